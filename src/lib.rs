@@ -1,0 +1,1 @@
+//! GPU reduce, scan, sort and top-k for cudarc.
