@@ -1,1 +1,98 @@
-fn main() {}
+//! Compiles `cuda/kernels` for each SM target, and mirrors what Rust shares with those kernels.
+
+#[path = "build/abi.rs"]
+mod abi;
+#[path = "build/nvcc.rs"]
+mod nvcc;
+#[path = "build/sources.rs"]
+mod sources;
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::{env, fs, thread};
+
+use nvcc::{Nvcc, Target};
+use sources::Sources;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Reads an environment variable, and has Cargo run this script again when it changes.
+fn setting(name: &str) -> Option<String> {
+    println!("cargo::rerun-if-env-changed={name}");
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn main() {
+    if let Err(error) = build() {
+        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+    }
+}
+
+fn build() -> Result<()> {
+    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).join("cuda");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-changed=cuda");
+    println!("cargo::metadata=include={}", root.display());
+    println!("cargo::rustc-check-cfg=cfg(has_kernels)");
+
+    let sources = Sources::read(&root)?;
+    fs::write(out.join("abi.rs"), abi::mirror(&sources)?)?;
+
+    let mut images = Vec::new();
+    if let Some(nvcc) = Nvcc::find()? {
+        let cache = setting("WARPKIT_BUILD_CACHE").map_or(out.join("kernels"), PathBuf::from);
+        images = compile_all(&nvcc, &sources, cache)?;
+        println!("cargo::rustc-cfg=has_kernels");
+    }
+    Ok(fs::write(out.join("modules.rs"), module_table(&sources, &images)?)?)
+}
+
+struct Image<'a> {
+    module: &'a str,
+    target: Target,
+    fatbin: PathBuf,
+}
+
+fn compile_all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: PathBuf) -> Result<Vec<Image<'a>>> {
+    let targets = nvcc.targets()?;
+    let jobs = Mutex::new(sources.modules().flat_map(|module| targets.iter().map(move |&target| (module, target))));
+    let next = || jobs.lock().expect("taking a job cannot panic").next();
+    let work = || -> Result<Vec<Image>> {
+        std::iter::from_fn(next)
+            .map(|(module, target)| {
+                Ok(Image { module, target, fatbin: nvcc.compile(sources, module, target, &cache)? })
+            })
+            .collect()
+    };
+    let workers = env::var("NUM_JOBS")?.parse()?;
+    let mut images = Vec::new();
+    for done in thread::scope(|scope| {
+        let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().map(|worker| worker.join().expect("a worker panicked")).collect::<Vec<_>>()
+    }) {
+        images.extend(done?);
+    }
+    images.sort_by_key(|image| image.target.sm);
+    Ok(images)
+}
+
+/// One `static Module` for each entry point, named after its file.
+fn module_table(sources: &Sources, images: &[Image]) -> Result<String> {
+    let mut table = String::new();
+    for module in sources.modules() {
+        writeln!(
+            table,
+            "pub(crate) static {}: Module = Module {{ name: {module:?}, images: &[",
+            module.to_uppercase()
+        )?;
+        for Image { target, fatbin, .. } in images.iter().filter(|image| image.module == module) {
+            writeln!(table, "    Image {{ target: {}, fatbin: include_bytes!({fatbin:?}) }},", target.sm)?;
+        }
+        writeln!(table, "] }};")?;
+    }
+    let mut targets: Vec<u32> = images.iter().map(|image| image.target.sm).collect();
+    targets.dedup();
+    writeln!(table, "pub(crate) const TARGETS: &[u32] = &{targets:?};")?;
+    Ok(table)
+}

@@ -1,0 +1,60 @@
+// How a buffer is cut into segments.
+#pragma once
+#include <warpkit/core/types.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 SHAPE_ROWS = 0;  // A whole buffer is one row.
+WARPKIT_MIRROR constexpr u32 SHAPE_SEGMENTS = 1;
+WARPKIT_MIRROR constexpr u32 SHAPE_FIRST = 2;
+
+struct Span {
+  u64 begin;
+  u64 length;
+
+  WARPKIT_FN u64 end() const { return begin + length; }
+};
+
+// Reads from, or writes to, an array of u64 if `wide` and of u32 otherwise.
+WARPKIT_FN u64 load_index(const void* indices, bool wide, u64 at) {
+  return wide ? static_cast<const u64*>(indices)[at] : static_cast<const u32*>(indices)[at];
+}
+
+WARPKIT_FN void store_index(void* indices, bool wide, u64 at, u64 index) {
+  if (wide) {
+    static_cast<u64*>(indices)[at] = index;
+  } else {
+    static_cast<u32*>(indices)[at] = u32(index);
+  }
+}
+
+WARPKIT_MIRROR struct Shape {
+  const void* bounds;  // The offsets of SHAPE_SEGMENTS, or the count of SHAPE_FIRST.
+  u64 count;           // Segments.
+  u64 longest;         // A row's length, or else the buffer's.
+  u64 stride;
+  u32 kind;
+  u32 wide;  // Whether the bounds are u64.
+
+  // Clamped to the buffer. Nothing makes these rise, so segments may overlap.
+  WARPKIT_FN u64 bound(u64 i) const { return min(load_index(bounds, wide, i), longest); }
+
+  WARPKIT_FN Span segment(u64 i) const {
+    if (kind == SHAPE_ROWS) return {i * stride, longest};
+    if (kind == SHAPE_FIRST) return {0, bound(0)};
+    const u64 begin = bound(i), end = bound(i + 1);
+    return {begin, end > begin ? end - begin : 0};
+  }
+
+  // The last of the SHAPE_SEGMENTS that begins at or before `item`, or else the first.
+  WARPKIT_FN u64 segment_at(u64 item) const {
+    u64 low = 0, high = count;
+    while (high - low > 1) {
+      const u64 middle = (low + high) / 2;
+      (bound(middle) <= item ? low : high) = middle;
+    }
+    return low;
+  }
+};
+
+}  // namespace warpkit::detail

@@ -1,0 +1,97 @@
+//! One call of an algorithm, from its checked arguments to its last launch.
+
+use std::fmt;
+
+use cudarc::driver::SyncOnDrop;
+
+use crate::data::{Read, Write};
+use crate::memory::Lease;
+use crate::runtime::abi::{self, Address, Shape};
+use crate::runtime::{Device, Kernel, Launch, Module};
+use crate::shape::Cut;
+use crate::tuning::{Policy, Size};
+use crate::{Error, Gpu, Result};
+
+/// More buffers than any algorithm takes.
+const MAX_BUFFERS: usize = 12;
+
+/// Holds the stream's scratch, and the guards of the buffers that the kernels use, until all is launched.
+pub(crate) struct Call<'a> {
+    gpu: &'a Gpu,
+    guards: [Option<SyncOnDrop<'a>>; MAX_BUFFERS],
+    lease: Lease<'a>,
+}
+
+impl Gpu {
+    pub(crate) fn call(&self) -> Result<Call<'_>> {
+        self.stream.context().bind_to_thread()?;
+        Ok(Call { gpu: self, guards: Default::default(), lease: self.memory.lease(&self.stream)? })
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn device(&self) -> &'a Device {
+        &self.gpu.kernels.device
+    }
+
+    pub fn read(&mut self, buffer: &'a dyn Read) -> Result<Address> {
+        self.check_owner(buffer)?;
+        Ok(self.hold(buffer.address(&self.gpu.stream)))
+    }
+
+    pub fn write(&mut self, buffer: &'a mut dyn Write) -> Result<Address> {
+        self.check_owner(buffer)?;
+        Ok(self.hold(buffer.address_mut(&self.gpu.stream)))
+    }
+
+    /// Checks `cut` against a buffer of `len` items, and describes it for a kernel.
+    pub fn shape(&mut self, cut: Cut<'a>, len: usize) -> Result<Shape> {
+        let (count, longest) = (cut.count(len)? as u64, cut.longest(len) as u64);
+        let (kind, stride, bounds) = match cut {
+            Cut::Whole => (abi::SHAPE_ROWS, len, None),
+            Cut::Rows { stride, .. } => (abi::SHAPE_ROWS, stride, None),
+            Cut::Segments(offsets) => (abi::SHAPE_SEGMENTS, 0, Some(offsets)),
+            Cut::First(count) => (abi::SHAPE_FIRST, len, Some(count)),
+        };
+        let wide = bounds.is_some_and(|bounds| bounds.wide).into();
+        let bounds = bounds.map_or(Ok(0), |bounds| self.read(bounds.buffer))?;
+        Ok(Shape { bounds, count, longest, stride: stride as u64, kind, wide })
+    }
+
+    /// Memory for this call alone. It starts as garbage.
+    pub fn scratch(&mut self, bytes: usize) -> Result<Address> {
+        self.lease.scratch(bytes)
+    }
+
+    /// Memory that lasts from call to call. It starts as zeros, and kernels leave it ready for the next launch.
+    pub fn state(&mut self, name: &'static str, bytes: usize) -> Result<Address> {
+        self.lease.state(name, bytes)
+    }
+
+    /// `default`, with whatever the tuning says for this size.
+    pub fn policy<P: Policy>(&self, size: Size, default: P) -> P {
+        self.gpu.tuning.apply(size, default)
+    }
+
+    pub fn kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
+        self.gpu.kernels.get(module, name)
+    }
+
+    /// # Safety
+    ///
+    /// `arguments` must be the struct that the kernel takes, and keep it within memory that this call holds.
+    pub unsafe fn launch<A: Copy + fmt::Debug>(&self, kernel: &Kernel, launch: Launch, arguments: &A) -> Result<()> {
+        // SAFETY: the caller vouches for the arguments, and `Gpu::call` made the context current.
+        unsafe { kernel.launch(&self.gpu.stream, launch, arguments) }
+    }
+
+    fn check_owner(&self, buffer: &dyn Read) -> Result<()> {
+        if *buffer.owner() == **self.gpu.stream.context() { Ok(()) } else { Err(Error::WrongContext) }
+    }
+
+    fn hold(&mut self, (address, guard): (Address, SyncOnDrop<'a>)) -> Address {
+        let free = self.guards.iter_mut().find(|slot| slot.is_none());
+        *free.expect("no algorithm takes more than MAX_BUFFERS buffers") = Some(guard);
+        address
+    }
+}

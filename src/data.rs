@@ -1,0 +1,110 @@
+//! The one idea of a buffer: device memory whose pointer warpkit can trust.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{
+    CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop,
+};
+
+/// Device memory that an algorithm can read: a [`Buffer`](crate::Buffer), cudarc's slices and views, or a
+/// [`RawSlice`].
+///
+/// It is sealed because cudarc's `DevicePtr` can be implemented in safe code, and so proves nothing about a pointer.
+pub trait Readable<T>: Read {}
+
+/// Device memory that an algorithm can write.
+pub trait Writable<T>: Readable<T> + Write {}
+
+pub(crate) use sealed::{Read, Write};
+mod sealed {
+    use super::*;
+
+    pub trait Read {
+        fn items(&self) -> usize;
+        fn owner(&self) -> &CudaContext;
+        /// The guard must outlive the work that uses the address.
+        fn address<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>);
+    }
+
+    pub trait Write: Read {
+        fn address_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>);
+    }
+}
+
+macro_rules! readable {
+    ($($buffer:ty),*) => {$(
+        impl<T> Readable<T> for $buffer {}
+        impl<T> Read for $buffer {
+            fn items(&self) -> usize {
+                DeviceSlice::len(self)
+            }
+            fn owner(&self) -> &CudaContext {
+                DeviceSlice::stream(self).context()
+            }
+            fn address<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+                self.device_ptr(stream)
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($($buffer:ty),*) => {$(
+        impl<T> Writable<T> for $buffer {}
+        impl<T> Write for $buffer {
+            fn address_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+                self.device_ptr_mut(stream)
+            }
+        }
+    )*};
+}
+
+readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, crate::Buffer<T>);
+writable!(CudaSlice<T>, CudaViewMut<'_, T>, crate::Buffer<T>);
+
+/// Device memory that something other than cudarc owns.
+#[derive(Debug)]
+pub struct RawSlice<T> {
+    context: Arc<CudaContext>,
+    address: CUdeviceptr,
+    len: usize,
+    item: PhantomData<T>,
+}
+
+impl<T> RawSlice<T> {
+    /// Wraps `len` items at `address`.
+    ///
+    /// # Safety
+    ///
+    /// The memory must be aligned for `T`, belong to `context`, and stay allocated until all work that was given
+    /// this slice has finished. While such work writes it, nothing else may use it, nor write it while such work reads
+    /// it: no events order the streams that use a raw slice.
+    pub unsafe fn new(context: &Arc<CudaContext>, address: CUdeviceptr, len: usize) -> Self {
+        Self { context: context.clone(), address, len, item: PhantomData }
+    }
+}
+
+impl<T> Readable<T> for RawSlice<T> {}
+impl<T> Writable<T> for RawSlice<T> {}
+
+impl<T> Read for RawSlice<T> {
+    fn items(&self) -> usize {
+        self.len
+    }
+
+    fn owner(&self) -> &CudaContext {
+        &self.context
+    }
+
+    fn address<'a>(&'a self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        (self.address, SyncOnDrop::Record(None))
+    }
+}
+
+impl<T> Write for RawSlice<T> {
+    fn address_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        self.address(stream)
+    }
+}

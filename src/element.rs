@@ -1,0 +1,106 @@
+//! The types that algorithms work on.
+
+use std::fmt::Debug;
+
+use bytemuck::Pod;
+use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+use half::{bf16, f16};
+use num_traits::AsPrimitive;
+
+use crate::runtime::abi::KeyOrder;
+
+/// A number that warpkit can process: an integer of 8 to 64 bits, `f16`, `bf16`, `f32` or `f64`.
+///
+/// Wherever elements are compared, −∞ < … < −0.0 = +0.0 < … < +∞ < NaN, whatever the NaN's sign or payload.
+pub trait Element: Pod + DeviceRepr + ValidAsZeroBits + PartialOrd + Debug + Send + Sync + sealed::Typed {}
+
+/// A floating-point type that kernels compute on as `f32`: `f16`, `bf16` or `f32`.
+pub trait Float: Element + AsPrimitive<f32> {}
+
+/// A position, offset or count: `u32` or `u64`.
+pub trait Index: Element + Ord + Into<u64> + TryFrom<u64> {
+    /// The largest value, which stands for "none" and pads short rows.
+    const NONE: Self;
+}
+
+pub(crate) mod sealed {
+    pub trait Typed {
+        const TYPE: Type;
+    }
+
+    /// An element type as a value, so that only the outermost layer of an algorithm is generic.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Type {
+        /// The same in Rust and in the headers.
+        pub(crate) name: &'static str,
+        pub(crate) bytes: usize,
+        pub(crate) kind: Kind,
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Kind {
+        Unsigned,
+        Signed,
+        Float { infinity: u64 },
+    }
+}
+pub(crate) use sealed::{Kind, Type};
+
+impl Type {
+    pub(crate) fn bits(self) -> u32 {
+        8 * self.bytes as u32
+    }
+
+    /// The unsigned type of the same width, which names the kernels that take the order as data.
+    pub(crate) fn unsigned(self) -> &'static str {
+        ["u8", "u16", "u32", "u64"][self.bytes.ilog2() as usize]
+    }
+
+    /// How a kernel maps this type's bits to unsigned keys that rise with the values, or fall if `reversed`.
+    pub(crate) fn order(self, reversed: bool) -> KeyOrder {
+        let all = u64::MAX >> (64 - self.bits());
+        let sign = all ^ (all >> 1);
+        let (sign, float_sign, infinity) = match self.kind {
+            Kind::Unsigned => (0, 0, all),
+            Kind::Signed => (sign, 0, all),
+            Kind::Float { infinity } => (sign, sign, infinity),
+        };
+        KeyOrder { sign, float_sign, infinity, flip: if reversed { all } else { 0 } }
+    }
+}
+
+macro_rules! elements {
+    ($($name:ident: $kind:expr,)*) => {$(
+        impl Element for $name {}
+        impl sealed::Typed for $name {
+            const TYPE: Type = Type { name: stringify!($name), bytes: size_of::<$name>(), kind: $kind };
+        }
+    )*};
+}
+
+elements! {
+    u8: Kind::Unsigned,
+    u16: Kind::Unsigned,
+    u32: Kind::Unsigned,
+    u64: Kind::Unsigned,
+    i8: Kind::Signed,
+    i16: Kind::Signed,
+    i32: Kind::Signed,
+    i64: Kind::Signed,
+    f16: Kind::Float { infinity: f16::INFINITY.to_bits() as u64 },
+    bf16: Kind::Float { infinity: bf16::INFINITY.to_bits() as u64 },
+    f32: Kind::Float { infinity: f32::INFINITY.to_bits() as u64 },
+    f64: Kind::Float { infinity: f64::INFINITY.to_bits() },
+}
+
+impl Float for f16 {}
+impl Float for bf16 {}
+impl Float for f32 {}
+
+impl Index for u32 {
+    const NONE: Self = Self::MAX;
+}
+
+impl Index for u64 {
+    const NONE: Self = Self::MAX;
+}

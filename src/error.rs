@@ -1,0 +1,136 @@
+//! What can go wrong.
+
+use std::fmt;
+
+use cudarc::driver::DriverError;
+
+/// The result of a warpkit call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Arguments are checked before anything is launched, so a refused call has written nothing.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// No usable NVIDIA driver is installed.
+    #[non_exhaustive]
+    NoDriver {
+        /// What the loader or the driver said.
+        reason: String,
+    },
+    /// The driver refused a call.
+    Driver(DriverError),
+    /// This build holds no kernels that the card can run.
+    #[non_exhaustive]
+    NoKernels {
+        /// The card's compute capability: 90 for sm_90.
+        card: u32,
+        /// The targets that were built.
+        built: &'static [u32],
+    },
+    /// A buffer belongs to another context than the [`Gpu`](crate::Gpu) that was asked to use it.
+    WrongContext,
+    /// A buffer does not divide into the rows that were asked for.
+    #[non_exhaustive]
+    BadRows {
+        /// Items in the buffer.
+        len: usize,
+        /// Items in a row.
+        columns: usize,
+        /// Items from the start of one row to the next.
+        stride: usize,
+    },
+    /// A buffer has the wrong number of items.
+    #[non_exhaustive]
+    WrongLength {
+        /// The argument.
+        what: &'static str,
+        /// The length that the call needs.
+        expected: usize,
+        /// The length that it has.
+        actual: usize,
+    },
+    /// A size is past its limit.
+    #[non_exhaustive]
+    TooLarge {
+        /// The size in question.
+        what: &'static str,
+        /// Its value.
+        size: u64,
+        /// The most that it may be.
+        limit: u64,
+    },
+    /// An argument has a value that makes no sense.
+    #[non_exhaustive]
+    InvalidArgument {
+        /// The argument.
+        what: &'static str,
+        /// What it must be.
+        expected: &'static str,
+    },
+    /// A graph cannot be captured while cudarc tracks events.
+    EventTracking,
+    /// A tuning file cannot be read or used.
+    #[non_exhaustive]
+    Tuning {
+        /// The file, if the text came from one.
+        path: Option<std::path::PathBuf>,
+        /// The line at fault, from 1, if the file could be read.
+        line: Option<usize>,
+        /// What is wrong.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn check_length(what: &'static str, actual: usize, expected: usize) -> Result<()> {
+        if actual == expected { Ok(()) } else { Err(Self::WrongLength { what, expected, actual }) }
+    }
+
+    pub(crate) fn check_limit(what: &'static str, size: u64, limit: u64) -> Result<()> {
+        if size <= limit { Ok(()) } else { Err(Self::TooLarge { what, size, limit }) }
+    }
+
+    pub(crate) fn check(valid: bool, what: &'static str, expected: &'static str) -> Result<()> {
+        if valid { Ok(()) } else { Err(Self::InvalidArgument { what, expected }) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoDriver { reason } => write!(f, "no NVIDIA driver for CUDA 12 or later: {reason}"),
+            Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),
+            Self::NoKernels { card, built: [] } => {
+                write!(f, "no kernels for sm_{card}: install the CUDA toolkit, or set NVCC, and build again")
+            }
+            Self::NoKernels { card, built } => {
+                write!(f, "no kernels for sm_{card}: this build is for {built:?}; see WARPKIT_ARCHS")
+            }
+            Self::WrongContext => write!(f, "a buffer belongs to another card or context"),
+            Self::BadRows { len, columns, stride } => {
+                write!(f, "{len} items do not make whole rows of {columns} with a stride of {stride}")
+            }
+            Self::WrongLength { what, expected, actual } => {
+                write!(f, "{what} has {actual} items, but needs {expected}")
+            }
+            Self::TooLarge { what, size, limit } => write!(f, "{what} is {size}, but can be at most {limit}"),
+            Self::InvalidArgument { what, expected } => write!(f, "{what} must be {expected}"),
+            Self::EventTracking => {
+                write!(f, "cudarc's event tracking breaks graph capture: see CudaContext::disable_event_tracking")
+            }
+            Self::Tuning { path, line, reason } => {
+                write!(f, "{}", path.as_deref().unwrap_or("tuning".as_ref()).display())?;
+                line.map_or(Ok(()), |line| write!(f, ", line {line}"))?;
+                write!(f, ": {reason}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        Self::Driver(error)
+    }
+}

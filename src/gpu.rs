@@ -1,0 +1,59 @@
+//! The handle that every algorithm hangs from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, CudaStream};
+
+use crate::memory::Memory;
+use crate::runtime::{self, Kernels};
+use crate::{Result, Tuning};
+
+/// A card and a stream on it. Every algorithm is a method that queues work on that stream and returns at once.
+///
+/// Clones share the stream, and a `Gpu` can be used from several threads.
+#[derive(Clone)]
+pub struct Gpu {
+    pub(crate) stream: Arc<CudaStream>,
+    pub(crate) kernels: Arc<Kernels>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) tuning: Tuning,
+}
+
+impl Gpu {
+    /// Opens card number `ordinal`, with a stream of its own.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        runtime::probe()?;
+        Self::on(CudaContext::new(ordinal)?.new_stream()?)
+    }
+
+    /// Works on a stream that the caller made. Its context's settings stay as they are.
+    pub fn on(stream: Arc<CudaStream>) -> Result<Self> {
+        runtime::probe()?;
+        let kernels = Kernels::of(stream.context())?;
+        let tuning = Tuning::for_target(kernels.device.target)?;
+        Ok(Self { stream, kernels, memory: Arc::default(), tuning })
+    }
+
+    /// The same card and stream under other policies. Results stay right under any.
+    #[must_use]
+    pub fn with_tuning(&self, tuning: Tuning) -> Self {
+        Self { tuning, ..self.clone() }
+    }
+
+    /// The stream that this `Gpu` queues its work on.
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// Waits until all queued work has finished.
+    pub fn synchronize(&self) -> Result<()> {
+        Ok(self.stream.synchronize()?)
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gpu").field("device", &self.kernels.device).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,52 @@
+//! The limits of a card that policies depend on.
+
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+
+use super::modules::TARGETS;
+use crate::Result;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Device {
+    /// The compute capability: 90 for sm_90.
+    pub card: u32,
+    /// The SM target whose kernels run here. It may be older than the card, and then decides which features exist.
+    pub target: u32,
+    pub multiprocessors: u32,
+    /// The most shared memory that one block can have, in bytes.
+    pub shared_per_block: u32,
+}
+
+impl Device {
+    pub fn query(context: &CudaContext) -> Result<Self> {
+        let get = |attribute| context.attribute(attribute).map(|value| value as u32);
+        let (major, minor) = context.compute_capability()?;
+        let card = (10 * major + minor) as u32;
+        Ok(Self {
+            card,
+            target: newest_target(TARGETS, card).unwrap_or(card),
+            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        })
+    }
+
+    pub fn has_clusters(&self) -> bool {
+        self.target >= 90
+    }
+}
+
+/// PTX runs on its own target and on every later card.
+fn newest_target(built: &[u32], card: u32) -> Option<u32> {
+    built.iter().copied().filter(|&target| target <= card).max()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_runs_the_newest_target_that_is_not_newer() {
+        let picks = [70, 75, 87, 90, 103, 150].map(|card| newest_target(&[75, 86, 90, 120], card));
+        assert_eq!(picks, [None, Some(75), Some(86), Some(90), Some(90), Some(120)]);
+    }
+}

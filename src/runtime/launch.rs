@@ -1,0 +1,139 @@
+//! A loaded kernel, and the shape of one launch.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUfunction_attribute, CUlaunchAttributeID};
+use cudarc::driver::{CudaFunction, CudaStream};
+
+use super::Device;
+use crate::{Error, Result};
+
+/// The most blocks in a grid.
+const MAX_BLOCKS: u64 = i32::MAX as u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Launch {
+    /// All blocks of the grid, not its clusters. Zero launches nothing.
+    pub blocks: u64,
+    pub threads: u32,
+    /// Dynamic shared memory, in bytes.
+    pub shared: u32,
+    /// Blocks in a cluster. More than one needs [`Device::has_clusters`].
+    pub cluster: u32,
+    /// Every block is resident at once, so that the grid can wait for itself.
+    pub cooperative: bool,
+    /// The kernel may start before the one ahead of it ends. It must call `await_previous_kernel` before it touches
+    /// global memory.
+    pub early: bool,
+}
+
+impl Launch {
+    pub fn new(blocks: u64, threads: u32) -> Self {
+        Self { blocks, threads, shared: 0, cluster: 1, cooperative: false, early: false }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Kernel(Arc<Loaded>);
+
+struct Loaded {
+    function: CudaFunction,
+    device: Device,
+    max_shared: u32,
+    /// What the driver has answered to [`Kernel::resident_blocks`].
+    resident: Mutex<Vec<(Launch, u32)>>,
+}
+
+impl Kernel {
+    pub(super) fn new(function: CudaFunction, device: &Device) -> Result<Self> {
+        let max_shared = device.shared_per_block - function.shared_size_bytes()? as u32;
+        function
+            .set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared as i32)?;
+        if device.has_clusters() {
+            function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+        }
+        Ok(Self(Arc::new(Loaded { function, device: device.clone(), max_shared, resident: Mutex::default() })))
+    }
+
+    /// The most dynamic shared memory that a launch can ask for.
+    pub fn max_shared(&self) -> u32 {
+        self.0.max_shared
+    }
+
+    /// How many blocks of this launch the card holds at once. Zero if it cannot run at all.
+    pub fn resident_blocks(&self, launch: Launch) -> Result<u32> {
+        let Loaded { function, device, max_shared, resident } = &*self.0;
+        let launch = Launch { blocks: launch.cluster.into(), cooperative: false, early: false, ..launch };
+        let mut known = resident.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&(_, blocks)) = known.iter().find(|(seen, _)| *seen == launch) {
+            return Ok(blocks);
+        }
+        let blocks = if launch.shared > *max_shared || (launch.cluster > 1 && !device.has_clusters()) {
+            0
+        } else if launch.cluster == 1 {
+            let each =
+                function.occupancy_max_active_blocks_per_multiprocessor(launch.threads, launch.shared as _, None);
+            each? * device.multiprocessors
+        } else {
+            let mut clusters = 0;
+            // SAFETY: the function is loaded, and the configuration outlives the call.
+            let query = |config: &_| unsafe {
+                sys::cuOccupancyMaxActiveClusters(&mut clusters, function.cu_function(), config)
+            };
+            // A cluster that is too large for the card is an error on some drivers and zero on others.
+            self.configure(ptr::null_mut(), launch, query).result().map_or(0, |()| clusters as u32 * launch.cluster)
+        };
+        known.push((launch, blocks));
+        Ok(blocks)
+    }
+
+    /// # Safety
+    ///
+    /// The stream's context must be current. `arguments` must be the kernel's one parameter, and keep it within
+    /// memory that it may use.
+    pub unsafe fn launch<A>(&self, stream: &CudaStream, launch: Launch, arguments: &A) -> Result<()> {
+        Error::check_limit("the number of thread blocks", launch.blocks, MAX_BLOCKS)?;
+        if launch.blocks == 0 {
+            return Ok(());
+        }
+        let mut parameters = [ptr::from_ref(arguments).cast::<c_void>().cast_mut()];
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        let start = |config: &_| unsafe {
+            sys::cuLaunchKernelEx(config, self.0.function.cu_function(), parameters.as_mut_ptr(), ptr::null_mut())
+        };
+        Ok(self.configure(stream.cu_stream(), launch, start).result()?)
+    }
+
+    fn configure<R>(&self, stream: sys::CUstream, launch: Launch, then: impl FnOnce(&sys::CUlaunchConfig) -> R) -> R {
+        // SAFETY: an attribute is plain data, and zeros mean "ignore this one".
+        let mut attributes: [sys::CUlaunchAttribute; 3] = unsafe { std::mem::zeroed() };
+        let [cluster, cooperative, early] = &mut attributes;
+        if launch.cluster > 1 {
+            cluster.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
+                (launch.cluster, 1, 1);
+        }
+        if launch.cooperative {
+            cooperative.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+            cooperative.value.cooperative = 1;
+        }
+        if launch.early && self.0.device.target >= 90 {
+            early.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            early.value.programmaticStreamSerializationAllowed = 1;
+        }
+        then(&sys::CUlaunchConfig {
+            gridDimX: launch.blocks as u32,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: launch.threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: launch.shared,
+            hStream: stream,
+            numAttrs: attributes.len() as u32,
+            attrs: attributes.as_mut_ptr(),
+        })
+    }
+}

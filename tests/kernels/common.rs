@@ -1,0 +1,25 @@
+//! What the kernel tests share.
+
+use std::sync::LazyLock;
+
+use warpkit::Gpu;
+
+/// Declares tests that launch kernels, and so are ignored in a build without nvcc.
+macro_rules! kernel_tests {
+    ($($test:item)*) => {$(
+        #[test]
+        #[cfg_attr(not(has_kernels), ignore = "built without nvcc: run `cargo xtask test`")]
+        $test
+    )*};
+}
+
+/// A stream of its own, in a context without event tracking, so that it can capture graphs.
+pub fn gpu() -> Gpu {
+    static FIRST: LazyLock<Gpu> = LazyLock::new(|| {
+        let gpu = Gpu::new(0).unwrap();
+        // SAFETY: tests that share a buffer between streams order those streams themselves.
+        unsafe { gpu.stream().context().disable_event_tracking() };
+        gpu
+    });
+    Gpu::on(FIRST.stream().context().new_stream().unwrap()).unwrap()
+}

@@ -1,0 +1,6 @@
+//! Runs every kernel against its CPU reference: on a GPU if there is one, and on the simulator otherwise.
+
+#[macro_use]
+mod common;
+
+mod buffers;
