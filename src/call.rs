@@ -25,7 +25,7 @@ pub(crate) struct Call<'a> {
 impl Gpu {
     pub(crate) fn call(&self) -> Result<Call<'_>> {
         self.stream.context().bind_to_thread()?;
-        Ok(Call { gpu: self, guards: Default::default(), lease: self.memory.lease(&self.stream)? })
+        Ok(Call { gpu: self, guards: Default::default(), lease: self.memory.lease(&self.kernels)? })
     }
 }
 
@@ -66,6 +66,11 @@ impl<'a> Call<'a> {
     /// Memory that lasts from call to call. It starts as zeros, and kernels leave it ready for the next launch.
     pub fn state(&mut self, name: &'static str, bytes: usize) -> Result<Address> {
         self.lease.state(name, bytes)
+    }
+
+    /// Refuses work that a graph cannot replay.
+    pub fn check_not_capturing(&self, what: &'static str) -> Result<()> {
+        self.lease.check_not_capturing(what)
     }
 
     /// `default`, with whatever the tuning says for this size.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use cudarc::driver::DriverError;
 
+use crate::memory::{PrefixError, Stats};
+
 /// The result of a warpkit call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -69,6 +71,22 @@ pub enum Error {
     },
     /// A graph cannot be captured while cudarc tracks events.
     EventTracking,
+    /// The stream is being captured, and a graph could not replay this.
+    #[non_exhaustive]
+    Capturing {
+        /// What was asked for.
+        what: &'static str,
+    },
+    /// The budget or the card has no room, even with every cached block given back. The pool still works.
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes that were asked for.
+        requested: usize,
+        /// The pool's figures at the time.
+        stats: Stats,
+    },
+    /// The prefix cache refused a call.
+    Prefix(PrefixError),
     /// A tuning file cannot be read or used.
     #[non_exhaustive]
     Tuning {
@@ -118,6 +136,9 @@ impl fmt::Display for Error {
             Self::EventTracking => {
                 write!(f, "cudarc's event tracking breaks graph capture: see CudaContext::disable_event_tracking")
             }
+            Self::Capturing { what } => write!(f, "{what} cannot be captured in a graph"),
+            Self::OutOfMemory { requested, stats } => write!(f, "no device memory for {requested} bytes: {stats}"),
+            Self::Prefix(error) => write!(f, "prefix cache: {error}"),
             Self::Tuning { path, line, reason } => {
                 write!(f, "{}", path.as_deref().unwrap_or("tuning".as_ref()).display())?;
                 line.map_or(Ok(()), |line| write!(f, ", line {line}"))?;
@@ -128,6 +149,12 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<PrefixError> for Error {
+    fn from(error: PrefixError) -> Self {
+        Self::Prefix(error)
+    }
+}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use crate::memory::Memory;
+use crate::memory::{Memory, Pool};
 use crate::runtime::{self, Kernels};
 use crate::{Result, Tuning};
 
@@ -32,13 +32,23 @@ impl Gpu {
         runtime::probe()?;
         let kernels = Kernels::of(stream.context())?;
         let tuning = Tuning::for_target(kernels.device.target)?;
-        Ok(Self { stream, kernels, memory: Arc::default(), tuning })
+        Ok(Self { memory: Arc::new(Memory::new(&stream, None)?), stream, kernels, tuning })
     }
 
     /// The same card and stream under other policies. Results stay right under any.
     #[must_use]
     pub fn with_tuning(&self, tuning: Tuning) -> Self {
         Self { tuning, ..self.clone() }
+    }
+
+    /// The same card and stream, with buffers and scratch from another pool of the same context.
+    pub fn with_pool(&self, pool: &Pool) -> Result<Self> {
+        Ok(Self { memory: Arc::new(Memory::new(&self.stream, Some(pool))?), ..self.clone() })
+    }
+
+    /// Where buffers and scratch come from.
+    pub fn pool(&self) -> &Pool {
+        &self.memory.pool
     }
 
     /// The stream that this `Gpu` queues its work on.

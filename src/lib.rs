@@ -12,7 +12,7 @@ mod element;
 mod error;
 mod gpu;
 mod graph;
-mod memory;
+pub mod memory;
 mod runtime;
 mod shape;
 mod tuning;

@@ -4,3 +4,7 @@
 mod common;
 
 mod buffers;
+mod memory;
+mod memory_graphs;
+mod memory_stress;
+mod prefix_cache;

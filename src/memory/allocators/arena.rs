@@ -1,0 +1,158 @@
+//! The allocators that reserve their whole budget at the start, and carve it up themselves.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
+
+use super::{Allocator, Budget, Caching, Footprint};
+use crate::memory::Stats;
+use crate::memory::driver::{Relaxed, stream_id, unless_out_of_memory};
+use crate::memory::ledger::{ALIGNMENT, Buddy, Slots};
+use crate::{Error, Result};
+
+/// One driver allocation, counted in units, and the ordering between the streams that take turns with its parts.
+#[derive(Debug)]
+struct Arena {
+    context: Arc<CudaContext>,
+    base: u64,
+    unit: usize,
+    units: usize,
+    blocks_out: usize,
+    /// Each stream's latest free, by stream id, until it is seen to have happened.
+    frees: Vec<(u64, CudaEvent)>,
+}
+
+impl Arena {
+    fn new(context: &Arc<CudaContext>, budget: Budget, unit: usize) -> Result<Self> {
+        let _relaxed = Relaxed::enter(context)?;
+        let budget = budget.bytes(context)?;
+        let units = budget / unit;
+        Error::check(units > 0, "the budget", "at least one block")?;
+        // SAFETY: the memory is only ever handed out as uninitialised.
+        let Some(base) = unless_out_of_memory(unsafe { result::malloc_sync(units * unit) })? else {
+            let stats = Stats { budget, largest_free: context.mem_get_info()?.0, ..Stats::default() };
+            return Err(Error::OutOfMemory { requested: units * unit, stats });
+        };
+        Ok(Self { context: context.clone(), base, unit, units, blocks_out: 0, frees: Vec::new() })
+    }
+
+    /// The address of the block at unit `start`. Free blocks merge, so any stream's free may have been a part of it.
+    fn lend(&mut self, start: usize, stream: &CudaStream) -> Result<u64> {
+        self.frees.retain(|(_, freed)| !freed.is_complete());
+        self.frees.iter().try_for_each(|(_, freed)| stream.wait(freed))?;
+        self.blocks_out += 1;
+        Ok(self.base + (start * self.unit) as u64)
+    }
+
+    /// The unit at which a returned block starts.
+    fn take_back(&mut self, address: u64, stream: &CudaStream) -> Result<usize> {
+        let id = stream_id(stream)?;
+        match self.frees.iter().find(|(other, _)| *other == id) {
+            Some((_, freed)) => freed.record(stream)?,
+            None => self.frees.push((id, stream.record_event(None)?)),
+        }
+        self.blocks_out -= 1;
+        Ok((address - self.base) as usize / self.unit)
+    }
+
+    fn footprint(&self, largest_free_units: usize) -> Footprint {
+        let bytes = self.units * self.unit;
+        Footprint { budget: bytes, reserved: bytes, largest_free: largest_free_units * self.unit }
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        // A block that never came back may still be in use, and a leak is better than a fault.
+        if self.blocks_out == 0 {
+            let _relaxed = Relaxed::in_drop(&self.context);
+            let idle = self.frees.iter().try_for_each(|(_, freed)| freed.synchronize());
+            // SAFETY: every block is back, and the work on it has finished.
+            self.context.record_err(idle.and_then(|()| unsafe { result::free_sync(self.base) }));
+        }
+    }
+}
+
+/// A buddy allocator over one reservation. It gives back the unused tail of each block, so a request costs its size
+/// rounded up to 256 bytes.
+#[derive(Debug)]
+pub struct BuddyAllocator {
+    arena: Arena,
+    buddy: Buddy,
+}
+
+impl BuddyAllocator {
+    /// Reserves the whole budget now, and keeps it until dropped.
+    pub fn new(context: &Arc<CudaContext>, budget: Budget) -> Result<Self> {
+        let arena = Arena::new(context, budget, ALIGNMENT)?;
+        Ok(Self { buddy: Buddy::new(arena.units), arena })
+    }
+}
+
+// SAFETY: the ledger's ranges are disjoint and within the arena, which orders their reuse.
+unsafe impl Allocator for BuddyAllocator {
+    fn context(&self) -> &Arc<CudaContext> {
+        &self.arena.context
+    }
+
+    fn caching(&self) -> Caching {
+        Caching::Multiples(ALIGNMENT)
+    }
+
+    fn allocate(&mut self, bytes: usize, stream: &CudaStream) -> Result<Option<u64>> {
+        let start = self.buddy.allocate(bytes.div_ceil(ALIGNMENT).max(1));
+        start.map(|start| self.arena.lend(start, stream)).transpose()
+    }
+
+    unsafe fn free(&mut self, address: u64, bytes: usize, stream: &CudaStream) -> Result<()> {
+        let start = self.arena.take_back(address, stream)?;
+        self.buddy.free(start..start + bytes.div_ceil(ALIGNMENT).max(1));
+        Ok(())
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.arena.footprint(self.buddy.largest_free())
+    }
+}
+
+/// Blocks of one size from one reservation. It cannot fragment, and refuses any request larger than a block.
+#[derive(Debug)]
+pub struct BlockPool {
+    arena: Arena,
+    slots: Slots,
+}
+
+impl BlockPool {
+    /// Reserves as many blocks as fit in the budget, each of `block_bytes` rounded up to 256.
+    pub fn new(context: &Arc<CudaContext>, budget: Budget, block_bytes: usize) -> Result<Self> {
+        Error::check(block_bytes > 0, "a block", "at least one byte")?;
+        let unit = block_bytes.div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
+        let arena = Arena::new(context, budget, unit)?;
+        Ok(Self { slots: Slots::new(arena.units), arena })
+    }
+}
+
+// SAFETY: each slot has one holder and is within the arena, which orders its reuse.
+unsafe impl Allocator for BlockPool {
+    fn context(&self) -> &Arc<CudaContext> {
+        &self.arena.context
+    }
+
+    fn caching(&self) -> Caching {
+        Caching::Multiples(self.arena.unit)
+    }
+
+    fn allocate(&mut self, bytes: usize, stream: &CudaStream) -> Result<Option<u64>> {
+        let slot = if bytes <= self.arena.unit { self.slots.take() } else { None };
+        slot.map(|slot| self.arena.lend(slot, stream)).transpose()
+    }
+
+    unsafe fn free(&mut self, address: u64, _bytes: usize, stream: &CudaStream) -> Result<()> {
+        self.slots.give_back(self.arena.take_back(address, stream)?);
+        Ok(())
+    }
+
+    fn footprint(&self) -> Footprint {
+        self.arena.footprint(self.slots.available().min(1))
+    }
+}

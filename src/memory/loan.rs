@@ -1,0 +1,137 @@
+//! A block in a buffer's hands, and what it takes to get it back safely.
+
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
+
+use super::driver::{Relaxed, defer_error, is_per_thread, stream_id};
+use super::home::{Home, Ready};
+use super::ledger::Block;
+use super::{GraphMemory, lock};
+use crate::Result;
+
+/// A block that returns to its home when dropped, once no graph and no other stream can be using it.
+pub(super) struct Loan {
+    pub home: Arc<Home>,
+    block: Block,
+    requested: usize,
+    /// The graph that was being recorded when the block was lent, which gets to keep it if it outlives the buffer.
+    graph: Option<Weak<GraphMemory>>,
+    /// Absent while only the home stream has used the block, which saves creating, recording and awaiting events.
+    exposure: OnceLock<Box<Exposure>>,
+    /// Whether graphs keep this loan, its buffer being gone.
+    orphan: bool,
+}
+
+struct Exposure {
+    /// Carries cudarc's events, and makes its views. Dropping it would free the block through the driver.
+    slice: ManuallyDrop<CudaSlice<u8>>,
+    /// The ids of the pool's other streams that have used the block. cudarc remembers one reader at most.
+    visitors: Mutex<Vec<u64>>,
+}
+
+impl Loan {
+    pub fn new(home: Arc<Home>, requested: usize) -> Result<Self> {
+        let graph = GraphMemory::current(&home)?;
+        let block = home.take(requested, if graph.is_some() { Ready::Idle } else { Ready::InStreamOrder })?;
+        home.pool.add_live(requested);
+        let graph = graph.as_ref().map(Arc::downgrade);
+        Ok(Self { home, block, requested, graph, exposure: OnceLock::new(), orphan: false })
+    }
+
+    /// Notes a use on `stream`, and returns the address if no events need to know.
+    pub fn use_on(&self, stream: &CudaStream) -> Option<CUdeviceptr> {
+        let Home { pool, lane, stream: home } = &*self.home;
+        if *stream == **home && !is_per_thread(stream) {
+            return self.exposure.get().is_none().then_some(self.block.address);
+        }
+        match stream_id(stream) {
+            Ok(id) if id == lane.id => return self.exposure.get().is_none().then_some(self.block.address),
+            Ok(id) => {
+                let mut visitors = lock(&self.exposure().visitors);
+                if !visitors.contains(&id) && pool.find_lane(id).is_some() {
+                    visitors.push(id);
+                }
+            }
+            // The work that is about to be queued will fail in the same way.
+            Err(_) => {}
+        }
+        None
+    }
+
+    pub fn slice(&self) -> &CudaSlice<u8> {
+        &self.exposure().slice
+    }
+
+    /// The caller must not let the slice be replaced.
+    pub fn slice_mut(&mut self) -> &mut CudaSlice<u8> {
+        self.exposure();
+        &mut self.exposure.get_mut().expect("it was made just now").slice
+    }
+
+    fn exposure(&self) -> &Exposure {
+        self.exposure.get_or_init(|| {
+            let Home { lane, stream, .. } = &*self.home;
+            // cudarc would panic at an error that some destructor left for the next call.
+            let pending = stream.context().check_err();
+            // SAFETY: the block is this long, and the slice is leaked before the block goes back.
+            let mut slice = unsafe { stream.upgrade_device_ptr(self.block.address, self.requested) };
+            // All the home stream's work so far, the last tenant's included, counts as a write.
+            drop(slice.device_ptr_mut(&lane.ordered_stream()));
+            stream.context().record_err(pending);
+            Box::new(Exposure { slice: ManuallyDrop::new(slice), visitors: Mutex::default() })
+        })
+    }
+
+    /// The graphs that may yet use the block: its own, and any being recorded on a stream that has used it.
+    fn heirs(&self) -> Vec<Arc<GraphMemory>> {
+        let mut heirs = Vec::from_iter(self.graph.as_ref().and_then(Weak::upgrade));
+        // An orphan is no part of a new capture, but cannot settle with other streams until that has ended.
+        if !self.orphan || self.exposure.get().is_some() {
+            heirs.extend(GraphMemory::current(&self.home).unwrap_or_default());
+        }
+        if let Some(exposure) = self.exposure.get() {
+            let lanes = Vec::from_iter(lock(&exposure.visitors).iter().filter_map(|&id| self.home.pool.find_lane(id)));
+            heirs.extend(lanes.iter().chain([&self.home.lane]).filter_map(|lane| lane.graph_being_recorded()));
+        }
+        heirs
+    }
+
+    /// Has the home stream wait for every other stream that used the block.
+    fn settle(&self, exposure: Exposure) -> Result<()> {
+        let Home { pool, lane, stream } = &*self.home;
+        ManuallyDrop::into_inner(exposure.slice).leak();
+        let home = lane.ordered_stream();
+        for &id in lock(&exposure.visitors).iter() {
+            match pool.find_lane(id) {
+                Some(visitor) => _ = visitor.precede(&home)?,
+                // The side stream has waited for each lane that closed.
+                None => home.join(pool.side())?,
+            }
+        }
+        if home != *stream {
+            // This thread's default stream may have used a view. Any work on the legacy stream orders it too.
+            lane.precede(&home)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let heirs = self.heirs();
+        if !heirs.is_empty() {
+            let exposure = std::mem::take(&mut self.exposure);
+            let loan = Arc::new(Self { home: self.home.clone(), graph: None, exposure, orphan: true, ..*self });
+            return heirs.iter().for_each(|graph| graph.held().loans.push(loan.clone()));
+        }
+        if let Some(exposure) = self.exposure.take() {
+            let _relaxed = Relaxed::in_drop(self.home.stream.context());
+            defer_error(self.home.stream.context(), self.settle(*exposure));
+        }
+        self.home.pool.remove_live(self.requested);
+        self.home.put(self.block);
+    }
+}

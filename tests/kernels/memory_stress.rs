@@ -1,0 +1,98 @@
+//! Eight threads, each on its own stream, share one pool that is too small for them all.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rand::prelude::*;
+use warpkit::memory::{PrefixCache, PrefixLayout};
+use warpkit::{Error, Gpu, Result};
+
+use crate::memory::{on_each_pool, sibling};
+
+/// Runs something on the input and asserts that the result is right. It may run out of memory.
+type Workload = fn(&Gpu, &[u32]) -> Result<()>;
+
+/// To cover another algorithm, add it here.
+const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather];
+
+fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let mut buffer = gpu.upload(input)?;
+    for _ in 0..4 {
+        let mut next = gpu.zeros(input.len())?;
+        gpu.stream().memcpy_dtod(&buffer, &mut next)?;
+        buffer = next;
+    }
+    assert!(gpu.download(&buffer)? == input);
+    Ok(())
+}
+
+fn replay_a_graph(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let (from, mut to) = (gpu.upload(input)?, gpu.zeros(input.len())?);
+    let record = |gpu: &Gpu| {
+        let mut between = gpu.zeros::<u32>(input.len())?;
+        gpu.stream().memcpy_dtod(&from, &mut between)?;
+        Ok(gpu.stream().memcpy_dtod(&between, &mut to)?)
+    };
+    // SAFETY: the graph is dropped before the buffers.
+    unsafe { gpu.capture(record) }?.launch()?;
+    assert!(gpu.download(&to)? == input);
+    Ok(())
+}
+
+fn scatter_and_gather(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let layout = PrefixLayout::new(1, 1, 2, input.len() / 64).max_sequences(1).max_tokens(16);
+    let (mut cache, input) = (PrefixCache::new(gpu, layout)?, &input[..layout.blocks * layout.block_items()]);
+    let ids = gpu.upload(&Vec::from_iter((0..layout.blocks as u32).rev()))?;
+    cache.scatter(&gpu.upload(input)?, &ids)?;
+    let mut output = gpu.uninit(input.len())?;
+    cache.gather(&ids, &mut output)?;
+    assert!(gpu.download(&output)? == input);
+    Ok(())
+}
+
+/// Runs until `done(rounds)`, with inputs of up to 2^`scale` items, and returns how many rounds had the memory.
+fn work(gpu: &Gpu, seed: u64, scale: u32, done: impl Fn(usize) -> bool) -> usize {
+    let mut rng = StdRng::seed_from_u64(seed);
+    let items = Vec::from_iter((0..1 << scale).map(|_| rng.random()));
+    let rounds = (0..).take_while(|&round| !done(round)).map(|_| {
+        let longest = 1 << rng.random_range(7..=scale);
+        WORKLOADS.choose(&mut rng).unwrap()(gpu, &items[items.len() - rng.random_range(longest / 2..=longest)..])
+    });
+    rounds
+        .inspect(|result| assert!(matches!(result, Ok(()) | Err(Error::OutOfMemory { .. })), "{result:?}"))
+        .flatten()
+        .count()
+}
+
+fn share(gpu: &Gpu, scale: u32, done: impl Fn(usize) -> bool + Sync) {
+    let served = thread::scope(|scope| {
+        let done = &done;
+        let threads = [0, 1, 2, 3, 4, 5, 6, 7].map(|seed| scope.spawn(move || work(&sibling(gpu), seed, scale, done)));
+        threads.map(|thread| thread.join().unwrap())
+    });
+    let stats = gpu.pool().stats();
+    println!("rounds served {served:?}; {stats}");
+    assert!(served.iter().sum::<usize>() > 0);
+    assert_eq!(stats.live, 0);
+    // The whole budget can be had again only if nothing has leaked.
+    let everything = Vec::from_iter(std::iter::from_fn(|| gpu.uninit::<u8>(1 << 20).ok()));
+    assert_eq!(everything.len() << 20, stats.budget);
+}
+
+kernel_tests! {
+    fn eight_threads_share_a_pool() {
+        on_each_pool(12).iter().for_each(|gpu| share(gpu, 10, |rounds| rounds == 12));
+    }
+}
+
+/// `WARPKIT_STRESS_SECONDS` changes how long it runs.
+#[test]
+#[ignore = "takes a minute on a real GPU"]
+fn eight_threads_under_a_tight_budget_gpu_only() {
+    let seconds = std::env::var("WARPKIT_STRESS_SECONDS").map_or(60, |seconds| seconds.parse().unwrap());
+    let [caching, buddy, ..] = on_each_pool(32);
+    for gpu in [caching, buddy] {
+        let deadline = Instant::now() + Duration::from_secs(seconds) / 2;
+        share(&gpu, 20, |_| Instant::now() > deadline);
+    }
+}
