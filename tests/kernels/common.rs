@@ -1,5 +1,6 @@
 //! What the kernel tests share.
 
+use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use warpkit::Gpu;
@@ -16,6 +17,8 @@ macro_rules! kernel_tests {
 /// A stream of its own, in a context without event tracking, so that it can capture graphs.
 pub fn gpu() -> Gpu {
     static FIRST: LazyLock<Gpu> = LazyLock::new(|| {
+        // Unlike `eprintln!`, this is not hidden by the test harness.
+        writeln!(io::stderr(), "kernels run on {}", warpkit_sim::install_if_no_gpu()).unwrap();
         let gpu = Gpu::new(0).unwrap();
         // SAFETY: tests that share a buffer between streams order those streams themselves.
         unsafe { gpu.stream().context().disable_event_tracking() };
