@@ -48,14 +48,20 @@ impl Card {
     }
 }
 
+static CARD: OnceLock<Card> = OnceLock::new();
+
+/// The card that was chosen, or else the one that the environment names.
 pub fn card() -> &'static Card {
-    static CARD: OnceLock<Card> = OnceLock::new();
+    CARD.get().unwrap_or_else(|| choose(setting("WARPKIT_SIM_ARCH", 90)))
+}
+
+/// Chooses the card, unless that has been done, and returns the one that stands.
+pub fn choose(arch: u32) -> &'static Card {
     CARD.get_or_init(|| {
-        let arch = setting("WARPKIT_SIM_ARCH", 90);
         let Some([_, threads_per_sm, blocks_per_sm, shared_kib, largest_cluster, l2_mib, memory_gib]) =
             MODELS.into_iter().find(|model| model[0] == arch)
         else {
-            panic!("WARPKIT_SIM_ARCH is {arch}, but must be one of {:?}", MODELS.map(|model| model[0]));
+            panic!("cannot pose as sm_{arch}: the targets are {:?}", MODELS.map(|model| model[0]));
         };
         let multiprocessors = setting("WARPKIT_SIM_SMS", 4);
         assert!((1..=1024).contains(&multiprocessors), "WARPKIT_SIM_SMS must be from 1 to 1024");

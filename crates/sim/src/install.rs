@@ -12,7 +12,7 @@ use std::{env, fmt};
 
 use libloading::Library;
 
-use crate::card::card;
+use crate::card::{self, card};
 use crate::driver;
 
 const STUB: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub.so"));
@@ -57,6 +57,17 @@ pub fn install() {
         card();
         load_stub().unwrap_or_else(|error| panic!("cannot install the simulator: {error}"))
     });
+}
+
+/// Like [`install`], for tests that need one SM target (90 for sm_90) whatever `WARPKIT_SIM_ARCH` says.
+///
+/// # Panics
+///
+/// As [`install`] does, and if the simulator already poses as another target.
+pub fn install_as(target: u32) {
+    let chosen = card::choose(target).arch;
+    assert!(chosen == target, "cannot pose as sm_{target}: the simulator already poses as sm_{chosen}");
+    install();
 }
 
 /// Installs the simulator unless there is a working GPU, and says which of the two will run the kernels.

@@ -34,4 +34,4 @@ mod program;
 mod registers;
 
 pub use fault::{Fault, FaultKind, take_fault};
-pub use install::{Backend, install, install_if_no_gpu};
+pub use install::{Backend, install, install_as, install_if_no_gpu};

@@ -9,7 +9,7 @@ use warpkit_sim::{Fault, take_fault};
 pub const WORDS: usize = 1024;
 
 pub fn stream() -> Arc<CudaStream> {
-    warpkit_sim::install();
+    warpkit_sim::install_as(90);
     let context = CudaContext::new(0).unwrap();
     // SAFETY: each test keeps its buffers on one stream.
     unsafe { context.disable_event_tracking() };

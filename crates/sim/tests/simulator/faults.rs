@@ -148,7 +148,7 @@ fn launches_keep_to_the_limits_of_the_card_and_the_kernel() {
     );
     fails(Kernel { directives: ".reqnctapercluster 16", ..kernel(16, 1, "") }, FaultKind::InvalidLaunch, &["cluster"]);
     fails(kernel(3, 1, "").in_pairs(), FaultKind::InvalidLaunch, &["do not divide"]);
-    fails(Kernel { is_cooperative: true, ..kernel(9, 1024, "") }, FaultKind::InvalidLaunch, &["cooperative"]);
+    fails(Kernel { is_cooperative: true, ..kernel(4096, 1024, "") }, FaultKind::InvalidLaunch, &["cooperative"]);
 }
 
 #[test]
