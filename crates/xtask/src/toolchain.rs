@@ -1,0 +1,92 @@
+//! Finds the tools that the tasks need, and installs the missing ones into `.toolchain/`.
+
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::{env, fs, io};
+
+use crate::Result;
+use crate::process::{Run, root};
+
+/// NVIDIA's own wheels. A 13.0 driver refuses the PTX of a newer nvcc.
+const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
+
+/// Cargo, set up to build and run the kernels.
+pub fn cargo() -> Result<Command> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let nvcc = nvcc()?;
+    // The wheels keep NVRTC where the loader does not look.
+    if let Some(libraries) = nvcc.ancestors().nth(2).map(|home| home.join("lib"))
+        && libraries.join("libnvrtc.so.13").exists()
+    {
+        let current = env::var_os("LD_LIBRARY_PATH");
+        cargo.env("LD_LIBRARY_PATH", env::join_paths(current.iter().flat_map(env::split_paths).chain([libraries]))?);
+    }
+    cargo.env("NVCC", nvcc);
+    if setting("WARPKIT_BUILD_CACHE").is_none() {
+        cargo.env("WARPKIT_BUILD_CACHE", root().join("target/kernels"));
+    }
+    // Beside a GPU the build script picks that card's target. The simulator needs only the one that it poses as.
+    let has_gpu = || Command::new("nvidia-smi").arg("--list-gpus").works();
+    if setting("WARPKIT_ARCHS").is_none()
+        && let Some(target) = setting("WARPKIT_SIM_ARCH").or_else(|| (!has_gpu()).then(|| "90".into()))
+    {
+        cargo.env("WARPKIT_ARCHS", target);
+    }
+    Ok(cargo)
+}
+
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn nvcc() -> Result<PathBuf> {
+    if let Some(path) = setting("NVCC") {
+        return Ok(path.into());
+    }
+    let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(setting).map(|home| Path::new(&home).join("bin"));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders =
+        homes.chain(env::split_paths(&path)).chain(["/usr/local/cuda/bin", "/opt/cuda/bin"].map(PathBuf::from));
+    let name = format!("nvcc{}", env::consts::EXE_SUFFIX);
+    match folders.map(|folder| folder.join(&name)).find(|nvcc| nvcc.is_file()) {
+        Some(nvcc) => Ok(nvcc),
+        None => Ok(install(CUDA)?.join("nvidia/cu13/bin").join(name)),
+    }
+}
+
+/// The program of a package from PyPI, such as `ruff==0.17.8`.
+pub fn python_tool(requirement: &str) -> Result<Command> {
+    let folder = install(requirement)?;
+    let mut command = Command::new(folder.join("bin").join(name_and_version(requirement).0));
+    command.env("PYTHONPATH", folder);
+    Ok(command)
+}
+
+fn name_and_version(requirement: &str) -> (&str, &str) {
+    let (package, version) = requirement.split_once("==").expect("every requirement is pinned");
+    (package.split_once('[').map_or(package, |(name, _extras)| name), version)
+}
+
+/// Installs a pinned package into a folder of its own, unless it is there already.
+fn install(requirement: &str) -> Result<PathBuf> {
+    let (name, version) = name_and_version(requirement);
+    let folder = root().join(format!(".toolchain/{name}-{version}"));
+    if folder.exists() {
+        return Ok(folder);
+    }
+    eprintln!("installing {requirement} into {}", folder.display());
+    // The folder gets its name only once it is whole, so an interrupted download is tried again.
+    let partial = folder.with_added_extension(format!("partial-{}", process::id()));
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", requirement, "--target"]).arg(&partial);
+    let installed = pip.env("PIP_ROOT_USER_ACTION", "ignore").stdout(io::stderr()).run();
+    let outcome = installed.and_then(|()| Ok(fs::rename(&partial, &folder)?));
+    let _ = fs::remove_dir_all(&partial);
+    match outcome {
+        // Another task may have installed it meanwhile.
+        Err(error) if !folder.exists() => {
+            Err(format!("cannot install {requirement} with python3 and pip: {error}").into())
+        }
+        _ => Ok(folder),
+    }
+}
