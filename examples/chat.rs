@@ -6,6 +6,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rand::prelude::*;
+use warpkit::cudarc::driver::CudaView;
 use warpkit::memory::{PrefixCache, PrefixLayout, Sequence};
 use warpkit::{Gpu, Result};
 
@@ -26,7 +27,7 @@ impl Server {
         let (todo, layout) = (self.cache.uncommitted(sequence)?, self.cache.layout());
         let first = todo.start / layout.block_tokens;
         let ids = self.gpu.upload(&self.cache.blocks(sequence)?[first..])?;
-        let mut packed = self.read(&ids)?;
+        let mut packed = self.read(&ids.as_view())?;
         for (at, item) in model(tenant, self.cache.tokens(sequence)?, layout).filter(|(at, _)| todo.contains(&at.token))
         {
             packed[at.item - first * layout.block_items()] = item;
@@ -47,10 +48,7 @@ impl Server {
         Ok(())
     }
 
-    fn read(
-        &self,
-        ids: &(impl warpkit::Readable<u32> + warpkit::cudarc::driver::DeviceSlice<u32>),
-    ) -> Result<Vec<u32>> {
+    fn read(&self, ids: &CudaView<u32>) -> Result<Vec<u32>> {
         let mut packed = self.gpu.uninit(ids.len() * self.cache.layout().block_items())?;
         self.cache.gather(ids, &mut packed)?;
         self.gpu.download(&packed)
@@ -76,6 +74,7 @@ fn model(tenant: &str, tokens: &[u32], layout: PrefixLayout) -> impl Iterator<It
 }
 
 fn main() -> Result<()> {
+    warpkit_sim::install_if_no_gpu();
     let gpu = Gpu::new(0)?;
     let layout = PrefixLayout::new(2, 1, 1, 80).max_sequences(4).max_tokens(2 * CONTEXT);
     let mut server = Server { cache: PrefixCache::new(&gpu, layout)?, gpu };

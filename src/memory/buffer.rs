@@ -12,6 +12,7 @@ use cudarc::driver::{
     result,
 };
 
+use super::driver::is_pinned;
 use super::loan::Loan;
 use crate::{Gpu, Readable, Result};
 
@@ -132,14 +133,19 @@ impl Gpu {
         Ok(buffer)
     }
 
-    /// Copies `items` to a new buffer. This cannot be captured: the graph would outlive the borrow.
+    /// Copies `items` to a new buffer. From pinned memory, it waits for the copy.
+    ///
+    /// This cannot be captured: the graph would outlive the borrow.
     pub fn upload<T: Pod>(&self, items: &[T]) -> Result<Buffer<T>> {
         let mut buffer;
         let mut call = self.call()?;
         call.check_not_capturing("an upload")?;
         buffer = self.uninit(items.len())?;
-        // SAFETY: the buffer is as long as `items`, and the driver reads pageable memory before it returns.
+        // SAFETY: the buffer is as long as `items`, which the copy has read by the time that this returns.
         unsafe { result::memcpy_htod_async(call.write(&mut buffer)?, items, self.stream.cu_stream())? };
+        if !items.is_empty() && is_pinned(items)? {
+            self.synchronize()?;
+        }
         drop(call);
         Ok(buffer)
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{CudaGraph, CudaStream};
 
+use super::deferred::drop_later;
 use super::driver::{Relaxed, capture_info, defer_error, is_capturing, when_destroyed};
 use super::home::Home;
 use super::ledger::{Block, Workspace};
@@ -14,15 +15,6 @@ use super::loan::Loan;
 use super::{Memory, lock};
 use crate::runtime::Kernels;
 use crate::{Error, Result};
-
-/// Graphs that the driver has finished with. It says so on a thread that must not call CUDA, so they wait here.
-static FINISHED: Mutex<Vec<Arc<GraphMemory>>> = Mutex::new(Vec::new());
-
-/// Frees the memory of the graphs that were captured through cudarc and are gone. It may change the current context.
-pub(super) fn reap_graphs() {
-    let finished = take(&mut *lock(&FINISHED));
-    drop(finished);
-}
 
 /// All that one stream's part of a graph needs for as long as it can be launched.
 pub(crate) struct GraphMemory {
@@ -61,7 +53,7 @@ impl GraphMemory {
         let memory = Self::register(home, id, true);
         let tied = memory.clone();
         // SAFETY: a graph lives at least until its capture ends.
-        unsafe { when_destroyed(graph, move || lock(&FINISHED).push(tied)) }?;
+        unsafe { when_destroyed(graph, move || drop_later(tied)) }?;
         Ok(memory)
     }
 

@@ -92,6 +92,15 @@ pub unsafe fn when_destroyed<F: FnOnce() + Send + 'static>(graph: sys::CUgraph, 
     }
 }
 
+/// Whether the card reads this host memory directly, and so possibly after the call that copies it has returned.
+pub fn is_pinned<T>(items: &[T]) -> Result<bool> {
+    let (mut attribute, mut kind) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
+    let mut answer = (&raw mut kind).cast();
+    // SAFETY: this attribute is a u32, and is zero for an address that the driver does not know.
+    unsafe { sys::cuPointerGetAttributes(1, &mut attribute, &mut answer, items.as_ptr().addr() as u64) }.result()?;
+    Ok(kind != 0)
+}
+
 pub fn unless_out_of_memory<T>(result: Result<T, DriverError>) -> Result<Option<T>> {
     match result {
         Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),

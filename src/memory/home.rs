@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cudarc::driver::{CudaStream, result};
 
-use super::captured::reap_graphs;
+use super::deferred::drop_deferred;
 use super::driver::{Relaxed, defer_error, is_per_thread, is_quiet, stream_id};
 use super::lane::Lane;
 use super::ledger::Block;
@@ -36,7 +36,7 @@ enum Homes {
 impl Memory {
     /// Without a pool, it takes the context's default.
     pub fn new(stream: &Arc<CudaStream>, pool: Option<&Pool>) -> Result<Self> {
-        reap_graphs();
+        drop_deferred();
         let pool = pool.cloned().map_or_else(|| Pool::default_for(stream.context()), Ok)?;
         Error::check(pool.0.context() == stream.context(), "the pool", "of the same context as the stream")?;
         let homes = if is_per_thread(stream) {
@@ -111,7 +111,7 @@ impl Home {
         // Another thread's capture must not begin now, and record the allocator's work.
         let _turn = self.lane.turn();
         for _ in 0..GRAPH_PATIENCE {
-            reap_graphs();
+            drop_deferred();
             let _relaxed = Relaxed::enter(self.stream.context())?;
             if let Some(block) = cached().map_or_else(|| self.allocate(requested, ready), |block| Ok(Some(block)))? {
                 return Ok(block);

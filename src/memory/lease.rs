@@ -118,3 +118,6 @@ impl Drop for Lease<'_> {
         self.home.lane.end_turn().calls -= 1;
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
 
-use super::driver::{Relaxed, defer_error, is_per_thread, stream_id};
+use super::deferred::drop_later;
+use super::driver::{Relaxed, defer_error, is_per_thread, is_quiet, stream_id};
 use super::home::{Home, Ready};
 use super::ledger::Block;
 use super::{GraphMemory, lock};
@@ -21,8 +22,8 @@ pub(super) struct Loan {
     graph: Option<Weak<GraphMemory>>,
     /// Absent while only the home stream has used the block, which saves creating, recording and awaiting events.
     exposure: OnceLock<Box<Exposure>>,
-    /// Whether graphs keep this loan, its buffer being gone.
-    orphan: bool,
+    /// Whether the buffer is gone already, so that no new graph can come to use the block.
+    is_orphan: bool,
 }
 
 struct Exposure {
@@ -38,7 +39,7 @@ impl Loan {
         let block = home.take(requested, if graph.is_some() { Ready::Idle } else { Ready::InStreamOrder })?;
         home.pool.add_live(requested);
         let graph = graph.as_ref().map(Arc::downgrade);
-        Ok(Self { home, block, requested, graph, exposure: OnceLock::new(), orphan: false })
+        Ok(Self { home, block, requested, graph, exposure: OnceLock::new(), is_orphan: false })
     }
 
     /// Notes a use on `stream`, and returns the address if no events need to know.
@@ -88,10 +89,7 @@ impl Loan {
     /// The graphs that may yet use the block: its own, and any being recorded on a stream that has used it.
     fn heirs(&self) -> Vec<Arc<GraphMemory>> {
         let mut heirs = Vec::from_iter(self.graph.as_ref().and_then(Weak::upgrade));
-        // An orphan is no part of a new capture, but cannot settle with other streams until that has ended.
-        if !self.orphan || self.exposure.get().is_some() {
-            heirs.extend(GraphMemory::current(&self.home).unwrap_or_default());
-        }
+        heirs.extend(GraphMemory::current(&self.home).unwrap_or_default());
         if let Some(exposure) = self.exposure.get() {
             let lanes = Vec::from_iter(lock(&exposure.visitors).iter().filter_map(|&id| self.home.pool.find_lane(id)));
             heirs.extend(lanes.iter().chain([&self.home.lane]).filter_map(|lane| lane.graph_being_recorded()));
@@ -99,39 +97,56 @@ impl Loan {
         heirs
     }
 
-    /// Has the home stream wait for every other stream that used the block.
-    fn settle(&self, exposure: Exposure) -> Result<()> {
+    /// Has the home stream wait for every other stream that used the block, unless a capture is in the way.
+    fn settle(&mut self) -> Result<bool> {
+        let Some(exposure) = self.exposure.get() else { return Ok(true) };
         let Home { pool, lane, stream } = &*self.home;
-        ManuallyDrop::into_inner(exposure.slice).leak();
-        let home = lane.ordered_stream();
-        for &id in lock(&exposure.visitors).iter() {
+        let _relaxed = Relaxed::in_drop(stream.context());
+        let (turn, home) = (lane.try_turn(), lane.ordered_stream());
+        let (visitors, elsewhere) = (lock(&exposure.visitors).clone(), home != *stream);
+        let must_wait = elsewhere || !visitors.is_empty() || stream.context().is_managing_stream_synchronization();
+        if must_wait && (turn.is_none() || !is_quiet(&home)) {
+            return Ok(false);
+        }
+        for id in visitors {
             match pool.find_lane(id) {
-                Some(visitor) => _ = visitor.precede(&home)?,
+                Some(visitor) if !visitor.precede(&home)? => return Ok(false),
+                Some(_) => {}
                 // The side stream has waited for each lane that closed.
                 None => home.join(pool.side())?,
             }
         }
-        if home != *stream {
+        // Leaking the slice waits for cudarc's events, and leaves the memory alone.
+        self.exposure.take().map(|exposure| ManuallyDrop::into_inner(exposure.slice).leak());
+        if elsewhere {
             // This thread's default stream may have used a view. Any work on the legacy stream orders it too.
-            lane.precede(&home)?;
+            home.record_event(None)?;
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Moves the block to a loan that outlives this one's drop.
+    fn orphan(&mut self) -> Self {
+        let exposure = std::mem::take(&mut self.exposure);
+        Self { home: self.home.clone(), graph: None, exposure, is_orphan: true, ..*self }
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let heirs = self.heirs();
+        let heirs = if self.is_orphan { Vec::new() } else { self.heirs() };
         if !heirs.is_empty() {
-            let exposure = std::mem::take(&mut self.exposure);
-            let loan = Arc::new(Self { home: self.home.clone(), graph: None, exposure, orphan: true, ..*self });
+            let loan = Arc::new(self.orphan());
             return heirs.iter().for_each(|graph| graph.held().loans.push(loan.clone()));
         }
-        if let Some(exposure) = self.exposure.take() {
-            let _relaxed = Relaxed::in_drop(self.home.stream.context());
-            defer_error(self.home.stream.context(), self.settle(*exposure));
+        match self.settle() {
+            Ok(true) => {
+                self.home.pool.remove_live(self.requested);
+                self.home.put(self.block);
+            }
+            Ok(false) => drop_later(self.orphan()),
+            // Another stream may still be using the block, so it is never lent again.
+            Err(error) => defer_error(self.home.stream.context(), Err(error)),
         }
-        self.home.pool.remove_live(self.requested);
-        self.home.put(self.block);
     }
 }

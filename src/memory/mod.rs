@@ -17,11 +17,12 @@
 
 // From the bottom up: the `ledger` keeps the books, an allocator places blocks, a `Pool` shares one between streams,
 // with a `Lane` for each, and a `Home` is one stream's way in. Buffers hold a `Loan`, and calls a `Lease`. What a graph
-// uses goes to its `GraphMemory`. Locks are taken in the order allocator, then shelf.
+// uses goes to its `GraphMemory`. Locks are taken in the order turn, allocator, list of lanes, shelf.
 
 mod allocators;
 mod buffer;
 mod captured;
+mod deferred;
 mod driver;
 mod home;
 mod lane;

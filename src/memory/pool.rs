@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use cudarc::driver::{CudaContext, CudaStream};
 
-use super::captured::reap_graphs;
+use super::deferred::drop_deferred;
 use super::driver::{Relaxed, SideStream, defer_error};
 use super::lane::Lane;
 use super::ledger::{ALIGNMENT, Block};
@@ -91,7 +91,7 @@ impl Pool {
 
     /// The figures as they stand. Other threads may be changing them.
     pub fn stats(&self) -> Stats {
-        reap_graphs();
+        drop_deferred();
         self.0.stats()
     }
 
@@ -99,7 +99,7 @@ impl Pool {
     ///
     /// A stream that is being captured through cudarc keeps its cache.
     pub fn trim(&self) -> Result<()> {
-        reap_graphs();
+        drop_deferred();
         let (pool, side) = (&self.0, self.0.side());
         let _relaxed = Relaxed::enter(pool.context())?;
         for lane in pool.lanes() {

@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use warpkit::cudarc::driver::{CudaContext, DevicePtr};
+use warpkit::cudarc::driver::{CudaContext, DevicePtr, LaunchConfig, PushKernelArg};
+use warpkit::cudarc::nvrtc::Ptx;
 use warpkit::memory::{BlockPool, BuddyAllocator, Budget, CachingPool, DriverPool, Pool};
 use warpkit::{Buffer, Error, Gpu};
 
@@ -51,6 +52,8 @@ pub fn tracking_gpu() -> Gpu {
 }
 
 /// Has `reader` copy `source` out behind a long queue and drops it. Then `meanwhile` must not spoil the copy.
+///
+/// The simulator queues nothing, so only a GPU can show a missing wait.
 fn assert_a_late_read_survives(reader: &Gpu, source: Buffer<u32>, meanwhile: impl FnOnce(Buffer<u32>)) {
     let expected = reader.download(&source).unwrap();
     let stream = reader.stream();
@@ -181,6 +184,41 @@ kernel_tests! {
             assert_eq!(gpu.stream().clone_dtoh(&buffer).unwrap(), [0, 0, 0, 7, 8]);
             assert_eq!((buffer.as_view().len(), gpu.zeros::<u64>(0).unwrap().as_view().len()), (5, 0));
         }
+    }
+
+    fn a_cudarc_launch_takes_buffers() {
+        const COPY_ONE: &str = "
+            .version 7.0
+            .target sm_75
+            .address_size 64
+            .visible .entry copy_one(.param .u64 from, .param .u64 to) {
+                .reg .b64 %rd<2>;
+                .reg .b32 %r<1>;
+                ld.param.u64 %rd0, [from];
+                ld.param.u64 %rd1, [to];
+                ld.global.u32 %r0, [%rd0];
+                st.global.u32 [%rd1], %r0;
+                ret;
+            }";
+        for gpu in [gpu(), tracking_gpu()] {
+            let module = gpu.stream().context().load_module(Ptx::from_src(COPY_ONE)).unwrap();
+            let (kernel, from, mut to) = (module.load_function("copy_one").unwrap(), sevens(&gpu), gpu.zeros(2).unwrap());
+            let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+            // SAFETY: both buffers have a first item.
+            unsafe { gpu.stream().launch_builder(&kernel).arg(&from).arg(&mut to).launch(one_thread) }.unwrap();
+            assert_eq!(gpu.download::<u32>(&to).unwrap(), [7, 0]);
+        }
+    }
+
+    fn an_upload_is_done_with_pinned_memory_when_it_returns() {
+        let gpu = gpu();
+        // SAFETY: every item is written before it is read.
+        let mut pinned = unsafe { gpu.stream().context().alloc_pinned::<u32>(4 * ITEMS) }.unwrap();
+        let items = pinned.as_mut_slice().unwrap();
+        items.fill(7);
+        let buffer = gpu.upload(items).unwrap();
+        items[4 * ITEMS - 1] = 0;
+        assert_eq!(gpu.download(&buffer).unwrap().last(), Some(&7));
     }
 
     fn budgets_are_checked() {

@@ -94,6 +94,17 @@ kernel_tests! {
         }
     }
 
+    fn a_buffer_waits_out_a_capture_on_a_stream_that_read_it_earlier() {
+        let [home, ..] = on_each_pool(1);
+        let (visitor, mut buffer) = (sibling(&home), home.uninit::<u8>(9).ok());
+        visitor.download(buffer.as_ref().unwrap()).unwrap();
+        _ = through_cudarc(&visitor, &mut || {
+            buffer = None;
+            assert_eq!(home.pool().stats().live, 9);
+        });
+        assert_live_falls_to(&home, 0);
+    }
+
     fn capturing_and_dropping_again_and_again_stays_within_the_budget() {
         for (gpu, capture) in CAPTURES.into_iter().flat_map(|capture| on_each_pool(1).map(|gpu| (gpu, capture))) {
             for _ in 0..20 {

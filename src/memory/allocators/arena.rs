@@ -74,7 +74,7 @@ impl Drop for Arena {
 }
 
 /// A buddy allocator over one reservation. It gives back the unused tail of each block, so a request costs its size
-/// rounded up to 256 bytes.
+/// rounded up to 256 bytes. A request of over 64 KiB may span neighbouring blocks, and takes the tightest such run.
 #[derive(Debug)]
 pub struct BuddyAllocator {
     arena: Arena,

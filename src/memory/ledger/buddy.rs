@@ -1,84 +1,75 @@
 //! A buddy system that keeps only the part of a block that was asked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+
+/// The most units that are placed by the buddy rule alone.
+const SMALL: usize = 256;
 
 /// Places ranges within `0..capacity`, in abstract units.
 ///
-/// Free space is held as blocks of 2^order units, each aligned to its size. A request takes the front of the smallest
-/// block that holds it and the tail goes straight back, so nothing is lost to rounding.
+/// Free space is held as blocks of 2^order units, each aligned to its size. A small request takes the front of the
+/// smallest block that holds it and the tail goes straight back, so nothing is lost to rounding. Tails are of little use
+/// to large requests if these must be aligned too, so they take the tightest run of neighbouring free blocks.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Buddy {
     /// The starts of the free blocks, by order.
-    free: Vec<BTreeSet<usize>>,
+    blocks: Vec<BTreeSet<usize>>,
+    /// The same space as maximal runs: each start with its end, and each `(length, start)`.
+    runs: BTreeMap<usize, usize>,
+    runs_by_length: BTreeSet<(usize, usize)>,
 }
 
 impl Buddy {
     pub fn new(capacity: usize) -> Self {
-        let orders = capacity.checked_ilog2().map_or(0, |top| top as usize + 1);
-        let mut buddy = Self { free: vec![BTreeSet::new(); orders] };
+        let blocks = vec![BTreeSet::new(); usize::BITS as usize];
+        let mut buddy = Self { blocks, runs: BTreeMap::new(), runs_by_length: BTreeSet::new() };
         buddy.free(0..capacity);
         buddy
     }
 
     /// The start of `units` free units, which must be at least one. Fails only if no free run is that long.
     pub fn allocate(&mut self, units: usize) -> Option<usize> {
-        let span = self.take_block(units).or_else(|| self.take_run(units))?;
-        self.free(span.start + units..span.end);
-        Some(span.start)
+        let tightest_run = || self.runs_by_length.range((units, 0)..).next().map(|&(_, start)| start);
+        let start = self.smallest_block(units).or_else(tightest_run)?;
+        let run = self.take_run_before(start + 1).expect("all free space is in a run");
+        self.add_run(run.start..start);
+        self.add_run(start + units..run.end);
+        Some(start)
     }
 
+    /// Merges the range with its free neighbours, and so each of its blocks with its buddy.
     pub fn free(&mut self, range: Range<usize>) {
-        for (mut start, mut order) in aligned_blocks(range) {
-            while self.free[order].remove(&(start ^ (1 << order))) {
-                start &= !(1 << order);
-                order += 1;
-            }
-            self.free[order].insert(start);
-        }
+        let end = self.take_run_before(range.end + 1).map_or(range.end, |after| after.end);
+        let start = self.take_run_before(range.start).map_or(range.start, |before| before.start);
+        self.add_run(start..end);
     }
 
     /// The largest request that would succeed.
     pub fn largest_free(&self) -> usize {
-        self.runs(0).iter().map(Range::len).max().unwrap_or(0)
+        self.runs_by_length.last().map_or(0, |&(length, _)| length)
     }
 
-    fn take_block(&mut self, units: usize) -> Option<Range<usize>> {
-        let smallest = units.checked_next_power_of_two()?.ilog2() as usize;
-        let mut orders = self.free.iter_mut().enumerate().skip(smallest);
-        orders.find_map(|(order, starts)| starts.pop_first().map(|start| start..start + (1 << order)))
+    fn smallest_block(&self, units: usize) -> Option<usize> {
+        let order = (units <= SMALL).then(|| units.next_power_of_two().ilog2())?;
+        self.blocks[order as usize..].iter().find_map(|starts| starts.first().copied())
     }
 
-    /// Takes the tightest run of neighbours that are not buddies, where a textbook buddy system would give up.
-    fn take_run(&mut self, units: usize) -> Option<Range<usize>> {
-        // Any run of `units` holds an aligned block of over a quarter of that, so smaller ones need no visit.
-        let runs = self.runs(units.ilog2().saturating_sub(1) as usize);
-        let run = runs.into_iter().filter(|run| run.len() >= units).min_by_key(Range::len)?;
-        for (start, order) in aligned_blocks(run.clone()) {
-            self.free[order].remove(&start);
+    fn add_run(&mut self, run: Range<usize>) {
+        if !run.is_empty() {
+            self.runs.insert(run.start, run.end);
+            self.runs_by_length.insert((run.len(), run.start));
+            aligned_blocks(run).for_each(|(start, order)| _ = self.blocks[order].insert(start));
         }
-        Some(run)
     }
 
-    /// The maximal free run around each block of at least `min_order`.
-    fn runs(&self, min_order: usize) -> Vec<Range<usize>> {
-        let orders = self.free.iter().enumerate().skip(min_order);
-        orders.flat_map(|(_, starts)| starts).map(|&start| self.run_around(start)).collect()
-    }
-
-    fn run_around(&self, at: usize) -> Range<usize> {
-        // Only blocks no larger than an address's alignment can start or end there.
-        let orders = |edge: usize| 0..self.free.len().min(edge.trailing_zeros() as usize + 1);
-        let ending_at = |end| orders(end).find(|&order| end > 0 && self.free[order].contains(&(end - (1 << order))));
-        let starting_at = |start| orders(start).find(|&order| self.free[order].contains(&start));
-        let mut run = at..at;
-        while let Some(order) = ending_at(run.start) {
-            run.start -= 1 << order;
-        }
-        while let Some(order) = starting_at(run.end) {
-            run.end += 1 << order;
-        }
-        run
+    /// Removes the run that holds the unit just before `edge`, if that unit is free.
+    fn take_run_before(&mut self, edge: usize) -> Option<Range<usize>> {
+        let (&start, &end) = self.runs.range(..edge).next_back().filter(|&(_, &end)| end >= edge)?;
+        self.runs.remove(&start);
+        self.runs_by_length.remove(&(end - start, start));
+        aligned_blocks(start..end).for_each(|(start, order)| _ = self.blocks[order].remove(&start));
+        Some(start..end)
     }
 }
 
@@ -100,16 +91,16 @@ mod tests {
 
     #[test]
     fn agrees_with_a_bitmap_and_merges_back() {
-        for seed in 0..40 {
+        for seed in 0..20 {
             let mut rng = StdRng::seed_from_u64(seed);
-            let capacity = [0, 1, 256, rng.random_range(2..700)][seed.min(3) as usize];
+            let capacity = [0, 1, 2048, rng.random_range(2..3000)][seed.min(3) as usize];
             let mut buddy = Buddy::new(capacity);
             let mut used = vec![false; capacity];
             let mut held: Vec<Range<usize>> = Vec::new();
             for _ in 0..300 {
                 let longest = used.split(|&unit| unit).map(<[bool]>::len).max().unwrap();
                 assert_eq!(buddy.largest_free(), longest);
-                let scale = rng.random_range(0..8);
+                let scale = rng.random_range(0..11);
                 let units = rng.random_range(1..=1 << scale);
                 if !held.is_empty() && rng.random_bool(0.4) {
                     let range = held.swap_remove(rng.random_range(0..held.len()));

@@ -123,6 +123,15 @@ pub extern "C" fn cuMemFreeHost(pointer: usize) -> Status {
     Ok(())
 }
 
+/// Answers only whether the address is in pinned host memory.
+pub extern "C" fn cuPointerGetAttributes(count: u32, attribute: &u32, answer: &Out<u32>, address: usize) -> Status {
+    const MEMORY_TYPE: u32 = 2;
+    require(count == 1 && *attribute == MEMORY_TYPE)?;
+    let pinned = HOST_ALLOCATIONS.lock().unwrap();
+    let before = pinned.range(..=address).next_back();
+    Out(answer.0).set(before.is_some_and(|(start, layout)| address - start < layout.size()).into())
+}
+
 pub unsafe extern "C" fn cuMemcpyHtoDAsync_v2(to: u64, from: usize, len: usize, stream: Handle) -> Status {
     require(from != 0)?;
     // SAFETY: the caller keeps `len` bytes at `from` valid until the copy has run.
