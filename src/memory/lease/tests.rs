@@ -56,7 +56,7 @@ fn warm_calls_never_reach_the_allocator_and_nested_ones_get_their_own_scratch() 
         let first = outer.scratch(1000).unwrap();
         let nested = gpu.call().unwrap().scratch(1000).unwrap();
         let second = outer.scratch(70_000).unwrap();
-        assert!(first != nested && first != second && (first | second) % 256 == 0);
+        assert!(first != nested && first != second && (first | second).is_multiple_of(256));
         gpu.pool().stats().misses
     };
     assert_eq!(round(), round());
