@@ -1,7 +1,5 @@
 //! A warp's registers, laid out so that one instruction is one short vector loop.
 
-use std::array;
-
 /// 32 bits for each lane. A 64-bit register takes two rows, low half first.
 ///
 /// The bits above a narrower value, or above bit 0 of a predicate, are unspecified.
@@ -28,6 +26,22 @@ pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
         mask &= mask - 1;
         Some(lane)
     })
+}
+
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub fn lanes_where(test: impl Fn(usize) -> bool) -> Mask {
+    (0..32).fold(0, |mask, lane| mask | u32::from(test(lane)).wrapping_neg() & LANE_BITS[lane])
+}
+
+/// Like `array::from_fn`, but sure to be inlined, and so vectorised.
+#[inline(always)]
+pub fn per_lane<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> [T; 32] {
+    let mut values = [T::default(); 32];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
 }
 
 /// A register or a constant.
@@ -82,14 +96,14 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     pub fn values(&self, operand: Operand) -> [u64; 32] {
         let [low, high] = self.halves(operand);
-        array::from_fn(|lane| join(low[lane], high[lane]))
+        per_lane(|lane| join(low[lane], high[lane]))
     }
 
     #[inline(always)]
     pub fn set_values(&mut self, operand: Operand, mask: Mask, values: &[u64; 32]) {
-        self.set_row(operand, 0, mask, &array::from_fn(|lane| values[lane] as u32));
+        self.set_row(operand, 0, mask, &per_lane(|lane| values[lane] as u32));
         if operand.is_wide {
-            self.set_row(operand, 1, mask, &array::from_fn(|lane| (values[lane] >> 32) as u32));
+            self.set_row(operand, 1, mask, &per_lane(|lane| (values[lane] >> 32) as u32));
         }
     }
 
@@ -97,7 +111,7 @@ impl<'a> Registers<'a> {
     #[inline(always)]
     pub fn ballot(&self, predicate: Operand) -> Mask {
         let row = self.row(predicate, 0);
-        (0..32).fold(0, |mask, lane| mask | (row[lane] & 1).wrapping_neg() & LANE_BITS[lane])
+        lanes_where(|lane| row[lane] & 1 != 0)
     }
 }
 

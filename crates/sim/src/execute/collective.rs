@@ -1,12 +1,10 @@
 //! Instructions that the lanes of a warp run together.
 
-use std::array;
-
 use super::Turn;
 use super::warp::{Path, State};
 use crate::fault::{Fault, FaultKind};
 use crate::program::{Collective, Op, Shuffle};
-use crate::registers::{Mask, Operand, Row, lanes};
+use crate::registers::{Mask, Operand, Row, lanes, lanes_where, per_lane};
 
 impl Turn<'_, '_> {
     /// Runs a collective for each group whose members are all here, and parks the rest. Says whether `active` goes on.
@@ -44,9 +42,13 @@ impl Turn<'_, '_> {
             ));
         }
 
-        let naming = |group: Mask| (0..32).fold(0, |mask, lane| mask | u32::from(members[lane] == group) << lane);
-        let complete =
-            lanes(here).fold(0, |mask, lane| mask | u32::from(members[lane] & !naming(members[lane]) == 0) << lane);
+        // A group is complete when each of its members is here and names that same group.
+        let (mut complete, mut unseen) = (0, here);
+        while let Some(first) = lanes(unseen).next() {
+            let naming = lanes_where(|lane| members[lane] == members[first]);
+            complete |= if naming == members[first] { naming } else { 0 };
+            unseen &= !naming;
+        }
         self.exchange(collective, operands, complete, &members);
         if here == active && complete == active {
             return Ok(true);
@@ -77,8 +79,8 @@ impl Turn<'_, '_> {
             Collective::MatchAny => peers(registers.values(input), members),
             Collective::MatchAll => {
                 let peers = peers(registers.values(input), members);
-                let agree = flags.insert(array::from_fn(|lane| u32::from(peers[lane] == members[lane])));
-                array::from_fn(|lane| agree[lane] * members[lane])
+                let agree = flags.insert(per_lane(|lane| u32::from(peers[lane] == members[lane])));
+                per_lane(|lane| agree[lane] * members[lane])
             }
             Collective::Reduce(combine) => {
                 let values = registers.row(input, 0);
@@ -96,7 +98,7 @@ impl Turn<'_, '_> {
                 // Reading a lane that takes no part is undefined.
                 let garbage = self.grid.random.u32(..);
                 let in_range = flags.insert([0; 32]);
-                array::from_fn(|lane| {
+                per_lane(|lane| {
                     let source = source_lane(mode, lane as u32, offsets[lane], bounds[lane]);
                     in_range[lane] = source.is_some().into();
                     let source = source.map_or(lane, |source| source as usize % 32);
@@ -115,7 +117,7 @@ impl Turn<'_, '_> {
 fn peers(values: [u64; 32], members: &Row) -> Row {
     let (mut peers, mut left) = ([0; 32], Mask::MAX);
     while let Some(first) = lanes(left).next() {
-        let equal = lanes(left).fold(0, |mask, lane| mask | u32::from(values[lane] == values[first]) << lane);
+        let equal = lanes_where(|lane| values[lane] == values[first]);
         lanes(equal).for_each(|lane| peers[lane] = equal & members[lane]);
         left &= !equal;
     }

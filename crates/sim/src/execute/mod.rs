@@ -5,6 +5,7 @@
 mod access;
 mod barrier;
 mod collective;
+mod locate;
 mod shared;
 mod warp;
 

@@ -8,25 +8,52 @@ use fastrand::Rng;
 
 use crate::registers::{Mask, Row, lanes};
 
-/// One thread's access to one word. The default, dated zero, touches no bytes.
-#[derive(Clone, Copy, Default)]
-#[repr(align(8))]
-pub struct Stamp {
-    pub time: u32,
-    /// The block's rank in the cluster, times 1024, plus the thread's index in the block.
-    pub thread: u16,
-    /// One bit for each byte.
-    pub bytes: u8,
-    pub is_strong: bool,
+/// What an access did to its bytes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Touch {
+    Read,
+    /// It wrote what was there already. Threads may all do that at once, as when they raise a flag.
+    Rewrite,
+    Change,
 }
 
+impl Touch {
+    #[inline(always)]
+    pub fn write<const SIZE: usize>(place: &mut [u8; SIZE], value: [u8; SIZE]) -> Self {
+        if std::mem::replace(place, value) == value { Self::Rewrite } else { Self::Change }
+    }
+}
+
+/// One thread's access to one word: from the top, its time, whether it is strong, a bit for each byte, and the thread.
+/// The default, dated zero, touches no bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp(u64);
+
 impl Stamp {
+    const BYTES: u64 = 0xf << 16;
+    const STRONG: u64 = 1 << 20;
+
+    #[inline(always)]
+    pub fn new(time: u32, thread: u16, offset: usize, size: usize, is_strong: bool) -> Self {
+        let bytes = if size >= 4 { 0xf } else { ((1 << size) - 1) << (offset % 4) };
+        Self(u64::from(time) << 32 | (u64::from(is_strong) * Self::STRONG) | bytes << 16 | u64::from(thread))
+    }
+
+    fn time(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// The block's rank in the cluster, times 1024, plus the thread's index in the block.
+    pub fn thread(self) -> u16 {
+        self.0 as u16
+    }
+
     pub fn rank(self) -> u32 {
-        u32::from(self.thread) / 1024
+        u32::from(self.thread()) / 1024
     }
 
     fn warp(self) -> u16 {
-        self.thread / 32
+        self.thread() / 32
     }
 }
 
@@ -65,21 +92,26 @@ impl WarpOrder {
         }
     }
 
-    /// Whether `past` is sure to come before `now`, an access by this warp.
-    #[inline(always)]
+    /// Whether `past` is sure to come before `now`, an access by another thread of this warp.
     fn precedes(&self, past: Stamp, now: Stamp) -> bool {
-        if past.time < self.block && past.rank() == now.rank() || past.time < self.cluster {
-            return true;
-        }
-        let by_pair =
-            |pairs: &[Row; 32]| past.time < pairs[usize::from(now.thread % 32)][usize::from(past.thread % 32)];
-        past.warp() == now.warp()
-            && (past.thread == now.thread || past.time < self.warp || self.pairs.as_deref().is_some_and(by_pair))
+        let [lane, other] = [now, past].map(|stamp| usize::from(stamp.thread() % 32));
+        let horizon = match (past.rank() == now.rank(), past.warp() == now.warp()) {
+            (_, true) => self.warp.max(self.pairs.as_ref().map_or(0, |pairs| pairs[lane][other])),
+            (true, _) => self.block,
+            _ => self.cluster,
+        };
+        past.time() < horizon
     }
 
+    /// The cheap tests come first. Everything dated before `horizon` is known to be ordered.
     #[inline(always)]
-    fn races(&self, past: Stamp, now: Stamp) -> bool {
-        past.bytes & now.bytes != 0 && !(past.is_strong && now.is_strong) && !self.precedes(past, now)
+    fn races(&self, past: Stamp, now: Stamp, horizon: u32) -> bool {
+        let common = past.0 & now.0;
+        past.time() >= horizon
+            && past.thread() != now.thread()
+            && common & Stamp::STRONG == 0
+            && common & Stamp::BYTES != 0
+            && !self.precedes(past, now)
     }
 }
 
@@ -100,45 +132,50 @@ pub struct Conflict {
 pub struct SharedMemory {
     pub bytes: Vec<u8>,
     history: Vec<History>,
+    /// Whether another block has ever touched it.
+    has_visitors: bool,
 }
 
 impl SharedMemory {
     pub fn new(size: u32, random: &mut Rng) -> Self {
         let mut bytes = vec![0; size as usize];
         random.fill(&mut bytes);
-        Self { bytes, history: vec![History::default(); size.div_ceil(4) as usize] }
+        Self { bytes, history: vec![History::default(); size.div_ceil(4) as usize], has_visitors: false }
     }
 
-    /// Records an aligned access that is in bounds. `written` is `None` for a read, and empty for an unknown value.
+    /// The time before which all accesses to this memory are in a warp's past. `is_own` is for the warp's own block.
+    pub fn horizon(&mut self, order: &WarpOrder, is_own: bool) -> u32 {
+        self.has_visitors |= !is_own;
+        (if self.has_visitors { order.cluster } else { order.block }).max(1)
+    }
+
+    /// Records an aligned access that is in bounds.
     #[inline(always)]
     pub fn record(
         &mut self,
         offset: usize,
         size: usize,
-        written: Option<&[u8]>,
+        touch: Touch,
         now: Stamp,
+        horizon: u32,
         order: &WarpOrder,
     ) -> Result<(), Conflict> {
-        let now = Stamp { bytes: if size >= 4 { 0xf } else { ((1 << size) - 1) << (offset % 4) }, ..now };
+        let check =
+            |stamp, wrote| if order.races(stamp, now, horizon) { Err(Conflict { stamp, wrote }) } else { Ok(()) };
         for word in &mut self.history[offset / 4..][..size.div_ceil(4)] {
-            // Threads may all write the same value, as when they raise a flag.
-            if order.races(word.write, now) && written != Some(&self.bytes[offset..][..size]) {
-                return Err(Conflict { stamp: word.write, wrote: true });
+            if touch != Touch::Rewrite {
+                check(word.write, true)?;
             }
-            if written.is_some() {
-                for stamp in [word.read, word.other_read] {
-                    if order.races(stamp, now) {
-                        return Err(Conflict { stamp, wrote: false });
-                    }
-                }
+            if touch != Touch::Read {
+                check(word.read, false)?;
+                check(word.other_read, false)?;
                 word.write = now;
-            } else {
-                if word.read.warp() != now.warp()
-                    || word.read.thread != now.thread && word.other_read.time < order.block.max(1)
-                {
-                    word.other_read = word.read;
-                }
-                word.read = now;
+                continue;
+            }
+            let latest = std::mem::replace(&mut word.read, now);
+            let still_matters = latest.time() >= horizon && latest.thread() != now.thread();
+            if still_matters && (latest.warp() != now.warp() || word.other_read.time() < horizon) {
+                word.other_read = latest;
             }
         }
         Ok(())
