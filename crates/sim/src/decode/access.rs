@@ -12,7 +12,7 @@ impl Decoder<'_> {
     fn access(&mut self, opcode: &mut Opcode, address: &str, elements: usize) -> Option<(Access, Operand)> {
         let (address, ty) = (self.address(address)?, opcode.ty()?);
         let named_space = opcode.choose(&Space::NAMES);
-        let order = opcode.take_any(&["volatile", "relaxed", "acquire", "release", "acq_rel"]);
+        let order = opcode.take_any(&["volatile", "cv", "relaxed", "acquire", "release", "acq_rel"]);
         let vector = opcode.choose(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
         opcode.ignore_hints();
         let access = Access {

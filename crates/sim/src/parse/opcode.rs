@@ -109,8 +109,7 @@ impl<'a> Opcode<'a> {
 
     /// Drops the modifiers that only steer caches or name a scope, since simulated memory is always coherent.
     pub fn ignore_hints(&mut self) {
-        const HINTS: [&str; 13] =
-            ["weak", "nc", "ca", "cg", "cs", "lu", "wb", "wt", "cta", "cluster", "gpu", "sys", "L1"];
+        const HINTS: [&str; 12] = ["weak", "nc", "ca", "cg", "cs", "lu", "wb", "wt", "cta", "cluster", "gpu", "sys"];
         self.modifiers.retain(|m| !HINTS.contains(m) && !m.starts_with("L1::") && !m.starts_with("L2"));
     }
 
