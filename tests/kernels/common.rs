@@ -18,7 +18,7 @@ macro_rules! kernel_tests {
 pub fn gpu() -> Gpu {
     static FIRST: LazyLock<Gpu> = LazyLock::new(|| {
         // Unlike `eprintln!`, this is not hidden by the test harness.
-        writeln!(io::stderr(), "kernels run on {}", warpkit_sim::install_if_no_gpu()).unwrap();
+        let _ = writeln!(io::stderr(), "kernels run on {}", warpkit_sim::install_if_no_gpu());
         let gpu = Gpu::new(0).unwrap();
         // SAFETY: tests that share a buffer between streams order those streams themselves.
         unsafe { gpu.stream().context().disable_event_tracking() };
