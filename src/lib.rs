@@ -13,6 +13,7 @@ mod error;
 mod gpu;
 mod graph;
 pub mod memory;
+pub mod reference;
 mod runtime;
 mod shape;
 mod tuning;
@@ -20,6 +21,7 @@ mod tuning;
 pub use cudarc;
 pub use half::{bf16, f16};
 
+pub use algorithms::*;
 pub use data::{RawSlice, Readable, Writable};
 pub use element::{Element, Float, Index};
 pub use error::{Error, Result};

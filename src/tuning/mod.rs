@@ -11,6 +11,7 @@ use std::{env, fs};
 
 pub(crate) use policies::*;
 
+use crate::runtime::abi::{SHAPE_SEGMENTS, Shape};
 use crate::{Error, Result};
 
 const SHIPPED: [(u32, &str); 7] = [
@@ -53,6 +54,13 @@ pub(crate) struct Size {
     pub rows: u64,
     /// Items in one of them, on average.
     pub length: u64,
+}
+
+impl Size {
+    pub fn of(shape: &Shape, width: usize) -> Self {
+        let sharers = if shape.kind == SHAPE_SEGMENTS { shape.count.max(1) } else { 1 };
+        Self { width, rows: shape.count, length: shape.longest / sharers }
+    }
 }
 
 /// One `[[policy]]` of a file.

@@ -38,17 +38,17 @@ constexpr bool is_same<A, A> = true;
 
 namespace detail {
 template <bool CONDITION, class Then, class Else>
-struct Conditional {
+struct Choice {
   using Type = Then;
 };
 template <class Then, class Else>
-struct Conditional<false, Then, Else> {
+struct Choice<false, Then, Else> {
   using Type = Else;
 };
 }  // namespace detail
 
 template <bool CONDITION, class Then, class Else>
-using Conditional = typename detail::Conditional<CONDITION, Then, Else>::Type;
+using Conditional = typename detail::Choice<CONDITION, Then, Else>::Type;
 
 // The unsigned integer as wide as T.
 template <class T>

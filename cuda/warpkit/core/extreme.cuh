@@ -1,0 +1,53 @@
+// The greatest key of a vector, in as few instructions as the card allows.
+#pragma once
+#include <warpkit/core/half.cuh>
+#include <warpkit/core/key_order.cuh>
+#include <warpkit/core/vector.cuh>
+
+namespace warpkit::detail {
+
+template <class T>
+constexpr bool HAS_NATIVE_EXTREME = __CUDA_ARCH__ >= 800 && (is_same<T, f32> || is_same<T, f16> || is_same<T, bf16>);
+
+// The larger or the smaller of each T in two words. NaN is the largest value, so max keeps it and min drops it.
+template <class T, bool SMALLER>
+WARPKIT_FN u32 packed_extreme(u32 a, u32 b) {
+#define WARPKIT_EXTREME(type)                               \
+  if constexpr (SMALLER) {                                  \
+    asm("min." type " %0, %0, %1;" : "+r"(a) : "r"(b));     \
+  } else {                                                  \
+    asm("max.NaN." type " %0, %0, %1;" : "+r"(a) : "r"(b)); \
+  }
+  if constexpr (is_same<T, f32>) {
+    WARPKIT_EXTREME("f32")
+  } else if constexpr (is_same<T, f16>) {
+    WARPKIT_EXTREME("f16x2")
+  } else {
+    WARPKIT_EXTREME("bf16x2")
+  }
+#undef WARPKIT_EXTREME
+  return a;
+}
+
+template <class T, bool SMALLER>
+WARPKIT_FN T vector_extreme(Vector<T> items) {
+  const auto words = bit_cast<Array<u32, 4>>(items);
+  const auto pick = [](u32 a, u32 b) { return packed_extreme<T, SMALLER>(a, b); };
+  u32 word = pick(pick(words[0], words[1]), pick(words[2], words[3]));
+  if constexpr (sizeof(T) == 2) word = pick(word, word >> 16);
+  return bit_cast<T>(Bits<T>(word));
+}
+
+template <class T>
+WARPKIT_FN Key<T> greatest_key(Vector<T> items, const KeyOrder& order) {
+  if constexpr (HAS_NATIVE_EXTREME<T>) {
+    return order.key(u32(order.flip) ? vector_extreme<T, true>(items) : vector_extreme<T, false>(items));
+  } else {
+    Key<T> greatest = 0;
+#pragma unroll
+    for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) greatest = max(greatest, order.key(items[i]));
+    return greatest;
+  }
+}
+
+}  // namespace warpkit::detail

@@ -1,0 +1,71 @@
+// An item's key and position in one unsigned number, so that one comparison also breaks ties.
+#pragma once
+#include <warpkit/core/key_order.cuh>
+
+namespace warpkit::detail {
+
+// As much of a 128-bit integer as standings need. Not every host compiler has one.
+struct alignas(16) u128 {
+  u64 low, high;
+
+  u128() = default;
+  WARPKIT_FN u128(u64 low, u64 high = 0) : low(low), high(high) {}
+  WARPKIT_FN explicit operator u32() const { return u32(low); }
+  WARPKIT_FN explicit operator u64() const { return low; }
+};
+
+WARPKIT_FN bool operator==(u128 a, u128 b) { return a.low == b.low && a.high == b.high; }
+WARPKIT_FN bool operator<(u128 a, u128 b) { return a.high < b.high || (a.high == b.high && a.low < b.low); }
+WARPKIT_FN bool operator<=(u128 a, u128 b) { return !(b < a); }
+WARPKIT_FN u128 operator|(u128 a, u128 b) { return {a.low | b.low, a.high | b.high}; }
+WARPKIT_FN u128 operator-(u128 a, u128 b) { return {a.low - b.low, a.high - b.high - (a.low < b.low)}; }
+
+WARPKIT_FN u128 operator<<(u128 a, u32 n) {
+  return n >= 64 ? u128(0, a.low << (n - 64)) : u128(a.low << n, a.high << n | a.low >> 1 >> (63 - n));
+}
+
+WARPKIT_FN u128 operator>>(u128 a, u32 n) {
+  return n >= 64 ? u128(a.high >> (n - 64)) : u128(a.low >> n | a.high << 1 << (63 - n), a.high >> n);
+}
+
+using warpkit::bit_width;
+WARPKIT_FN u32 bit_width(u128 x) { return x.high ? 64 + bit_width(x.high) : bit_width(x.low); }
+
+// A key above a 32-bit place that falls as the position rises. No two items of a row have the same standing, the
+// greater one is the better, and none has standing 0.
+template <class T>
+using Standing = Conditional<sizeof(T) == 8, u128, u64>;
+
+constexpr u32 FIRST_PLACE = ~0u;
+
+WARPKIT_FN u64 make_standing(u32 key, u32 place) { return u64(key) << 32 | place; }
+WARPKIT_FN u128 make_standing(u64 key, u32 place) { return {key << 32 | place, key >> 32}; }
+WARPKIT_FN u32 key_of(u64 standing) { return standing >> 32; }
+WARPKIT_FN u64 key_of(u128 standing) { return u64(standing >> 32); }
+
+// The standings from `low` to `high`, both included.
+template <class S>
+struct Window {
+  S low, high;
+
+  WARPKIT_FN bool holds(S standing) const { return low <= standing && standing <= high; }
+};
+
+// Cuts a window into at most `bins` equal bins, a power of two, from the best down.
+template <class S>
+struct Binning {
+  Window<S> window;
+  u32 shift;
+
+  WARPKIT_FN Binning(Window<S> window, u32 bins)
+      : window(window), shift(max(i32(bit_width(window.high - window.low) - bit_width(bins - 1)), 0)) {}
+
+  WARPKIT_FN u32 bin_of(S standing) const { return u32((window.high - standing) >> shift); }
+
+  WARPKIT_FN Window<S> window_of(u32 bin) const {
+    const S high = window.high - (S(bin) << shift), span = (S(1) << shift) - S(1);
+    return {high - window.low < span ? window.low : high - span, high};
+  }
+};
+
+}  // namespace warpkit::detail

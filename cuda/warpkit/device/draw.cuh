@@ -1,0 +1,68 @@
+// The arithmetic of sampling. Weights are integers, and come from operations that IEEE 754 defines to the bit. So
+// their sums depend on no order of addition, and every card, every policy and the CPU reference pick the same token.
+#pragma once
+#include <warpkit/core/types.cuh>
+
+namespace warpkit::detail {
+
+// The best token's weight is 2^WEIGHT_BITS. A token that would have less than 1 has none.
+WARPKIT_MIRROR constexpr u32 WEIGHT_BITS = 31;
+
+// Each attempt succeeds at least half the time.
+WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
+
+// A request's options and progress.
+WARPKIT_MIRROR struct Slot {
+  u64 seed;
+  u64 position;
+  f32 scale;  // From a difference of logits to a score: log2(e) / temperature.
+  f32 top_p;
+  f32 min_score;  // log2(min_p).
+  u32 top_k;      // 0 keeps every token.
+};
+
+// A token's score is log2 of its probability over the best token's.
+struct Scoring {
+  f32 best, scale, min_score;
+
+  // The minimum also turns the NaN of inf - inf, or of 0 * inf, into the best score.
+  WARPKIT_FN f32 score(f32 logit) const { return fminf(__fmul_rn(__fsub_rn(logit, best), scale), 0); }
+
+  WARPKIT_FN static bool has_weight(f32 score) { return score >= -f32(WEIGHT_BITS); }
+
+  // 2^(WEIGHT_BITS + score): the nearest whole power, times a Taylor polynomial of the rest.
+  WARPKIT_FN static u32 weight(f32 score) {
+    constexpr f32 ROUNDER = 0x1.8p23f;
+    const f32 rounded = __fadd_rn(score, ROUNDER), rest = __fsub_rn(score, __fsub_rn(rounded, ROUNDER));
+    f32 power = fmaf(1.540353e-4f, rest, 1.3333558e-3f);
+    power = fmaf(fmaf(fmaf(power, rest, 9.618129e-3f), rest, 5.550411e-2f), rest, 2.402265e-1f);
+    power = fmaf(fmaf(power, rest, 6.9314718e-1f), rest, 1);
+    const u32 scaled = __float_as_uint(power) + ((__float_as_uint(rounded) + WEIGHT_BITS) << 23);
+    return has_weight(score) ? __float2uint_rn(__uint_as_float(scaled)) : 0;
+  }
+};
+
+// Tokens lie end to end, best first, each as long as its weight. Top-p keeps those that start before `nucleus`. Where
+// the last of them ends is costly to learn, so a point is drawn from a range that surely covers it, and drawn again
+// if it lands on a token that is not kept.
+struct Draw {
+  u64 nucleus, range, stream;
+
+  // `total` is the weight that top-k kept, and `likely` the part of it that min-p keeps.
+  WARPKIT_FN Draw(u64 total, u64 likely, f32 top_p, u64 seed, u64 position)
+      : nucleus(max(u64(ceil(f64(total) * f64(top_p))), 1ull)),
+        range(min(likely, nucleus + (1ull << WEIGHT_BITS))),
+        stream(mix(mix(seed) + position)) {}
+
+  WARPKIT_FN u64 point(u32 attempt) const { return __umul64hi(mix(stream + attempt), range); }
+
+  // One step of SplitMix64.
+  WARPKIT_FN static u64 mix(u64 x) {
+    x += 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+  }
+};
+
+}  // namespace warpkit::detail

@@ -1,0 +1,172 @@
+// The best k items of each segment.
+#pragma once
+#include <warpkit/device/shape.cuh>
+#include <warpkit/device/sieve.cuh>
+#include <warpkit/warp/top_k.cuh>
+
+namespace warpkit::detail {
+
+// The longest row that a warp takes alone.
+WARPKIT_MIRROR constexpr u64 TOP_K_WARP_ROW = 512;
+
+// A segment of two `part` lengths or more takes two launches. The first leaves the best k of each part in a slot, and
+// the second picks from the segment's slots. Those are in order, so ties still go to the smaller index.
+WARPKIT_MIRROR struct TopKArguments {
+  Shape shape;
+  KeyOrder order;
+  const void* items;
+  void* values;
+  void* indices;
+  void* slot_values;
+  u64* slot_indices;
+  u64 part;     // 0 if no segment is split.
+  u64 padding;  // The bits of the worst value.
+  u32 k;
+  u32 wide;         // Whether the indices are u64.
+  u32 fills_slots;  // Whether this is the first launch of two.
+};
+
+// One row to choose from, and where its best go.
+template <class T>
+struct TopKTask {
+  const T* items;
+  u32 length;
+  const u64* indices_of_items;  // Or null: they count from `first_index`.
+  u64 first_index;
+  T* values;
+  void* indices;
+  bool wide;
+  u64 output;
+
+  WARPKIT_FN void put(u32 rank, T value, u64 index) const {
+    values[output + rank] = value;
+    store_index(indices, wide, output + rank, index);
+  }
+
+  WARPKIT_FN void put(u32 rank, const RankedRow<T>& row, Standing<T> standing) const {
+    const u32 position = row.position_of(standing);
+    put(rank, row.item_of(standing), indices_of_items ? indices_of_items[position] : first_index + position);
+  }
+};
+
+template <class T>
+WARPKIT_FN TopKTask<T> whole_segment_task(const TopKArguments& a, u64 segment, Span span) {
+  return {static_cast<const T*>(a.items) + span.begin,
+          u32(span.length),
+          nullptr,
+          0,
+          static_cast<T*>(a.values),
+          a.indices,
+          bool(a.wide),
+          segment * a.k};
+}
+
+// Finds the task of cluster `index`, if it has one.
+template <class T>
+WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) {
+  const bool ragged = a.shape.kind == SHAPE_SEGMENTS;
+  u64 segment = index;
+  if (a.fills_slots)
+    segment = ragged ? a.shape.segment_at((index + 1) * a.part - 1) : index / (a.shape.longest / a.part);
+  const Span span = a.shape.segment(segment);
+  task = whole_segment_task<T>(a, segment, span);
+  if (a.part == 0 || span.length < 2 * a.part) return !a.fills_slots;
+
+  const u64 parts = span.length / a.part;
+  const u64 first_slot = ragged ? span.begin / a.part : segment * (a.shape.longest / a.part);
+  T* slot_values = static_cast<T*>(a.slot_values);
+  if (a.fills_slots) {
+    const u64 part = index - first_slot, size = span.length / parts, begin = part * size;
+    task = {task.items + begin, u32(size), nullptr, begin, slot_values, a.slot_indices, true, index * a.k};
+    if (part + 1 == parts) task.length = span.length - begin;
+    return part < parts;
+  }
+  await_previous_kernel();
+  task.items = slot_values + first_slot * a.k;
+  task.indices_of_items = a.slot_indices + first_slot * a.k;
+  task.length = parts * a.k;
+  return true;
+}
+
+// Writes the items that reach `bound`, in the row's order. Each warp has a stretch of the row.
+template <class T>
+WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const Sieve<T>& sieve, Standing<T> bound,
+                                 SelectStorage& storage) {
+  const auto& row = sieve.row;
+  const u32 warps = blockDim.x / WARP_SIZE, stretch = div_ceil(row.length, sieve.cluster.size * blockDim.x) * WARP_SIZE;
+  const u32 begin = (sieve.cluster.rank * warps + warp_index()) * stretch, end = min(begin + stretch, row.length);
+
+  u32 count = 0;
+#pragma unroll 4
+  for (u32 at = begin + lane_index(); at < end; at += WARP_SIZE) count += bound <= row.standing_at(at);
+  const Prefix<u32> prefix = block_exclusive_sum<DYNAMIC>(count, storage.scan);
+  u32 rank = sieve.cluster.fold(shuffle(prefix.before, 0), prefix.total, sieve.cluster.rank, Sum{}, &storage.before);
+
+#pragma unroll 2
+  for (u32 at = begin + lane_index(); at - lane_index() < end; at += WARP_SIZE) {
+    const Standing<T> standing = at < end ? row.standing_at(at) : 0;
+    const u32 kept = __ballot_sync(ALL_LANES, bound <= standing);
+    if (bound <= standing) task.put(rank + __popc(kept & lanes_before()), row, standing);
+    rank += __popc(kept);
+  }
+}
+
+// A cluster to a task. The best come out sorted if they fit the sieve, and otherwise in the row's order.
+template <class T>
+WARPKIT_FN void top_k(const TopKArguments& a) {
+  __shared__ SieveStorage<T> storage;
+  const Cluster cluster = Cluster::launched();
+  admit_next_kernel();
+  TopKTask<T> task;
+  const bool busy = find_task(a, cluster.index(), task);
+  const u32 k = busy ? min(a.k, task.length) : 0;
+
+  if (k > 0) {
+    Sieve<T> sieve({task.items, task.length, a.order}, cluster, storage);
+    auto window = sieve.survey(k);
+    const bool fits = k <= sieve.capacity();
+    sieve.list_cells(window.low);
+    while (!(fits && sieve.gather(window))) {
+      sieve.tighten(window, k, fits ? sieve.capacity() - k : 0);
+      if (!fits) break;
+    }
+    if (!fits) {
+      put_in_row_order(task, sieve, window.low, storage.select);
+    } else if (cluster.rank == 0) {
+      sieve.sort(window, k);
+      for (u32 rank = threadIdx.x; rank < k; rank += blockDim.x) task.put(rank, sieve.row, sieve.survivors()[rank]);
+    }
+  }
+  if (busy && cluster.rank == 0) {
+    for (u32 rank = k + threadIdx.x; rank < a.k; rank += blockDim.x)
+      task.put(rank, bit_cast<T>(Bits<T>(a.padding)), ~0ull);
+  }
+  // The stream must not go on while the launch before this one still runs.
+  if (a.part) await_previous_kernel();
+}
+
+template <u32 ITEMS, class T>
+WARPKIT_FN Standing<T> best_of_short_row(const RankedRow<T>& row, u32 k) {
+  Array<Standing<T>, ITEMS> standings;
+#pragma unroll
+  for (u32 i = 0, at = lane_index(); i < ITEMS; i++, at += WARP_SIZE) {
+    const auto standing = row.standing_at(min(at, row.length - 1));
+    standings[i] = at < row.length ? standing : 0;
+  }
+  return warp_best_standings(standings, k);
+}
+
+// A warp to a row of SHAPE_ROWS, for k <= 32.
+template <class T>
+WARPKIT_FN void top_k_short(const TopKArguments& a) {
+  const u64 index = u64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
+  if (index >= a.shape.count) return;
+  const auto task = whole_segment_task<T>(a, index, {index * a.shape.stride, a.shape.longest});
+  const RankedRow<T> row(task.items, task.length, a.order);
+  const auto best = row.length <= 64    ? best_of_short_row<2>(row, a.k)
+                    : row.length <= 256 ? best_of_short_row<8>(row, a.k)
+                                        : best_of_short_row<TOP_K_WARP_ROW / WARP_SIZE>(row, a.k);
+  if (lane_index() < a.k) task.put(lane_index(), row, best);
+}
+
+}  // namespace warpkit::detail

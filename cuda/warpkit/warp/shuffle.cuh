@@ -1,0 +1,39 @@
+// Shuffles of any trivially copyable type. All 32 lanes take part.
+#pragma once
+#include <warpkit/core/thread.cuh>
+
+namespace warpkit {
+namespace detail {
+
+template <class T, class Shuffle>
+WARPKIT_FN T shuffle_words(T value, Shuffle shuffle) {
+  constexpr u32 WORDS = (sizeof(T) + 3) / 4;
+  u32 words[WORDS] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (u32 i = 0; i < WORDS; i++) words[i] = shuffle(words[i]);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+}  // namespace detail
+
+// The value of lane `from`.
+template <class T>
+WARPKIT_FN T shuffle(T value, u32 from) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_sync(ALL_LANES, word, from); });
+}
+
+// The value of the lane `distance` before this one, or this lane's own if there is none.
+template <class T>
+WARPKIT_FN T shuffle_up(T value, u32 distance) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_up_sync(ALL_LANES, word, distance); });
+}
+
+// The value of the lane whose index differs from this one's in the bits of `mask`.
+template <class T>
+WARPKIT_FN T shuffle_xor(T value, u32 mask) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_xor_sync(ALL_LANES, word, mask); });
+}
+
+}  // namespace warpkit

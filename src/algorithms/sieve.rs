@@ -1,0 +1,55 @@
+//! The launch shape of the kernels that are built on `device/sieve.cuh`.
+
+use crate::Result;
+use crate::runtime::abi::CELLS;
+use crate::runtime::{Device, Kernel, Launch};
+use crate::tuning::Size;
+
+const MAX_CLUSTER: u32 = 16;
+const MAX_THREADS: u32 = 1024;
+
+pub(super) struct Sieve<'a> {
+    pub kernel: &'a Kernel,
+    pub device: &'a Device,
+    pub size: Size,
+    /// The kernel does badly, or does not work, with fewer.
+    pub least_threads: u32,
+}
+
+impl Sieve<'_> {
+    /// Threads and cluster size for a card that nobody has tuned: use every multiprocessor, in one wave if possible.
+    pub fn default_shape(&self) -> Result<(u32, u32)> {
+        let vectors = self.size.length * self.size.width as u64 / 16;
+        let multiprocessors = u64::from(self.device.multiprocessors);
+        // Two blocks on a multiprocessor let one stream while the other sorts.
+        let most = if self.size.rows > multiprocessors { MAX_THREADS / 2 } else { MAX_THREADS };
+        let threads = (vectors / u64::from(CELLS)).clamp(1, most.into()).next_power_of_two() as u32;
+        let mut cluster = 1;
+        while cluster < MAX_CLUSTER && vectors > u64::from(2 * cluster * threads) {
+            let wider = Launch { cluster: 2 * cluster, ..self.block(threads) };
+            let blocks = self.size.rows * u64::from(wider.cluster);
+            if blocks > multiprocessors || blocks > self.kernel.resident_blocks(wider)?.into() {
+                break;
+            }
+            cluster = wider.cluster;
+        }
+        Ok((threads, cluster))
+    }
+
+    /// A cluster for each row, as near to the given shape as the card allows.
+    pub fn launch(&self, threads: u32, cluster: u32) -> Result<Launch> {
+        let mut launch = Launch { cluster, ..self.block(threads) };
+        while launch.cluster > 1 && self.kernel.resident_blocks(launch)? == 0 {
+            launch.cluster /= 2;
+        }
+        Ok(Launch { blocks: self.size.rows.saturating_mul(launch.cluster.into()), ..launch })
+    }
+
+    fn block(&self, threads: u32) -> Launch {
+        let standing = if self.size.width == 8 { 16 } else { 8 };
+        let shared_per_thread = 2 * CELLS * standing;
+        let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
+        let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
+        Launch { shared: threads * shared_per_thread, ..Launch::new(1, threads) }
+    }
+}

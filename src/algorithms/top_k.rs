@@ -1,0 +1,195 @@
+//! The best k items of each segment.
+
+use super::sieve::Sieve;
+use crate::call::Call;
+use crate::data::{Read, Write};
+use crate::element::{Kind, Type};
+use crate::runtime::abi::{CELLS, MAX_RANKED_ROW, SHAPE_ROWS, SHAPE_SEGMENTS, TOP_K_WARP_ROW, TopKArguments};
+use crate::runtime::modules::TOP_K;
+use crate::runtime::{Kernel, Launch};
+use crate::shape::Cut;
+use crate::tuning::{Size, TopKPolicy};
+use crate::{Buffer, Element, Error, Gpu, Index, Input, Result, Writable};
+
+/// Which items [`Gpu::top_k`] picks. A plain `k` converts to [`TopK::largest`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TopK {
+    /// How many items to take from each segment.
+    pub k: usize,
+    /// Whether the smallest items are the best.
+    pub smallest: bool,
+    /// Whether they must come out best first.
+    pub sorted: bool,
+}
+
+impl TopK {
+    /// The `k` largest items, largest first.
+    pub fn largest(k: usize) -> Self {
+        Self { k, smallest: false, sorted: true }
+    }
+
+    /// The `k` smallest items, smallest first.
+    pub fn smallest(k: usize) -> Self {
+        Self { smallest: true, ..Self::largest(k) }
+    }
+
+    /// Allows any order, which saves a sort when k is in the thousands. The order is still the same on every run.
+    #[must_use]
+    pub fn unsorted(self) -> Self {
+        Self { sorted: false, ..self }
+    }
+}
+
+impl From<usize> for TopK {
+    fn from(k: usize) -> Self {
+        Self::largest(k)
+    }
+}
+
+/// What [`Gpu::top_k`] returns: k items for each segment, one segment after another.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Top<T> {
+    /// The items, with their own bits.
+    pub values: Buffer<T>,
+    /// Where each stands in its segment.
+    pub indices: Buffer<u32>,
+}
+
+impl Gpu {
+    /// Finds the best k items of each segment, and their indices.
+    ///
+    /// The result is exact, and the same on every run. Items compare in [`Element`]'s order, and the smaller index wins
+    /// a tie. `k` may be as large as a row. A segment whose length is on the device may turn out shorter than `k`: its
+    /// result is then padded with [`Index::NONE`] and the worst value of the order.
+    ///
+    /// ```no_run
+    /// use warpkit::{Gpu, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[0.1f32, 0.7, 0.2, 0.9, 0.0, 0.9])?;
+    /// let top = gpu.top_k(rows(&logits, 3), 2)?;
+    /// assert_eq!(gpu.download(&top.indices)?, [1, 2, 0, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn top_k<T: Element>(&self, input: impl Input<T>, k: impl Into<TopK>) -> Result<Top<T>> {
+        let (options, (items, cut)) = (k.into(), input.parts());
+        let len = output_len(cut, items.items(), options.k)?;
+        let mut top = Top { values: self.uninit(len)?, indices: self.uninit(len)? };
+        self.top_k_into(input, options, &mut top.values, &mut top.indices)?;
+        Ok(top)
+    }
+
+    /// [`top_k`](Self::top_k) into buffers of k items for each segment. The indices may be `u32` or `u64`.
+    pub fn top_k_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        k: impl Into<TopK>,
+        values: &mut impl Writable<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        top_k(self, T::TYPE, input.parts(), k.into(), values, (indices, I::NONE.into()))
+    }
+}
+
+fn output_len(cut: Cut, len: usize, k: usize) -> Result<usize> {
+    let count = cut.count(len)?;
+    if let Cut::Whole | Cut::Rows { .. } = cut {
+        Error::check_limit("k", k as u64, cut.longest(len) as u64)?;
+    }
+    Error::check_limit("k", k as u64, MAX_RANKED_ROW)?;
+    Ok(count.saturating_mul(k))
+}
+
+fn top_k(
+    gpu: &Gpu,
+    item: Type,
+    (items, cut): (&dyn Read, Cut),
+    options: TopK,
+    values: &mut dyn Write,
+    (indices, none): (&mut dyn Write, u64),
+) -> Result<()> {
+    let len = items.items();
+    let outputs = output_len(cut, len, options.k)?;
+    Error::check_length("values", values.items(), outputs)?;
+    Error::check_length("indices", indices.items(), outputs)?;
+    Error::check_limit("a segment's length, with u32 indices,", cut.longest(len) as u64, none)?;
+    if outputs == 0 {
+        return Ok(());
+    }
+
+    let mut call = gpu.call()?;
+    let arguments = TopKArguments {
+        shape: call.shape(cut, len)?,
+        order: item.order(options.smallest),
+        items: call.read(items)?,
+        values: call.write(values)?,
+        indices: call.write(indices)?,
+        padding: worst_bits(item, options.smallest),
+        k: options.k as u32,
+        wide: (none == u64::MAX).into(),
+        ..Default::default()
+    };
+    let shape = arguments.shape;
+    if shape.kind == SHAPE_ROWS && shape.longest <= TOP_K_WARP_ROW && options.k <= 32 {
+        let kernel = call.kernel(&TOP_K, format_args!("top_k_short_{}", item.unsigned()))?;
+        // SAFETY: the shape fits the items, and the outputs hold k for each row.
+        return unsafe { call.launch(&kernel, Launch::new(shape.count.div_ceil(4), 128), &arguments) };
+    }
+    let comes_sorted = sift(&mut call, item, arguments)?;
+    Error::check(comes_sorted || !options.sorted, "k", "smaller")
+}
+
+/// Runs the sieve, first over parts of the segments if one could keep a cluster busy while the card idles. Returns
+/// whether the result is sorted.
+fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<bool> {
+    let native = matches!(item.kind, Kind::Float { .. }) && item.bytes < 8;
+    let kernel = call.kernel(&TOP_K, format_args!("top_k_{}", if native { item.name } else { item.unsigned() }))?;
+    let (shape, k) = (arguments.shape, u64::from(arguments.k));
+    let ragged = shape.kind == SHAPE_SEGMENTS;
+    let size = Size::of(&shape, item.bytes);
+    let mut launch = plan(call, &kernel, size, k)?;
+
+    // A part is one block's fair share, unless that is too little to be worth a second launch.
+    let block = Launch { cluster: 1, ..launch };
+    let share = size.rows * size.length / u64::from(kernel.resident_blocks(block)?.max(1));
+    let part = share.max(u64::from(64 * block.threads)).max(8 * k).min(MAX_RANKED_ROW / 2);
+    if shape.longest >= 2 * part && (shape.longest > u64::from(launch.cluster) * part || shape.longest > MAX_RANKED_ROW)
+    {
+        let parts = shape.longest / part;
+        let slots = if ragged { parts } else { shape.count * parts };
+        Error::check_limit("k, in a segment this long,", k, MAX_RANKED_ROW / parts)?;
+        arguments.part = part;
+        arguments.slot_values = call.scratch((slots * k) as usize * item.bytes)?;
+        arguments.slot_indices = call.scratch((slots * k) as usize * size_of::<u64>())?;
+        let first = plan(call, &kernel, Size { rows: slots, length: part, ..size }, k)?;
+        if !ragged {
+            launch = plan(call, &kernel, Size { length: parts * k, ..size }, k)?;
+        }
+        launch.early = true;
+        // SAFETY: the shape fits the items, and the scratch holds k for each slot.
+        unsafe { call.launch(&kernel, first, &TopKArguments { fills_slots: 1, ..arguments })? };
+    }
+    // SAFETY: the shape fits the items, and the outputs hold k for each segment.
+    unsafe { call.launch(&kernel, launch, &arguments)? };
+    Ok(k.min(shape.longest) <= u64::from(CELLS * launch.threads))
+}
+
+fn plan(call: &Call, kernel: &Kernel, size: Size, k: u64) -> Result<Launch> {
+    // With two cells for each of the k, few enough items survive.
+    let least_threads = (2 * k / u64::from(CELLS)).clamp(128, 1024).next_power_of_two() as u32;
+    let sieve = Sieve { kernel, device: call.device(), size, least_threads };
+    let (threads, cluster) = sieve.default_shape()?;
+    let policy = call.policy(size, TopKPolicy { threads, cluster });
+    sieve.launch(policy.threads, policy.cluster)
+}
+
+/// The value that no other is worse than.
+fn worst_bits(item: Type, smallest: bool) -> u64 {
+    let order = item.order(true);
+    match item.kind {
+        Kind::Float { infinity } if !smallest => order.sign | infinity,
+        _ => order.sign ^ if smallest { order.flip } else { 0 },
+    }
+}

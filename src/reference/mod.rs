@@ -1,0 +1,18 @@
+//! The plain CPU version of each algorithm, for one segment. These are the specification that the kernels are tested
+//! against, and they make no attempt to be fast.
+
+mod sample;
+mod top_k;
+
+use std::cmp::Ordering;
+
+pub use sample::{probabilities, sample};
+pub use top_k::top_k;
+
+use crate::Element;
+
+/// The one total order: −∞ < … < −0.0 = +0.0 < … < +∞ < NaN.
+pub fn compare<T: Element>(a: T, b: T) -> Ordering {
+    let is_nan = |x: T| x.partial_cmp(&x).is_none();
+    a.partial_cmp(&b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
+}
