@@ -2,9 +2,13 @@
 
 #[macro_use]
 mod common;
+#[macro_use]
+mod inputs;
 
 mod buffers;
 mod memory;
 mod memory_graphs;
 mod memory_stress;
 mod prefix_cache;
+mod sample;
+mod top_k;
