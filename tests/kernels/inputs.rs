@@ -146,7 +146,11 @@ impl Layout {
             0 => Cut::Segments(gpu.upload(&Vec::from_iter(offsets.iter().map(|&at| at as u32))).unwrap()),
             _ => Cut::WideSegments(gpu.upload(&Vec::from_iter(offsets.iter().map(|&at| at as u64))).unwrap()),
         };
-        Self { len: offsets[lengths.len()] + margin, segments: offsets.windows(2).map(|at| at[0]..at[1]).collect(), cut }
+        Self {
+            len: offsets[lengths.len()] + margin,
+            segments: offsets.windows(2).map(|at| at[0]..at[1]).collect(),
+            cut,
+        }
     }
 
     pub fn first(gpu: &Gpu, count: u32, len: usize) -> Self {

@@ -12,7 +12,7 @@ fn check_items<T: Item>(gpu: &Gpu, items: &[T], layout: &Layout, options: TopK, 
     let (values, indices) = (gpu.download(&top.values).unwrap(), gpu.download(&top.indices).unwrap());
 
     let worst = T::from_f64(if options.smallest { f64::NAN } else { f64::NEG_INFINITY });
-    let worst = if options.smallest && worst == worst { T::max_value() } else { worst };
+    let worst = if options.smallest && worst.partial_cmp(&worst).is_some() { T::max_value() } else { worst };
     for (i, segment) in layout.segments.iter().enumerate() {
         let (row, output) = (&items[segment.clone()], i * options.k..(i + 1) * options.k);
         let case = (std::any::type_name::<T>(), options, segment, skew);

@@ -2,6 +2,7 @@
 
 mod lint;
 mod pack;
+mod peers;
 mod process;
 mod toolchain;
 
@@ -24,6 +25,8 @@ usage: cargo xtask TASK
   lint           check the formatting and the lints of Rust, CUDA and Python
   format         format Rust, CUDA and Python
   pack           put the tests, the tool, the examples and the benches in target/pack, for a GPU machine without Rust
+  peers          build CUB, FlashInfer and the race's inputs into target/peers
+  race [ARGS]    time warpkit beside those peers on this machine's GPU
   cargo ARGS     run any Cargo command
 
 NVCC, WARPKIT_ARCHS and WARPKIT_BUILD_CACHE are chosen for you unless they are set.";
@@ -57,6 +60,15 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("lint", []) => lint::check(),
         ("format", []) => lint::format(),
         ("pack", []) => pack::pack(),
+        ("peers", []) => peers::build().map(drop),
+        ("race", _) => {
+            let peers = peers::build()?;
+            cargo()?
+                .args(["run", "-q", "--release", "-p", "warpkit-race", "--", "--peers"])
+                .arg(peers)
+                .args(arguments)
+                .run()
+        }
         ("cargo", _) => cargo()?.args(arguments).run(),
         ("help" | "--help" | "-h", _) => {
             println!("{USAGE}");

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::process::{Run, root};
 
 /// NVIDIA's own wheels. A 13.0 driver refuses the PTX of a newer nvcc.
-const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
+pub const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
 
 /// Cargo, set up to build and run the kernels.
 pub fn cargo() -> Result<Command> {
@@ -68,7 +68,16 @@ fn name_and_version(requirement: &str) -> (&str, &str) {
 }
 
 /// Installs a pinned package into a folder of its own, unless it is there already.
-fn install(requirement: &str) -> Result<PathBuf> {
+pub fn install(requirement: &str) -> Result<PathBuf> {
+    pip_install(requirement, &[])
+}
+
+/// Does the same for a package whose headers are all that is needed.
+pub fn install_alone(requirement: &str) -> Result<PathBuf> {
+    pip_install(requirement, &["--no-deps"])
+}
+
+fn pip_install(requirement: &str, options: &[&str]) -> Result<PathBuf> {
     let (name, version) = name_and_version(requirement);
     let folder = root().join(format!(".toolchain/{name}-{version}"));
     if folder.exists() {
@@ -79,7 +88,7 @@ fn install(requirement: &str) -> Result<PathBuf> {
     let partial = folder.with_added_extension(format!("partial-{}", process::id()));
     let mut pip = Command::new("python3");
     pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", requirement, "--target"]).arg(&partial);
-    let installed = pip.env("PIP_ROOT_USER_ACTION", "ignore").stdout(io::stderr()).run();
+    let installed = pip.args(options).env("PIP_ROOT_USER_ACTION", "ignore").stdout(io::stderr()).run();
     let outcome = installed.and_then(|()| Ok(fs::rename(&partial, &folder)?));
     let _ = fs::remove_dir_all(&partial);
     match outcome {

@@ -171,6 +171,16 @@ pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
     blocks.set(KERNELS.get(kernel)?.occupancy(threads, shared_bytes))
 }
 
+pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    blocks: Out<u32>,
+    kernel: Handle,
+    threads: u32,
+    shared_bytes: u64,
+    _flags: u32,
+) -> Status {
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes)
+}
+
 pub extern "C" fn cuOccupancyMaxActiveClusters(clusters: Out<u32>, kernel: Handle, config: &Config) -> Status {
     let kernel = KERNELS.get(kernel)?;
     clusters.set(kernel.resident_clusters(&kernel.shape(config)?))

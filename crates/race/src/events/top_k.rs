@@ -1,0 +1,139 @@
+//! Top-k and sampling, against FlashInfer and the CUB that it bundles.
+
+use anyhow::{Result, ensure};
+use warpkit::{Element, Float, Sampling, bf16, reference, rows};
+
+use crate::Race;
+use crate::heat::{Values, name_of};
+use crate::peers::{Problem, address};
+use crate::results::Target;
+
+const VOCABULARY: usize = 151_936;
+const BATCHES: [usize; 4] = [1, 8, 64, 256];
+const HARD: [(Values, &str); 4] = [
+    (Values::Ascending, "ascending"),
+    (Values::Equal, "constant"),
+    (Values::Masked, "masked"),
+    (Values::Below(16), "tied"),
+];
+/// Rows longer than this take the CPU reference too long, and are checked against the peer.
+const CHECKED_LENGTH: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+struct Work {
+    count: usize,
+    length: usize,
+    k: usize,
+    values: Values,
+    label: &'static str,
+}
+
+impl Work {
+    fn normal(count: usize, length: usize, k: usize) -> Self {
+        Self { count, length, k, values: Values::Normal, label: "normal" }
+    }
+
+    fn name<T>(self, algorithm: &str) -> String {
+        format!("{algorithm}/{}/{}/{}x{}/k{}", self.label, name_of::<T>(), self.count, self.length, self.k)
+    }
+}
+
+pub fn run(race: &Race) -> Result<()> {
+    of_type::<f32>(race)?;
+    of_type::<bf16>(race)
+}
+
+fn of_type<T: Float>(race: &Race) -> Result<()> {
+    for count in BATCHES {
+        top_k::<T>(race, Work::normal(count, VOCABULARY, 50), Target::Peer(1.8))?;
+    }
+    for (count, length, k) in [
+        (1, 131_072, 2048),
+        (64, 131_072, 2048),
+        (1024, 32_768, 2048),
+        (256, 1_000_000, 100),
+        (1, 1 << 24, 64),
+        (1, 1 << 28, 64),
+    ] {
+        top_k::<T>(race, Work::normal(count, length, k), Target::Peer(1.3))?;
+    }
+    top_k::<T>(race, Work::normal(16_384, 256, 8), Target::Peer(10.0))?;
+    for (k, ratio) in [(50, 10.0), (0, 3.0)] {
+        for count in BATCHES {
+            sample::<T>(race, Work::normal(count, VOCABULARY, k), Target::Peer(ratio))?;
+        }
+    }
+    for (values, label) in HARD {
+        for (count, length, k) in [(1, VOCABULARY, 50), (256, VOCABULARY, 50), (1, 131_072, 2048), (64, 131_072, 2048)]
+        {
+            let normal = Work::normal(count, length, k);
+            top_k::<T>(race, Work { values, label, ..normal }, Target::Within(3.0, normal.name::<T>("top_k")))?;
+        }
+        for normal in [1, 256].map(|count| Work::normal(count, VOCABULARY, 0)) {
+            sample::<T>(race, Work { values, label, ..normal }, Target::Within(3.0, normal.name::<T>("sample")))?;
+        }
+    }
+    Ok(())
+}
+
+fn top_k<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
+    let (Work { count, length, k, .. }, item) = (work, name_of::<T>());
+    let has_peers = !matches!(target, Target::Within(..));
+    race.heat(work.name::<T>("top_k"), target, (count * length * size_of::<T>(), 0), |heat| {
+        let input = heat.input::<T>(work.values, count, length)?;
+        let (mut values, mut indices) = (heat.gpu.zeros::<T>(count * k)?, heat.gpu.zeros::<u32>(count * k)?);
+        heat.ours(|gpu, call| gpu.top_k_into(rows(&input.view(call), length), k, &mut values, &mut indices))?;
+        let (our_values, our_indices) = (heat.gpu.download(&values)?, heat.gpu.download(&indices)?);
+        if length <= CHECKED_LENGTH {
+            let expected = reference::top_k(&heat.gpu.download(&input.view(0).slice((count - 1) * length..))?, k);
+            ensure!(our_indices[(count - 1) * k..].iter().map(|&at| at as usize).eq(expected), "the last row is wrong");
+        }
+        if !has_peers {
+            return Ok(());
+        }
+
+        let problem = |call| {
+            Problem::new(&[input.address(call), address(&values), address(&indices)], count, length).parameter(k)
+        };
+        if length <= CHECKED_LENGTH {
+            heat.peer("FlashInfer", &format!("top_k::radix_{item}"), problem)?;
+            for cluster in [1, 2, 4, 8].into_iter().filter(|&cluster| cluster == 1 || length >= 8192) {
+                heat.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
+            }
+            heat.peer("CUB", &format!("top_k::cub_rows_{item}"), problem)?;
+        }
+        if count == 1 {
+            heat.peer("CUB", &format!("top_k::cub_whole_{item}"), problem)?;
+        }
+        let mut theirs = heat.gpu.download(&values)?;
+        theirs.chunks_mut(k).for_each(|row| row.sort_by(|&a, &b| reference::compare(b, a)));
+        ensure!(our_values == theirs, "CUB's values differ");
+        Ok(())
+    })
+}
+
+/// At temperature 0.8 and top-p 0.9. FlashInfer takes only f32 logits, and its time leaves out any conversion.
+fn sample<T: Float>(race: &Race, work: Work, target: Target) -> Result<()> {
+    let Work { count, length, k, .. } = work;
+    let has_peers = !matches!(target, Target::Within(..));
+    race.heat(work.name::<T>("sample"), target, (count * length * size_of::<T>(), 0), |heat| {
+        let logits = heat.input::<T>(work.values, count, length)?;
+        let requests =
+            Vec::from_iter((0..count as u64).map(|seed| Sampling::seeded(seed).temperature(0.8).top_k(k).top_p(0.9)));
+        let (mut slots, mut tokens) = (heat.gpu.slots(&requests)?, heat.gpu.zeros(count)?);
+        heat.gpu.sample_into(rows(&logits.view(0), length), &mut slots, &mut tokens)?;
+        let expected = reference::sample(&heat.gpu.download(&logits.view(0).slice(..length))?, &requests[0])?;
+        ensure!(Some(heat.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
+        heat.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
+        if has_peers {
+            let logits = heat.input::<f32>(work.values, count, length)?;
+            let (masked, probabilities) =
+                (heat.gpu.uninit::<f32>(count * length)?, heat.gpu.uninit::<f32>(count * length)?);
+            let buffers = |call| [logits.address(call), address(&tokens), address(&masked), address(&probabilities)];
+            heat.peer("FlashInfer", "top_k::sample_f32", |call| {
+                Problem::new(&buffers(call), count, length).parameter(k)
+            })?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,61 @@
+//! Builds each file of `crates/race/peers` into a library, against the headers in the peers' own packages.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::Result;
+use crate::process::{Run, root};
+use crate::toolchain::{CUDA, install, install_alone};
+
+const CUB: &str = "nvidia-cuda-cccl==13.3.5.0.6";
+const FLASHINFER: &str = "flashinfer-python==0.7.2.post1";
+/// FlashInfer's headers include these packages'.
+const CURAND: &str = "nvidia-curand==10.4.0.35";
+const TVM: &str = "apache-tvm-ffi==0.1.16";
+
+/// Returns the libraries' folder. One that is newer than its sources is kept.
+pub fn build() -> Result<PathBuf> {
+    let (sources, folder) = (root().join("crates/race/peers"), root().join("target/peers"));
+    fs::create_dir_all(&folder)?;
+    let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    for entry in fs::read_dir(&sources)? {
+        let source = entry?.path();
+        let library = folder.join(source.file_name().expect("an entry has a name")).with_extension("so");
+        let is_stale = changed(&library) < changed(&source).max(changed(&sources.join("problem.cuh")));
+        if source.extension() == Some("cu".as_ref()) && is_stale {
+            eprintln!("compiling {}", source.display());
+            compile(&source, &library)?;
+        }
+    }
+    Ok(folder)
+}
+
+fn compile(source: &Path, library: &Path) -> Result {
+    let cuda = install(CUDA)?.join("nvidia/cu13");
+    let mut nvcc = Command::new(cuda.join("bin/nvcc"));
+    let target = env::var("WARPKIT_ARCHS").ok().and_then(|sm| sm.parse::<u32>().ok());
+    nvcc.arg(target.map_or("-arch=native".into(), |sm| format!("-arch=sm_{sm}")));
+    nvcc.args(["-O3", "-std=c++17", "-DNDEBUG", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s"]);
+    nvcc.args(["-Xfatbin=--compress-all", "-L"]).arg(cuda.join("lib")).arg("-I").arg(root().join("cuda"));
+
+    // FlashInfer is built with its own flags, against the newer CUB that it bundles.
+    let includes = if fs::read_to_string(source)?.contains("<flashinfer/") {
+        nvcc.args([
+            "--expt-relaxed-constexpr",
+            "-use_fast_math",
+            "-DFLASHINFER_ENABLE_BF16",
+            "-DFLASHINFER_ENABLE_F16",
+        ]);
+        let data = install_alone(FLASHINFER)?.join("flashinfer/data");
+        let bundled = ["cccl/cub", "cccl/libcudacxx/include", "cccl/thrust", "include"].map(|path| data.join(path));
+        let needed = [install_alone(CURAND)?.join("nvidia/cu13/include"), install_alone(TVM)?.join("tvm_ffi/include")];
+        [&bundled[..], &needed].concat()
+    } else {
+        vec![install_alone(CUB)?.join("nvidia/cu13/include/cccl")]
+    };
+    for folder in includes {
+        nvcc.arg("-I").arg(folder);
+    }
+    nvcc.arg(source).arg("-o").arg(library).run()
+}
