@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::{Arc, OnceLock};
+use std::thread::{self, ThreadId};
 
 use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode, CUstreamCaptureStatus};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
@@ -16,12 +17,18 @@ pub fn is_per_thread(stream: &CudaStream) -> bool {
     stream.cu_stream().addr() == CU_STREAM_PER_THREAD
 }
 
-/// A number that no other stream of the process has, or will have.
-pub fn stream_id(stream: &CudaStream) -> Result<u64, DriverError> {
-    let mut id = 0;
-    // SAFETY: the stream is live.
-    ask(stream, || unsafe { sys::cuStreamGetId(stream.cu_stream(), &mut id) }.result())?;
-    Ok(id)
+/// Tells a context's live streams apart. `cuStreamGetId` would too, but asking it breaks a capture on that stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamId {
+    /// A handle, which a later stream may get once this one is destroyed.
+    Handle(usize),
+    PerThread(ThreadId),
+}
+
+pub fn stream_id(stream: &CudaStream) -> StreamId {
+    // The legacy stream is both 0 and 1.
+    let handle = stream.cu_stream().addr().max(1);
+    if is_per_thread(stream) { StreamId::PerThread(thread::current().id()) } else { StreamId::Handle(handle) }
 }
 
 fn capture_status(stream: &CudaStream) -> Result<CUstreamCaptureStatus, DriverError> {

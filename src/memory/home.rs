@@ -15,9 +15,6 @@ use super::pool::Shared;
 use super::{Caching, Pool, lock};
 use crate::{Error, Result};
 
-/// A stream may cache this much, and twice the pool's peak, before its misses evict by age.
-const CACHE_ALLOWANCE: usize = 32 << 20;
-
 /// The driver announces a graph's end a little late, so a request that would fail waits up to this many milliseconds.
 const GRAPH_PATIENCE: u32 = 20;
 
@@ -42,7 +39,7 @@ impl Memory {
         let homes = if is_per_thread(stream) {
             Homes::PerThread(stream.clone(), Mutex::default())
         } else {
-            Homes::One(Home::new(&pool, stream, stream_id(stream)?)?)
+            Homes::One(Home::new(&pool, stream)?)
         };
         Ok(Self { pool, homes })
     }
@@ -53,14 +50,14 @@ impl Memory {
             Homes::One(home) => return Ok(home.clone()),
             Homes::PerThread(stream, homes) => (stream, homes),
         };
-        let id = stream_id(stream)?;
+        let id = stream_id(stream);
         let mut homes = lock(homes);
         if let Some((_, home)) = homes.iter().find(|(_, home)| home.lane.id == id) {
             return Ok(home.clone());
         }
         homes.retain(|(thread, _)| thread.strong_count() > 0);
         let thread = ALIVE.try_with(Arc::downgrade).unwrap_or_default();
-        Ok(homes.push_mut((thread, Home::new(&self.pool, stream, id)?)).1.clone())
+        Ok(homes.push_mut((thread, Home::new(&self.pool, stream)?)).1.clone())
     }
 }
 
@@ -81,20 +78,14 @@ pub(super) enum Ready {
 }
 
 impl Home {
-    fn new(pool: &Pool, stream: &Arc<CudaStream>, id: u64) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { pool: pool.0.clone(), lane: pool.0.join_lane(id, stream)?, stream: stream.clone() }))
+    fn new(pool: &Pool, stream: &Arc<CudaStream>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { pool: pool.0.clone(), lane: pool.0.join_lane(stream)?, stream: stream.clone() }))
     }
 
     /// A block from the cache, or else from the allocator.
     pub fn take(&self, requested: usize, ready: Ready) -> Result<Block> {
-        let cached = || self.pool.caching.round(requested).and_then(|bytes| self.lane.shelf().cache.take(bytes));
-        match cached() {
-            Some(block) => {
-                self.pool.count_hit();
-                Ok(block)
-            }
-            None => self.miss(requested, ready, cached),
-        }
+        let cached = || self.pool.caching.round(requested).and_then(|bytes| self.lane.shelf().take(bytes));
+        cached().map_or_else(|| self.miss(requested, ready, cached), Ok)
     }
 
     /// A block for an algorithm's own use. A graph's never comes from the cache, so that it is idle from the start.
@@ -131,7 +122,7 @@ impl Home {
             self.pool.side().synchronize()?;
             return Ok(block);
         }
-        let limit = CACHE_ALLOWANCE + 2 * self.pool.peak();
+        let limit = self.pool.caching.limit(self.pool.budget, self.pool.peak());
         self.pool.free(&self.stream, || Ok(self.lane.shelf().cache.evict(bytes, limit)))?;
         self.pool.allocate(bytes, &self.stream, &self.lane)
     }

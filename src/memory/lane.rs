@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 use cudarc::driver::{CudaEvent, CudaStream};
 
 use super::captured::GraphMemory;
-use super::driver::{capture_info, is_per_thread, is_quiet, stream_id};
+use super::driver::{StreamId, capture_info, is_quiet, stream_id};
 use super::ledger::{Block, Cache, Workspace};
 use super::lock;
 use crate::Result;
@@ -18,6 +18,8 @@ pub(super) struct Shelf {
     pub workspace: Workspace,
     /// Calls in progress, which may be using the workspace's states.
     pub calls: usize,
+    /// Counted here, where the lock is held anyway.
+    pub hits: u64,
     /// The latest capture seen on the stream, by its id.
     pub capture: Option<(u64, Weak<GraphMemory>)>,
     /// Set during a capture whose beginning we saw, and fenced.
@@ -28,6 +30,10 @@ pub(super) struct Shelf {
 }
 
 impl Shelf {
+    pub fn take(&mut self, bytes: usize) -> Option<Block> {
+        self.cache.take(bytes).inspect(|_| self.hits += 1)
+    }
+
     fn claim_turn(&mut self) -> bool {
         let me = thread::current().id();
         let (holder, depth) = self.turn.get_or_insert((me, 0));
@@ -41,7 +47,7 @@ impl Shelf {
 /// A free costs no event. Only when another stream wants the blocks is a fence recorded, behind all that is queued.
 #[derive(Debug)]
 pub(super) struct Lane {
-    pub id: u64,
+    pub id: StreamId,
     stream: Arc<CudaStream>,
     fence: CudaEvent,
     shelf: Mutex<Shelf>,
@@ -49,9 +55,15 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(id: u64, stream: &Arc<CudaStream>) -> Result<Self> {
+    pub fn new(stream: &Arc<CudaStream>) -> Result<Self> {
         let fence = stream.context().new_event(None)?;
-        Ok(Self { id, stream: stream.clone(), fence, shelf: Mutex::default(), turn_ended: Condvar::new() })
+        Ok(Self {
+            id: stream_id(stream),
+            stream: stream.clone(),
+            fence,
+            shelf: Mutex::default(),
+            turn_ended: Condvar::new(),
+        })
     }
 
     pub fn shelf(&self) -> MutexGuard<'_, Shelf> {
@@ -60,7 +72,7 @@ impl Lane {
 
     /// The lane's stream, unless it is another thread's default stream, which this thread cannot name.
     pub fn stream_if_here(&self) -> Option<&Arc<CudaStream>> {
-        (!is_per_thread(&self.stream) || stream_id(&self.stream) == Ok(self.id)).then_some(&self.stream)
+        (stream_id(&self.stream) == self.id).then_some(&self.stream)
     }
 
     /// A stream whose work is ordered with the lane's. The legacy stream is so with every thread's default stream.

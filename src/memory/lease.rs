@@ -17,6 +17,7 @@ pub(crate) struct Lease<'a> {
     home: Arc<Home>,
     graph: Option<Arc<GraphMemory>>,
     lent: usize,
+    hits: u64,
     live: usize,
     /// A turn belongs to one thread.
     memory: PhantomData<(&'a Memory, *const ())>,
@@ -26,7 +27,7 @@ impl Memory {
     pub fn lease(&self, kernels: &Arc<Kernels>) -> Result<Lease<'_>> {
         let home = self.home()?;
         home.lane.begin_turn().calls += 1;
-        let mut lease = Lease { home, graph: None, lent: 0, live: 0, memory: PhantomData };
+        let mut lease = Lease { home, graph: None, lent: 0, hits: 0, live: 0, memory: PhantomData };
         lease.graph = GraphMemory::current(&lease.home)?;
         if let Some(graph) = &lease.graph {
             if lease.home.stream.context().is_managing_stream_synchronization() {
@@ -48,7 +49,7 @@ impl Lease<'_> {
     pub fn scratch(&mut self, bytes: usize) -> Result<Address> {
         let block = match self.workspace(|workspace| workspace.lend_spare(bytes)) {
             Some(block) => {
-                self.home.pool.count_hit();
+                self.hits += 1;
                 block
             }
             None => {
@@ -115,7 +116,9 @@ impl Drop for Lease<'_> {
             self.workspace(|workspace| workspace.end_call(self.lent));
             self.home.pool.remove_live(self.live);
         }
-        self.home.lane.end_turn().calls -= 1;
+        let mut shelf = self.home.lane.end_turn();
+        shelf.calls -= 1;
+        shelf.hits += self.hits;
     }
 }
 

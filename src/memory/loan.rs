@@ -7,8 +7,9 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut};
 
 use super::deferred::drop_later;
-use super::driver::{Relaxed, defer_error, is_per_thread, is_quiet, stream_id};
+use super::driver::{Relaxed, StreamId, defer_error, is_quiet, stream_id};
 use super::home::{Home, Ready};
+use super::lane::Lane;
 use super::ledger::Block;
 use super::{GraphMemory, lock};
 use crate::Result;
@@ -29,8 +30,8 @@ pub(super) struct Loan {
 struct Exposure {
     /// Carries cudarc's events, and makes its views. Dropping it would free the block through the driver.
     slice: ManuallyDrop<CudaSlice<u8>>,
-    /// The ids of the pool's other streams that have used the block. cudarc remembers one reader at most.
-    visitors: Mutex<Vec<u64>>,
+    /// The pool's other streams that have used the block. cudarc remembers one reader at most.
+    visitors: Mutex<Vec<(StreamId, Weak<Lane>)>>,
 }
 
 impl Loan {
@@ -44,20 +45,15 @@ impl Loan {
 
     /// Notes a use on `stream`, and returns the address if no events need to know.
     pub fn use_on(&self, stream: &CudaStream) -> Option<CUdeviceptr> {
-        let Home { pool, lane, stream: home } = &*self.home;
-        if *stream == **home && !is_per_thread(stream) {
+        let (Home { pool, lane, .. }, id) = (&*self.home, stream_id(stream));
+        if id == lane.id && stream.context() == pool.context() {
             return self.exposure.get().is_none().then_some(self.block.address);
         }
-        match stream_id(stream) {
-            Ok(id) if id == lane.id => return self.exposure.get().is_none().then_some(self.block.address),
-            Ok(id) => {
-                let mut visitors = lock(&self.exposure().visitors);
-                if !visitors.contains(&id) && pool.find_lane(id).is_some() {
-                    visitors.push(id);
-                }
-            }
-            // The work that is about to be queued will fail in the same way.
-            Err(_) => {}
+        let mut visitors = lock(&self.exposure().visitors);
+        if !visitors.iter().any(|(known, lane)| *known == id && lane.strong_count() > 0)
+            && let Some(lane) = pool.find_lane(id)
+        {
+            visitors.push((id, Arc::downgrade(&lane)));
         }
         None
     }
@@ -91,7 +87,7 @@ impl Loan {
         let mut heirs = Vec::from_iter(self.graph.as_ref().and_then(Weak::upgrade));
         heirs.extend(GraphMemory::current(&self.home).unwrap_or_default());
         if let Some(exposure) = self.exposure.get() {
-            let lanes = Vec::from_iter(lock(&exposure.visitors).iter().filter_map(|&id| self.home.pool.find_lane(id)));
+            let lanes = Vec::from_iter(lock(&exposure.visitors).iter().filter_map(|(_, lane)| lane.upgrade()));
             heirs.extend(lanes.iter().chain([&self.home.lane]).filter_map(|lane| lane.graph_being_recorded()));
         }
         heirs
@@ -108,8 +104,8 @@ impl Loan {
         if must_wait && (turn.is_none() || !is_quiet(&home)) {
             return Ok(false);
         }
-        for id in visitors {
-            match pool.find_lane(id) {
+        for (_, visitor) in visitors {
+            match visitor.upgrade() {
                 Some(visitor) if !visitor.precede(&home)? => return Ok(false),
                 Some(_) => {}
                 // The side stream has waited for each lane that closed.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::deferred::drop_deferred;
-use super::driver::{Relaxed, SideStream, defer_error};
+use super::driver::{Relaxed, SideStream, StreamId, defer_error, stream_id};
 use super::lane::Lane;
 use super::ledger::{ALIGNMENT, Block};
 use super::{Allocator, Budget, Caching, CachingPool, lock};
@@ -64,12 +64,13 @@ impl Pool {
         Error::check(aligned, "an allocator's rounding", "a positive multiple of 256 bytes")?;
         Ok(Self(Arc::new(Shared {
             caching,
+            budget: allocator.footprint().budget,
             side: SideStream::new(allocator.context())?,
             allocator: Mutex::new(Box::new(allocator)),
             lanes: Mutex::default(),
             live: AtomicUsize::new(0),
             peak: AtomicUsize::new(0),
-            hits: AtomicU64::new(0),
+            closed_lanes_hits: AtomicU64::new(0),
             misses: AtomicU64::new(0),
             tied_graphs: AtomicUsize::new(0),
         })))
@@ -118,6 +119,7 @@ impl fmt::Debug for Pool {
 
 pub(super) struct Shared {
     pub caching: Caching,
+    pub budget: usize,
     /// Held throughout a miss, so that nobody else takes the room that it makes.
     allocator: Mutex<Box<dyn Allocator>>,
     /// Stands in for a stream that is being captured or is gone.
@@ -126,7 +128,7 @@ pub(super) struct Shared {
     lanes: Mutex<Vec<(Arc<Lane>, usize)>>,
     live: AtomicUsize,
     peak: AtomicUsize,
-    hits: AtomicU64,
+    closed_lanes_hits: AtomicU64,
     misses: AtomicU64,
     /// Graphs whose end only the driver can announce.
     pub tied_graphs: AtomicUsize,
@@ -139,10 +141,6 @@ impl Shared {
 
     pub fn side(&self) -> &CudaStream {
         &self.side.0
-    }
-
-    pub fn count_hit(&self) {
-        self.hits.fetch_add(1, Unordered);
     }
 
     pub fn count_miss(&self) {
@@ -166,14 +164,15 @@ impl Shared {
 
     pub fn stats(&self) -> Stats {
         let footprint = lock(&self.allocator).footprint();
-        let cached = self.lanes().into_iter().map(|lane| lane.shelf().cache.largest());
+        let lanes = self.lanes();
+        let cached = lanes.iter().map(|lane| lane.shelf().cache.largest());
         Stats {
             budget: footprint.budget,
             live: self.live.load(Unordered),
             reserved: footprint.reserved,
             peak: self.peak(),
             largest_free: cached.fold(footprint.largest_free, usize::max),
-            hits: self.hits.load(Unordered),
+            hits: lanes.iter().fold(self.closed_lanes_hits.load(Unordered), |hits, lane| hits + lane.shelf().hits),
             misses: self.misses.load(Unordered),
         }
     }
@@ -207,15 +206,15 @@ impl Shared {
         lock(&self.lanes).iter().map(|(lane, _)| lane.clone()).collect()
     }
 
-    pub fn find_lane(&self, id: u64) -> Option<Arc<Lane>> {
+    pub fn find_lane(&self, id: StreamId) -> Option<Arc<Lane>> {
         lock(&self.lanes).iter().find(|(lane, _)| lane.id == id).map(|(lane, _)| lane.clone())
     }
 
-    pub fn join_lane(&self, id: u64, stream: &Arc<CudaStream>) -> Result<Arc<Lane>> {
+    pub fn join_lane(&self, stream: &Arc<CudaStream>) -> Result<Arc<Lane>> {
         let mut lanes = lock(&self.lanes);
-        let (lane, members) = match lanes.iter().position(|(lane, _)| lane.id == id) {
+        let (lane, members) = match lanes.iter().position(|(lane, _)| lane.id == stream_id(stream)) {
             Some(at) => &mut lanes[at],
-            None => lanes.push_mut((Arc::new(Lane::new(id, stream)?), 0)),
+            None => lanes.push_mut((Arc::new(Lane::new(stream)?), 0)),
         };
         *members += 1;
         Ok(lane.clone())
@@ -223,7 +222,7 @@ impl Shared {
 
     /// Closes every lane that nobody is left in, and has the side stream wait for it. One that is being captured has to
     /// stay until the next time.
-    pub fn leave_lane(&self, id: u64) -> Result<()> {
+    pub fn leave_lane(&self, id: StreamId) -> Result<()> {
         let mut allocator = lock(&self.allocator);
         let mut lanes = lock(&self.lanes);
         lanes.iter_mut().filter(|(lane, _)| lane.id == id).for_each(|(_, members)| *members -= 1);
@@ -232,7 +231,7 @@ impl Shared {
                 && lane.precede(self.side())?
                 && let Some(blocks) = lane.surrender(self.side())?
             {
-                lanes.swap_remove(at);
+                self.closed_lanes_hits.fetch_add(lanes.swap_remove(at).0.shelf().hits, Unordered);
                 free_all(&mut **allocator, blocks, self.side())?;
             }
         }

@@ -1,5 +1,6 @@
 //! Pools: budgets, statistics, and reuse across streams and threads.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use warpkit::cudarc::driver::{CudaContext, DevicePtr, LaunchConfig, PushKernelArg};
@@ -36,6 +37,12 @@ pub fn sibling(gpu: &Gpu) -> Gpu {
 
 pub fn address<T>(gpu: &Gpu, buffer: &Buffer<T>) -> u64 {
     buffer.device_ptr(gpu.stream()).0
+}
+
+/// A capture on one thread's default stream keeps the pool from ordering any other's, so such tests take turns.
+pub fn per_thread_streams() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A stream in a context that tracks events, as cudarc's do by default.
@@ -150,6 +157,7 @@ kernel_tests! {
     }
 
     fn the_per_thread_stream_is_a_stream_for_each_thread() {
+        let _alone = per_thread_streams();
         let per_thread = Gpu::on(gpu().stream().context().per_thread_stream()).unwrap();
         let [roomy, ..] = pools_for(&per_thread, 2);
         let cached = || address(&roomy, &roomy.zeros::<u32>(ITEMS).unwrap());

@@ -7,7 +7,7 @@ use warpkit::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode
 use warpkit::{Buffer, Error, Gpu, Result};
 
 use crate::common::gpu;
-use crate::memory::{ITEMS, MIB, on_each_pool, sibling, tracking_gpu};
+use crate::memory::{ITEMS, MIB, on_each_pool, per_thread_streams, sibling, tracking_gpu};
 
 type Launch = Box<dyn Fn()>;
 type Capture = fn(&Gpu, &mut dyn FnMut()) -> Launch;
@@ -135,6 +135,20 @@ kernel_tests! {
         let panicking = || capture(&gpu, |gpu| gpu.zeros::<u8>(9).map(|_| panic!("on purpose")));
         assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
         assert_eq!((gpu.download(&buffer).unwrap(), gpu.pool().stats().live), (vec![5], 1));
+    }
+
+    fn the_per_thread_stream_can_be_captured_and_a_gpu_made_meanwhile() {
+        let _alone = per_thread_streams();
+        let [pooled, ..] = on_each_pool(2);
+        let on = |stream| Gpu::on(stream).unwrap().with_pool(pooled.pool()).unwrap();
+        for (stream, capture) in CAPTURES.map(|capture| (pooled.stream().context().per_thread_stream(), capture)) {
+            let (gpu, mut output) = (on(stream.clone()), None);
+            let launch = capture(&gpu, &mut || output = Some(on(stream.clone()).zeros::<u8>(2).unwrap()));
+            stream.memcpy_htod(&[1, 2], output.as_mut().unwrap()).unwrap();
+            launch();
+            assert_eq!(gpu.download(&output.unwrap()).unwrap(), [0, 0]);
+        }
+        assert_live_falls_to(&pooled, 0);
     }
 
     fn an_empty_graph_launches() {

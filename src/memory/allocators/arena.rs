@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 
 use super::{Allocator, Budget, Caching, Footprint};
 use crate::memory::Stats;
-use crate::memory::driver::{Relaxed, stream_id, unless_out_of_memory};
+use crate::memory::driver::{Relaxed, StreamId, stream_id, unless_out_of_memory};
 use crate::memory::ledger::{ALIGNMENT, Buddy, Slots};
 use crate::{Error, Result};
 
@@ -18,8 +18,8 @@ struct Arena {
     unit: usize,
     units: usize,
     blocks_out: usize,
-    /// Each stream's latest free, by stream id, until it is seen to have happened.
-    frees: Vec<(u64, CudaEvent)>,
+    /// Each stream's latest free, until it is seen to have happened.
+    frees: Vec<(StreamId, CudaEvent)>,
 }
 
 impl Arena {
@@ -46,9 +46,10 @@ impl Arena {
 
     /// The unit at which a returned block starts.
     fn take_back(&mut self, address: u64, stream: &CudaStream) -> Result<usize> {
-        let id = stream_id(stream)?;
+        let id = stream_id(stream);
         match self.frees.iter().find(|(other, _)| *other == id) {
-            Some((_, freed)) => freed.record(stream)?,
+            // The id may have been a stream's that is destroyed, and still at work.
+            Some((_, freed)) => stream.wait(freed).and_then(|()| freed.record(stream))?,
             None => self.frees.push((id, stream.record_event(None)?)),
         }
         self.blocks_out -= 1;

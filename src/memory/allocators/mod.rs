@@ -53,7 +53,7 @@ pub unsafe trait Allocator: Send + 'static {
 pub enum Caching {
     /// Round up by at most a sixteenth, so that similar sizes share blocks, and keep them.
     SizeClasses,
-    /// Round up to a multiple of this many bytes, and keep blocks.
+    /// Round up to a multiple of this many bytes, and keep blocks, though few of them through a miss.
     Multiples(usize),
     /// Round up to 256 bytes, and free at once.
     Off,
@@ -66,6 +66,16 @@ impl Caching {
             Self::SizeClasses => size_class(bytes),
             Self::Multiples(step) => bytes.checked_next_multiple_of(step),
             Self::Off => bytes.checked_next_multiple_of(ALIGNMENT),
+        }
+    }
+
+    /// How much a stream's cache keeps through a miss.
+    pub(super) fn limit(self, budget: usize, peak: usize) -> usize {
+        match self {
+            Self::SizeClasses => (32 << 20) + 2 * peak,
+            // Exact sizes recur less, and an arena packs badly around blocks that it does not know are free.
+            Self::Multiples(_) => budget / 256,
+            Self::Off => 0,
         }
     }
 }

@@ -12,7 +12,8 @@ const LARGEST_STEP: usize = 2 << 20;
 /// The smallest class that holds `bytes`, unless that overflows.
 pub fn size_class(bytes: usize) -> Option<usize> {
     let step = (1 << bytes.max(1).ilog2()) / CLASSES_PER_DOUBLING;
-    bytes.checked_next_multiple_of(step.clamp(ALIGNMENT, LARGEST_STEP))
+    let below_step = step.clamp(ALIGNMENT, LARGEST_STEP) - 1;
+    Some(bytes.checked_add(below_step)? & !below_step)
 }
 
 #[derive(Debug, Default)]

@@ -115,6 +115,8 @@ pub extern "C" fn cuStreamDestroy_v2(stream: Handle) -> Status {
 }
 
 pub extern "C" fn cuStreamGetId(stream: Handle, id: Out<u64>) -> Status {
+    // A real driver treats this question as it does a wait.
+    cuStreamSynchronize(stream)?;
     id.set(stream_id(stream)?)
 }
 
