@@ -57,7 +57,10 @@ fn allocate_and_free(gpu: &Gpu) -> Result<()> {
     for allocator in ALLOCATORS {
         let gpu = on_pool(gpu, allocator)?;
         let ours = time(&gpu, 50_000, || black_box(gpu.uninit::<u8>(black_box(MIB))).map(drop))?;
-        println!("{allocator:16} {:6.0} ns  {:.1}×", ours * 1e9, bare / ours);
+        let cold = on_pool(&gpu, allocator)?;
+        let start = Instant::now();
+        let first = cold.uninit::<u8>(1024 * MIB).map_or(f64::NAN, |_| start.elapsed().as_secs_f64());
+        println!("{allocator:16} {:6.0} ns  {:.1}×   the first GiB {:6.2} ms", ours * 1e9, bare / ours, first * 1e3);
     }
     Ok(())
 }

@@ -11,6 +11,20 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use crate::{Error, Result, runtime};
 
+/// The one type of allocation that is plain device memory.
+pub const PINNED: u32 = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32;
+
+/// `CUmemLocation`, whose fields cudarc names differently for each CUDA version.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Location(sys::CUmemLocationType, sys::CUdevice);
+
+impl Location {
+    pub fn of(context: &CudaContext) -> Self {
+        Self(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, context.cu_device())
+    }
+}
+
 /// Whether the handle means a different stream on each thread.
 pub fn is_per_thread(stream: &CudaStream) -> bool {
     const CU_STREAM_PER_THREAD: usize = 2;

@@ -177,18 +177,23 @@ impl Shared {
         }
     }
 
-    /// A block that is ready on `stream`. To make room it empties `first`, and then one other lane after another.
+    /// A block that is ready on `stream`. To make room it empties `first`, then the other lanes, and then trims.
     pub fn allocate(&self, bytes: usize, stream: &CudaStream, first: &Lane) -> Result<Option<Block>> {
         let mut allocator = lock(&self.allocator);
         let mut lanes = self.lanes();
         lanes.sort_by_key(|lane| lane.id == first.id);
-        loop {
-            if let Some(address) = allocator.allocate(bytes, stream)? {
-                return Ok(Some(Block { address, bytes }));
-            }
-            let Some(lane) = lanes.pop() else { return Ok(None) };
+        let mut address = allocator.allocate(bytes, stream)?;
+        while address.is_none()
+            && let Some(lane) = lanes.pop()
+        {
             free_all(&mut **allocator, lane.surrender(stream)?.unwrap_or_default(), stream)?;
+            address = allocator.allocate(bytes, stream)?;
         }
+        if address.is_none() {
+            allocator.trim()?;
+            address = allocator.allocate(bytes, stream)?;
+        }
+        Ok(address.map(|address| Block { address, bytes }))
     }
 
     /// Frees the blocks that `take` gives up, which only work now queued on `stream` may still use. Taking them under

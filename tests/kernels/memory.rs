@@ -118,11 +118,41 @@ kernel_tests! {
     }
 
     fn the_reserve_follows_sizes_that_grow_a_little() {
-        let [gpu, ..] = on_each_pool(64);
-        for bytes in (1..1000).map(|step| step * 4000) {
-            let _buffer = gpu.uninit::<u8>(bytes).unwrap();
-            assert!(gpu.pool().stats().reserved <= bytes + bytes / 16 + 256, "{bytes}: {}", gpu.pool().stats());
+        // Under the larger budget the reserve grows by whole pages.
+        for (budget, step, slack) in [(32, 4000, 256), (64, 16_000, 3 * MIB)] {
+            let [gpu, ..] = on_each_pool(budget);
+            for bytes in (1..1000).map(|steps| steps * step) {
+                let _buffer = gpu.uninit::<u8>(bytes).unwrap();
+                assert!(gpu.pool().stats().reserved <= bytes + bytes / 16 + slack, "{bytes}: {}", gpu.pool().stats());
+            }
         }
+    }
+
+    fn scattered_holes_serve_a_large_request() {
+        let [first, ..] = on_each_pool(64);
+        let second = sibling(&first);
+        let mut held = Vec::from_iter((0..16).map(|_| first.uninit::<u32>(4 * ITEMS).unwrap()));
+        for (mark, buffer) in (0..).zip(&mut held) {
+            first.stream().memcpy_htod(&[mark], buffer).unwrap();
+        }
+        let kept = Vec::from_iter(held.into_iter().step_by(2));
+        assert!(matches!(second.uninit::<u8>(34 * MIB), Err(Error::OutOfMemory { .. })));
+        let large = second.zeros::<u8>(32 * MIB).unwrap();
+        second.synchronize().unwrap();
+        let marks = kept.iter().flat_map(|buffer| first.download(&buffer.as_view().slice(..1)).unwrap());
+        assert!(marks.eq((0..16).step_by(2)));
+        drop((kept, large));
+        first.pool().trim().unwrap();
+        assert_eq!(first.pool().stats().reserved, 0);
+    }
+
+    fn a_page_passes_to_another_stream_only_after_its_work() {
+        let [first, ..] = on_each_pool(64);
+        let (second, _rest) = (sibling(&first), first.uninit::<u8>(62 * MIB).unwrap());
+        assert_a_late_read_survives(&first, sevens(&first), |source| {
+            drop(source);
+            second.zeros::<u8>(2 * MIB).unwrap();
+        });
     }
 
     fn another_streams_cache_is_given_back_but_only_after_its_work() {

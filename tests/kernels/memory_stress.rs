@@ -90,9 +90,9 @@ kernel_tests! {
 #[ignore = "takes a minute on a real GPU"]
 fn eight_threads_under_a_tight_budget_gpu_only() {
     let seconds = std::env::var("WARPKIT_STRESS_SECONDS").map_or(60, |seconds| seconds.parse().unwrap());
-    let [caching, buddy, ..] = on_each_pool(32);
+    let [caching, buddy, ..] = on_each_pool(64);
     for gpu in [caching, buddy] {
         let deadline = Instant::now() + Duration::from_secs(seconds) / 2;
-        share(&gpu, 20, |_| Instant::now() > deadline);
+        share(&gpu, 22, |_| Instant::now() > deadline);
     }
 }

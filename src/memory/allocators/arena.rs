@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
+use cudarc::driver::{CudaContext, CudaStream, result};
 
+use super::frees::Frees;
 use super::{Allocator, Budget, Caching, Footprint};
 use crate::memory::Stats;
-use crate::memory::driver::{Relaxed, StreamId, stream_id, unless_out_of_memory};
+use crate::memory::driver::{Relaxed, unless_out_of_memory};
 use crate::memory::ledger::{ALIGNMENT, Buddy, Slots};
 use crate::{Error, Result};
 
-/// One driver allocation, counted in units, and the ordering between the streams that take turns with its parts.
+/// One driver allocation, counted in units.
 #[derive(Debug)]
 struct Arena {
     context: Arc<CudaContext>,
@@ -18,8 +19,7 @@ struct Arena {
     unit: usize,
     units: usize,
     blocks_out: usize,
-    /// Each stream's latest free, until it is seen to have happened.
-    frees: Vec<(StreamId, CudaEvent)>,
+    frees: Frees,
 }
 
 impl Arena {
@@ -33,25 +33,19 @@ impl Arena {
             let stats = Stats { budget, largest_free: context.mem_get_info()?.0, ..Stats::default() };
             return Err(Error::OutOfMemory { requested: units * unit, stats });
         };
-        Ok(Self { context: context.clone(), base, unit, units, blocks_out: 0, frees: Vec::new() })
+        Ok(Self { context: context.clone(), base, unit, units, blocks_out: 0, frees: Frees::default() })
     }
 
-    /// The address of the block at unit `start`. Free blocks merge, so any stream's free may have been a part of it.
+    /// The address of the block at unit `start`.
     fn lend(&mut self, start: usize, stream: &CudaStream) -> Result<u64> {
-        self.frees.retain(|(_, freed)| !freed.is_complete());
-        self.frees.iter().try_for_each(|(_, freed)| stream.wait(freed))?;
+        self.frees.precede(stream)?;
         self.blocks_out += 1;
         Ok(self.base + (start * self.unit) as u64)
     }
 
     /// The unit at which a returned block starts.
     fn take_back(&mut self, address: u64, stream: &CudaStream) -> Result<usize> {
-        let id = stream_id(stream);
-        match self.frees.iter().find(|(other, _)| *other == id) {
-            // The id may have been a stream's that is destroyed, and still at work.
-            Some((_, freed)) => stream.wait(freed).and_then(|()| freed.record(stream))?,
-            None => self.frees.push((id, stream.record_event(None)?)),
-        }
+        self.frees.record(stream)?;
         self.blocks_out -= 1;
         Ok((address - self.base) as usize / self.unit)
     }
@@ -67,7 +61,7 @@ impl Drop for Arena {
         // A block that never came back may still be in use, and a leak is better than a fault.
         if self.blocks_out == 0 {
             let _relaxed = Relaxed::in_drop(&self.context);
-            let idle = self.frees.iter().try_for_each(|(_, freed)| freed.synchronize());
+            let idle = self.frees.synchronize();
             // SAFETY: every block is back, and the work on it has finished.
             self.context.record_err(idle.and_then(|()| unsafe { result::free_sync(self.base) }));
         }

@@ -1,4 +1,4 @@
-//! The allocators that take memory from the driver as they need it.
+//! The driver's own stream-ordered pool.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
 use super::{Allocator, Budget, Caching, Footprint};
 use crate::Result;
-use crate::memory::driver::{Relaxed, unless_out_of_memory};
+use crate::memory::driver::{Location, PINNED, Relaxed, unless_out_of_memory};
 
 /// The driver's stream-ordered pool under a budget, with no cache in front: every request is a driver call.
 ///
@@ -27,8 +27,7 @@ unsafe impl Send for DriverPool {}
 struct PoolProperties {
     allocation_type: u32,
     handle_types: u32,
-    location_type: u32,
-    device: sys::CUdevice,
+    location: Location,
     reserved: [u64; 9],
 }
 
@@ -41,10 +40,9 @@ impl DriverPool {
         let mut this = Self { context: context.clone(), pool: None, budget: budget.bytes(context)?, reserved: 0 };
         if context.has_async_alloc() {
             let properties = PoolProperties {
-                allocation_type: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32,
+                allocation_type: PINNED,
                 handle_types: 0,
-                location_type: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as u32,
-                device: context.cu_device(),
+                location: Location::of(context),
                 reserved: [0; 9],
             };
             let mut pool = std::ptr::null_mut();
@@ -116,47 +114,5 @@ impl Drop for DriverPool {
         let _relaxed = Relaxed::in_drop(&self.context);
         // SAFETY: the pool is ours, and the driver keeps it until its last block is freed.
         self.context.record_err(unsafe { sys::cuMemPoolDestroy(pool) }.result());
-    }
-}
-
-/// The default allocator: size classes, cached for each stream, in front of a [`DriverPool`].
-///
-/// A hit stays clear of the driver's allocator. Misses go to the driver, which can remap pages, so memory that is free
-/// in scattered pieces still serves a large request.
-#[derive(Debug)]
-pub struct CachingPool(DriverPool);
-
-impl CachingPool {
-    /// Creates an empty pool on the context's card.
-    pub fn new(context: &Arc<CudaContext>, budget: Budget) -> Result<Self> {
-        DriverPool::new(context, budget).map(Self)
-    }
-}
-
-// SAFETY: every block is the driver pool's.
-unsafe impl Allocator for CachingPool {
-    fn context(&self) -> &Arc<CudaContext> {
-        self.0.context()
-    }
-
-    fn caching(&self) -> Caching {
-        Caching::SizeClasses
-    }
-
-    fn allocate(&mut self, bytes: usize, stream: &CudaStream) -> Result<Option<u64>> {
-        self.0.allocate(bytes, stream)
-    }
-
-    unsafe fn free(&mut self, address: u64, bytes: usize, stream: &CudaStream) -> Result<()> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.0.free(address, bytes, stream) }
-    }
-
-    fn trim(&mut self) -> Result<()> {
-        self.0.trim()
-    }
-
-    fn footprint(&self) -> Footprint {
-        self.0.footprint()
     }
 }

@@ -1,13 +1,17 @@
 //! Where a pool's blocks come from.
 
 mod arena;
+mod caching_pool;
 mod driver_pool;
+mod frees;
+mod paged;
 
 use std::sync::Arc;
 
 pub use arena::{BlockPool, BuddyAllocator};
+pub use caching_pool::CachingPool;
 use cudarc::driver::{CudaContext, CudaStream};
-pub use driver_pool::{CachingPool, DriverPool};
+pub use driver_pool::DriverPool;
 
 use super::ledger::{ALIGNMENT, size_class};
 use crate::{Error, Result};
@@ -38,7 +42,7 @@ pub unsafe trait Allocator: Send + 'static {
     /// The block came from `allocate` with this size, is freed once, and no other work will touch it.
     unsafe fn free(&mut self, address: u64, bytes: usize, stream: &CudaStream) -> Result<()>;
 
-    /// Returns to the system whatever can be returned.
+    /// Returns to the system whatever can be returned. It may wait, and is the last resort before a request fails.
     fn trim(&mut self) -> Result<()> {
         Ok(())
     }
