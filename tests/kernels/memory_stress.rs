@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use warpkit::memory::{PrefixCache, PrefixLayout};
-use warpkit::{Error, Gpu, Result};
+use warpkit::{Error, Gpu, Result, TopK, reference};
 
 use crate::memory::{on_each_pool, sibling};
 
@@ -13,7 +13,7 @@ use crate::memory::{on_each_pool, sibling};
 type Workload = fn(&Gpu, &[u32]) -> Result<()>;
 
 /// To cover another algorithm, add it here.
-const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather];
+const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k];
 
 fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut buffer = gpu.upload(input)?;
@@ -47,6 +47,13 @@ fn scatter_and_gather(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut output = gpu.uninit(input.len())?;
     cache.gather(&ids, &mut output)?;
     assert!(gpu.download(&output)? == input);
+    Ok(())
+}
+
+fn top_k(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let input = &input[..input.len().min(1 << 18)];
+    let found = gpu.download(&gpu.top_k(&gpu.upload(input)?, 50)?.indices)?;
+    assert!(found.into_iter().eq(reference::top_k(input, TopK::largest(50)).into_iter().map(|at| at as u32)));
     Ok(())
 }
 
