@@ -12,6 +12,7 @@ use super::driver::{Relaxed, defer_error, is_per_thread, is_quiet, stream_id};
 use super::lane::Lane;
 use super::ledger::Block;
 use super::pool::Shared;
+use super::thread_exit::watch_thread;
 use super::{Caching, Pool, lock};
 use crate::{Error, Result};
 
@@ -45,7 +46,6 @@ impl Memory {
     }
 
     pub(super) fn home(&self) -> Result<Arc<Home>> {
-        thread_local!(static ALIVE: Arc<()> = Arc::new(()));
         let (stream, homes) = match &self.homes {
             Homes::One(home) => return Ok(home.clone()),
             Homes::PerThread(stream, homes) => (stream, homes),
@@ -56,8 +56,7 @@ impl Memory {
             return Ok(home.clone());
         }
         homes.retain(|(thread, _)| thread.strong_count() > 0);
-        let thread = ALIVE.try_with(Arc::downgrade).unwrap_or_default();
-        Ok(homes.push_mut((thread, Home::new(&self.pool, stream)?)).1.clone())
+        Ok(homes.push_mut((watch_thread(stream), Home::new(&self.pool, stream)?)).1.clone())
     }
 }
 

@@ -31,6 +31,7 @@ mod ledger;
 mod loan;
 mod pool;
 mod prefix;
+mod thread_exit;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -8,7 +8,7 @@ use warpkit::cudarc::nvrtc::Ptx;
 use warpkit::memory::{BlockPool, BuddyAllocator, Budget, CachingPool, DriverPool, Pool};
 use warpkit::{Buffer, Error, Gpu};
 
-use crate::common::gpu;
+use crate::common::{gpu, on_simulator};
 
 pub const MIB: usize = 1 << 20;
 /// The items of a buffer of one MiB.
@@ -63,8 +63,8 @@ pub fn tracking_gpu() -> Gpu {
 /// The simulator queues nothing, so only a GPU can show a missing wait.
 fn assert_a_late_read_survives(reader: &Gpu, source: Buffer<u32>, meanwhile: impl FnOnce(Buffer<u32>)) {
     let expected = reader.download(&source).unwrap();
-    let stream = reader.stream();
-    let (mut ballast, mut copy) = (stream.alloc_zeros::<u8>(16 * MIB).unwrap(), stream.alloc_zeros(ITEMS).unwrap());
+    let (stream, bytes) = (reader.stream(), if on_simulator() { 1 } else { 256 * MIB });
+    let (mut ballast, mut copy) = (stream.alloc_zeros::<u8>(bytes).unwrap(), stream.alloc_zeros(ITEMS).unwrap());
     (0..40).for_each(|_| stream.memset_zeros(&mut ballast).unwrap());
     stream.memcpy_dtod(&source, &mut copy).unwrap();
     meanwhile(source);
@@ -75,6 +75,27 @@ fn sevens(gpu: &Gpu) -> Buffer<u32> {
     let buffer = gpu.upload(&vec![7; ITEMS]).unwrap();
     gpu.synchronize().unwrap();
     buffer
+}
+
+/// On the per-thread stream, another thread drops a buffer that is still being read, and takes its block.
+fn hand_a_block_to_a_short_lived_thread(before_it_ends: fn(&Gpu)) {
+    for gpu in pools_for(&Gpu::on(gpu().stream().context().per_thread_stream()).unwrap(), 1) {
+        assert_a_late_read_survives(&gpu, sevens(&gpu), |source| {
+            let take_over = || {
+                drop(source);
+                gpu.zeros::<u32>(ITEMS).unwrap();
+                before_it_ends(&gpu);
+            };
+            thread::scope(|scope| scope.spawn(take_over).join().unwrap());
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs a real GPU, where a failure is a hang"]
+fn a_thread_ends_while_its_default_stream_waits_gpu_only() {
+    let _alone = per_thread_streams();
+    hand_a_block_to_a_short_lived_thread(|_| ());
 }
 
 kernel_tests! {
@@ -195,16 +216,7 @@ kernel_tests! {
         assert_ne!(thread::scope(|scope| scope.spawn(cached).join().unwrap()), here);
         assert_eq!(cached(), here);
 
-        for gpu in pools_for(&per_thread, 1) {
-            assert_a_late_read_survives(&gpu, sevens(&gpu), |source| {
-                thread::scope(|scope| {
-                    scope.spawn(|| {
-                        drop(source);
-                        gpu.zeros::<u32>(ITEMS).unwrap();
-                    });
-                });
-            });
-        }
+        hand_a_block_to_a_short_lived_thread(|gpu| gpu.synchronize().unwrap());
     }
 
     fn a_buffer_outlives_its_gpu_and_then_its_stream_leaves_nothing_behind() {
