@@ -14,7 +14,7 @@ impl Gpu {
     ///
     /// A token depends only on its row's logits and its slot: not on the batch, the card or the tuning. A row gives
     /// [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞ share all
-    /// the probability, and those less than 2⁻³¹ times as likely as the best have none.
+    /// the probability, and those at most 2⁻³² times as likely as the best have none.
     ///
     /// ```no_run
     /// use warpkit::{Gpu, Sampling, rows};

@@ -21,8 +21,9 @@ impl Sieve<'_> {
     pub fn default_shape(&self) -> Result<(u32, u32)> {
         let vectors = self.size.length * self.size.width as u64 / 16;
         let multiprocessors = u64::from(self.device.multiprocessors);
-        // Two blocks on a multiprocessor let one stream while the other sorts.
-        let most = if self.size.rows > multiprocessors { MAX_THREADS / 2 } else { MAX_THREADS };
+        // Every warp repeats the sieve's fixed work, so the largest block pays only on a long row.
+        let is_long = vectors * self.size.rows.min(multiprocessors) >= multiprocessors << 16;
+        let most = if is_long { MAX_THREADS } else { MAX_THREADS / 2 };
         let threads = (vectors / u64::from(CELLS)).clamp(1, most.into()).next_power_of_two() as u32;
         let mut cluster = 1;
         while cluster < MAX_CLUSTER && vectors > u64::from(2 * cluster * threads) {
@@ -50,6 +51,10 @@ impl Sieve<'_> {
         let shared_per_thread = 2 * CELLS * standing;
         let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
         let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
-        Launch { shared: threads * shared_per_thread, ..Launch::new(1, threads) }
+        Launch {
+            shared: threads * shared_per_thread,
+            early: std::env::var_os("NO_EARLY").is_none(),
+            ..Launch::new(1, threads)
+        }
     }
 }

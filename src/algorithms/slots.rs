@@ -2,7 +2,7 @@
 
 use crate::data::Read;
 use crate::runtime::Launch;
-use crate::runtime::abi::{Address, SetSlotArguments, Slot};
+use crate::runtime::abi::{Address, OCTAVES, SetSlotArguments, Slot};
 use crate::runtime::modules::SAMPLE;
 use crate::{Buffer, Error, Gpu, Readable, Result};
 
@@ -76,9 +76,9 @@ impl Sampling {
         Ok(Slot {
             seed: self.seed,
             position: self.position,
-            scale: (std::f32::consts::LOG2_E / self.temperature.abs()).max(f32::MIN_POSITIVE),
+            scale: (std::f32::consts::LOG2_E / OCTAVES as f32 / self.temperature.abs()).max(f32::MIN_POSITIVE),
             top_p: self.top_p,
-            min_score: f64::from(self.min_p).log2() as f32,
+            max_depth: (-f64::from(self.min_p).log2() / f64::from(OCTAVES)) as f32,
             top_k: if self.temperature == 0.0 { 1 } else { self.top_k.try_into().unwrap_or(0) },
         })
     }

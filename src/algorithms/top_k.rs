@@ -11,6 +11,9 @@ use crate::shape::Cut;
 use crate::tuning::{Size, TopKPolicy};
 use crate::{Buffer, Element, Error, Gpu, Index, Input, Result, Writable};
 
+/// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
+const PREFETCHED_ROW_BYTES: u64 = 128 << 10;
+
 /// Which items [`Gpu::top_k`] picks. A plain `k` converts to [`TopK::largest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -135,7 +138,9 @@ fn top_k(
     if shape.kind == SHAPE_ROWS && shape.longest <= TOP_K_WARP_ROW && options.k <= 32 {
         let kernel = call.kernel(&TOP_K, format_args!("top_k_short_{}", item.unsigned()))?;
         // SAFETY: the shape fits the items, and the outputs hold k for each row.
-        return unsafe { call.launch(&kernel, Launch::new(shape.count.div_ceil(4), 128), &arguments) };
+        return unsafe {
+            call.launch(&kernel, Launch { early: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
+        };
     }
     let comes_sorted = sift(&mut call, item, arguments)?;
     Error::check(comes_sorted || !options.sorted, "k", "smaller")
@@ -151,12 +156,13 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
     let size = Size::of(&shape, item.bytes);
     let mut launch = plan(call, &kernel, size, k)?;
 
-    // A part is one block's fair share, unless that is too little to be worth a second launch.
+    // A part is one block's fair share, unless that is too little to be worth a second launch. Blocks that are sized
+    // for a batch's average segment may be small, and then many of them share a multiprocessor.
     let block = Launch { cluster: 1, ..launch };
-    let share = size.rows * size.length / u64::from(kernel.resident_blocks(block)?.max(1));
+    let blocks = if ragged { kernel.resident_blocks(block)?.max(1) } else { call.device().multiprocessors };
+    let share = size.rows * size.length / u64::from(blocks);
     let part = share.max(u64::from(64 * block.threads)).max(8 * k).min(MAX_RANKED_ROW / 2);
-    if shape.longest >= 2 * part && (shape.longest > u64::from(launch.cluster) * part || shape.longest > MAX_RANKED_ROW)
-    {
+    if shape.longest >= (2 * u64::from(launch.cluster) * part).min(MAX_RANKED_ROW) {
         let parts = shape.longest / part;
         let slots = if ragged { parts } else { shape.count * parts };
         Error::check_limit("k, in a segment this long,", k, MAX_RANKED_ROW / parts)?;
@@ -167,9 +173,11 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
         if !ragged {
             launch = plan(call, &kernel, Size { length: parts * k, ..size }, k)?;
         }
-        launch.early = true;
+
         // SAFETY: the shape fits the items, and the scratch holds k for each slot.
         unsafe { call.launch(&kernel, first, &TopKArguments { fills_slots: 1, ..arguments })? };
+    } else if shape.kind == SHAPE_ROWS && shape.longest * item.bytes as u64 <= PREFETCHED_ROW_BYTES {
+        arguments.ahead = kernel.resident_blocks(launch)? / launch.cluster;
     }
     // SAFETY: the shape fits the items, and the outputs hold k for each segment.
     unsafe { call.launch(&kernel, launch, &arguments)? };

@@ -1,5 +1,7 @@
+use std::f32::consts::LN_2;
+
 use super::top_k;
-use crate::runtime::abi::{DRAW_ATTEMPTS, WEIGHT_BITS};
+use crate::runtime::abi::{DRAW_ATTEMPTS, OCTAVES, WEIGHT_BITS};
 use crate::{Float, Result, Sampling};
 
 /// The token that a request draws from one row at its position, if the row has a valid one.
@@ -45,13 +47,13 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     else {
         return Ok(Kept::default());
     };
-    let score = |token: usize| ((logits[token].as_() - best) * slot.scale).min(0.0);
-    let total: u64 = ranked.iter().map(|&token| weight(score(token))).sum();
+    let depth = |token: usize| ((best - logits[token].as_()) * slot.scale).max(0.0);
+    let total: u64 = ranked.iter().map(|&token| weight(depth(token))).sum();
     let nucleus = ((total as f64 * f64::from(slot.top_p)).ceil() as u64).max(1);
 
     let (mut tokens, mut likely) = (Vec::new(), 0);
-    for token in ranked.into_iter().take_while(|&token| score(token) >= slot.min_score) {
-        let weight = weight(score(token));
+    for token in ranked.into_iter().take_while(|&token| depth(token).min(1.0) <= slot.max_depth) {
+        let weight = weight(depth(token));
         if likely < nucleus && weight > 0 {
             tokens.push((token, weight));
         }
@@ -60,16 +62,13 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     Ok(Kept { tokens, range: likely.min(nucleus + (1 << WEIGHT_BITS)) })
 }
 
-/// 2^(`WEIGHT_BITS` + `score`), to the bit as `device/draw.cuh` computes it.
-fn weight(score: f32) -> u64 {
+/// 2^(`WEIGHT_BITS` − `depth` × `OCTAVES`), to the bit as `device/draw.cuh` computes it.
+fn weight(depth: f32) -> u64 {
     const TAYLOR: [f32; 7] = [1.540353e-4, 1.3333558e-3, 9.618129e-3, 5.550411e-2, 2.402265e-1, LN_2, 1.0];
-    const LN_2: f32 = std::f32::consts::LN_2;
-    if score < -(WEIGHT_BITS as f32) {
-        return 0;
-    }
-    let whole = score.round_ties_even();
-    let power = TAYLOR.into_iter().fold(0.0f32, |power, term| power.mul_add(score - whole, term));
-    (power * (1u32 << (WEIGHT_BITS as f32 + whole) as u32) as f32).round_ties_even() as u64
+    let exponent = -depth.min(1.0) * OCTAVES as f32;
+    let whole = exponent.round_ties_even();
+    let power = TAYLOR.into_iter().fold(0.0f32, |power, term| power.mul_add(exponent - whole, term));
+    (power * 2f32.powi(WEIGHT_BITS as i32 + whole as i32)).round_ties_even() as u64
 }
 
 /// One step of SplitMix64.
@@ -88,9 +87,9 @@ mod tests {
 
     #[test]
     fn weights_follow_exp2() {
-        for score in (0..=31_000).map(|step| step as f32 / -1000.0) {
-            let exact = (f64::from(WEIGHT_BITS) + f64::from(score)).exp2();
-            assert_abs_diff_eq!(weight(score) as f64, exact, epsilon = 0.5 + 3e-7 * exact);
+        for depth in (0..=30_000).map(|step| step as f32 / 30_000.0) {
+            let exact = (f64::from(WEIGHT_BITS) - f64::from(depth) * f64::from(OCTAVES)).exp2();
+            assert_abs_diff_eq!(weight(depth) as f64, exact, epsilon = 0.5 + 3e-7 * exact);
         }
     }
 

@@ -51,13 +51,14 @@ cudaError_t radix(Problem& p) {
                               reinterpret_cast<RadixRowState*>(p.scratch), false, false, TopKTieBreak::None, p.stream);
 }
 
-// FlashInfer picks this kernel only on Blackwell, but it is its fastest on Hopper too. The variant is the cluster size.
+// FlashInfer picks this kernel only on Blackwell, but it is its fastest on Hopper too. The variant is the cluster
+// size, plus 100 to let the kernel start before the last has ended.
 template <class T>
 cudaError_t clusters(Problem& p) {
-  const int k = p.parameter, cached = (232448 / 2 - (k + 5 + 3 * 256 + 8) * 4 - 1024) / 16;
+  const int blocks = p.variant % 100, k = p.parameter, cached = (232448 / 2 - (k + 5 + 3 * 256 + 8) * 4 - 1024) / 16;
   launch_fast_topk_clusters_exact<T, int>(p.at<T>(0), p.at<int>(2), p.at<T>(1), p.length, nullptr,
-                                          reinterpret_cast<int*>(p.scratch + STATES), p.length / p.variant, p.rows,
-                                          p.length, k, cached, p.variant, false, k, p.stream);
+                                          reinterpret_cast<int*>(p.scratch + STATES), p.length / blocks, p.rows,
+                                          p.length, k, cached, blocks, p.variant > 100, k, p.stream);
   return cudaGetLastError();
 }
 

@@ -9,7 +9,7 @@
 namespace warpkit::detail {
 
 struct SelectStorage {
-  u32 counts[1024];  // A bin for each thread.
+  u32 counts[1024];  // A bin for each thread. They must start as zeros, and are left so.
   BlockStorage<u32, DYNAMIC> scan;
   u32 bin, before, inside;
 };
@@ -21,8 +21,7 @@ WARPKIT_FN S select_bound(Each each, Window<S> window, u32 k, u32 slack, Cluster
   while (true) {
     // Count the window's standings.
     const Binning<S> binning(window, blockDim.x);
-    storage.counts[threadIdx.x] = 0;
-    __syncthreads();
+
     each([&](S standing) {
       if (window.holds(standing)) atomicAdd(storage.counts + binning.bin_of(standing), 1);
     });
@@ -34,9 +33,11 @@ WARPKIT_FN S select_bound(Each each, Window<S> window, u32 k, u32 slack, Cluster
     const u32 before = block_exclusive_sum<DYNAMIC>(inside, storage.scan).before;
     if (before < k && k <= before + inside) storage.bin = threadIdx.x, storage.before = before, storage.inside = inside;
     cluster.sync();
+    storage.counts[threadIdx.x] = 0;
     window = binning.window_of(storage.bin);
     k -= storage.before;
-    if (storage.inside - k <= slack || binning.shift == 0) return window.low;
+    if (storage.inside - k <= slack || window.low == window.high) return window.low;
+    __syncthreads();
   }
 }
 

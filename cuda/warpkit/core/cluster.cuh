@@ -1,4 +1,7 @@
-// Blocks that share their shared memory. Before sm_90 every cluster is one block, so the same code runs everywhere.
+// Blocks that can read each other's shared memory. Before sm_90 every cluster is one block, so the same code runs
+// everywhere.
+//
+// Blocks write only their own memory, because a barrier that has to publish no more than that is much quicker.
 #pragma once
 #include <warpkit/core/types.cuh>
 
@@ -21,23 +24,26 @@ struct Cluster {
   // Which of the grid's clusters this is. Sizes are powers of two.
   WARPKIT_FN u32 index() const { return blockIdx.x >> (bit_width(size) - 1); }
 
-  // Where `mine`, in this block's shared memory, lies in another block's.
+  // Where `mine`, in this block's shared memory, lies in another block's. That block must not end while it is read.
   template <class T>
-  WARPKIT_FN T* peer(T* mine, u32 block) const {
+  WARPKIT_FN const T* peer(const T* mine, u32 block) const {
 #if __CUDA_ARCH__ >= 900
     if (size > 1) asm("mapa.u64 %0, %0, %1;" : "+l"(mine) : "r"(block));
 #endif
     return mine;
   }
 
-  // A block's memory may be touched only once it has started. Each says so first, and waits for the others later.
-  WARPKIT_FN void announce_start() const {
-#if __CUDA_ARCH__ >= 900
-    if (size > 1) asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  // The two halves of a barrier between the blocks. They do nothing in a cluster of one.
+  WARPKIT_FN void arrive() const {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+    if (size > 1)
+      asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
+#elif __CUDA_ARCH__ >= 900
+    if (size > 1) asm volatile("barrier.cluster.arrive;" ::: "memory");
 #endif
   }
 
-  WARPKIT_FN void await_start() const {
+  WARPKIT_FN void wait() const {
 #if __CUDA_ARCH__ >= 900
     if (size > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
 #endif
@@ -45,13 +51,9 @@ struct Cluster {
 
   // __syncthreads for the whole cluster.
   WARPKIT_FN void sync() const {
-#if __CUDA_ARCH__ >= 900
-    if (size > 1) {
-      asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-      return;
-    }
-#endif
-    __syncthreads();
+    if (size == 1) __syncthreads();
+    arrive();
+    wait();
   }
 
   // Folds thread 0's `value` of the first `blocks` blocks onto `total`, in every thread. `slot` is shared memory.

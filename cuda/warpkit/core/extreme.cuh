@@ -6,8 +6,13 @@
 
 namespace warpkit::detail {
 
+#if __CUDA_ARCH__ >= 800
 template <class T>
-constexpr bool HAS_NATIVE_EXTREME = __CUDA_ARCH__ >= 800 && (is_same<T, f32> || is_same<T, f16> || is_same<T, bf16>);
+constexpr bool HAS_NATIVE_EXTREME = is_same<T, f32> || is_same<T, f16> || is_same<T, bf16>;
+#else
+template <class T>
+constexpr bool HAS_NATIVE_EXTREME = false;
+#endif
 
 // The larger or the smaller of each T in two words. NaN is the largest value, so max keeps it and min drops it.
 template <class T, bool SMALLER>

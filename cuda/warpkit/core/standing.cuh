@@ -1,6 +1,7 @@
 // An item's key and position in one unsigned number, so that one comparison also breaks ties.
 #pragma once
 #include <warpkit/core/key_order.cuh>
+#include <warpkit/core/operators.cuh>
 
 namespace warpkit::detail {
 
@@ -18,6 +19,7 @@ WARPKIT_FN bool operator==(u128 a, u128 b) { return a.low == b.low && a.high == 
 WARPKIT_FN bool operator<(u128 a, u128 b) { return a.high < b.high || (a.high == b.high && a.low < b.low); }
 WARPKIT_FN bool operator<=(u128 a, u128 b) { return !(b < a); }
 WARPKIT_FN u128 operator|(u128 a, u128 b) { return {a.low | b.low, a.high | b.high}; }
+WARPKIT_FN u128 operator+(u128 a, u128 b) { return {a.low + b.low, a.high + b.high + (a.low + b.low < a.low)}; }
 WARPKIT_FN u128 operator-(u128 a, u128 b) { return {a.low - b.low, a.high - b.high - (a.low < b.low)}; }
 
 WARPKIT_FN u128 operator<<(u128 a, u32 n) {
@@ -51,20 +53,34 @@ struct Window {
   WARPKIT_FN bool holds(S standing) const { return low <= standing && standing <= high; }
 };
 
-// Cuts a window into at most `bins` equal bins, a power of two, from the best down.
+// Cuts a window into at most `bins` bins, a power of two, from the best down. The last eighth of them is for the
+// window's lowest key alone, since a mask or a quantised row puts most of its items there.
 template <class S>
 struct Binning {
   Window<S> window;
-  u32 shift;
+  S first_tie;  // The best standing with that key.
+  u32 tie_bins, shift, tie_shift;
 
-  WARPKIT_FN Binning(Window<S> window, u32 bins)
-      : window(window), shift(max(i32(bit_width(window.high - window.low) - bit_width(bins - 1)), 0)) {}
+  WARPKIT_FN Binning(Window<S> window, u32 bins) : window(window) {
+    const u32 bits = bit_width(bins - 1);
+    const S span = window.high - window.low;
+    first_tie = Min{}(window.low | S(FIRST_PLACE), window.high);
+    tie_bins = bins - bins / 8;
+    shift = max(i32(bit_width(span - (span >> 2) - (span >> 3)) + 1 - bits), 0);
+    tie_shift = max(i32(bit_width(u32(first_tie - window.low)) + 3 - bits), 0);
+  }
 
-  WARPKIT_FN u32 bin_of(S standing) const { return u32((window.high - standing) >> shift); }
+  WARPKIT_FN u32 bin_of(S standing) const {
+    const u32 tie_bin = tie_bins + ((u32(first_tie) - u32(standing)) >> tie_shift);
+    return standing <= first_tie ? tie_bin : u32((window.high - standing) >> shift);
+  }
 
   WARPKIT_FN Window<S> window_of(u32 bin) const {
-    const S high = window.high - (S(bin) << shift), span = (S(1) << shift) - S(1);
-    return {high - window.low < span ? window.low : high - span, high};
+    const bool tied = bin >= tie_bins;
+    const u32 bits = tied ? tie_shift : shift;
+    const S high = (tied ? first_tie : window.high) - (S(tied ? bin - tie_bins : bin) << bits);
+    const S low = tied ? window.low : first_tie + S(1), span = (S(1) << bits) - S(1);
+    return {high - low < span ? low : high - span, high};
   }
 };
 

@@ -5,8 +5,11 @@
 
 namespace warpkit::detail {
 
-// The best token's weight is 2^WEIGHT_BITS. A token that would have less than 1 has none.
+// The best token's weight is 2^WEIGHT_BITS. A token that would have half of 1, or less, has none.
 WARPKIT_MIRROR constexpr u32 WEIGHT_BITS = 31;
+
+// So many halvings of the best token's probability make a depth of 1, where the weight is 0.
+WARPKIT_MIRROR constexpr u32 OCTAVES = WEIGHT_BITS + 1;
 
 // Each attempt succeeds at least half the time.
 WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
@@ -15,32 +18,29 @@ WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
 WARPKIT_MIRROR struct Slot {
   u64 seed;
   u64 position;
-  f32 scale;  // From a difference of logits to a score: log2(e) / temperature.
+  f32 scale;  // From a difference of logits to a depth.
   f32 top_p;
-  f32 min_score;  // log2(min_p).
+  f32 max_depth;  // What min-p keeps.
   u32 top_k;      // 0 keeps every token.
 };
 
-// A token's score is log2 of its probability over the best token's.
-struct Scoring {
-  f32 best, scale, min_score;
+// Adding this leaves a float's nearest whole number in its low bits.
+constexpr f32 ROUNDER = 0x1.8p23f;
 
-  // The minimum also turns the NaN of inf - inf, or of 0 * inf, into the best score.
-  WARPKIT_FN f32 score(f32 logit) const { return fminf(__fmul_rn(__fsub_rn(logit, best), scale), 0); }
+// How far a token lies below the best, from 0 to 1. Saturating also makes 0 of the NaN from inf - inf or 0 * inf.
+WARPKIT_FN f32 depth_below(f32 best, f32 logit, f32 scale) {
+  return __saturatef(__fmul_rn(__fsub_rn(best, logit), scale));
+}
 
-  WARPKIT_FN static bool has_weight(f32 score) { return score >= -f32(WEIGHT_BITS); }
-
-  // 2^(WEIGHT_BITS + score): the nearest whole power, times a Taylor polynomial of the rest.
-  WARPKIT_FN static u32 weight(f32 score) {
-    constexpr f32 ROUNDER = 0x1.8p23f;
-    const f32 rounded = __fadd_rn(score, ROUNDER), rest = __fsub_rn(score, __fsub_rn(rounded, ROUNDER));
-    f32 power = fmaf(1.540353e-4f, rest, 1.3333558e-3f);
-    power = fmaf(fmaf(fmaf(power, rest, 9.618129e-3f), rest, 5.550411e-2f), rest, 2.402265e-1f);
-    power = fmaf(fmaf(power, rest, 6.9314718e-1f), rest, 1);
-    const u32 scaled = __float_as_uint(power) + ((__float_as_uint(rounded) + WEIGHT_BITS) << 23);
-    return has_weight(score) ? __float2uint_rn(__uint_as_float(scaled)) : 0;
-  }
-};
+// 2^(WEIGHT_BITS - depth * OCTAVES): the nearest whole power, times a Taylor polynomial of the rest.
+WARPKIT_FN u32 weight_at(f32 depth) {
+  const f32 rounded = fmaf(depth, -f32(OCTAVES), ROUNDER);
+  const f32 rest = fmaf(depth, -f32(OCTAVES), __fsub_rn(ROUNDER, rounded));
+  f32 power = fmaf(1.540353e-4f, rest, 1.3333558e-3f);
+  power = fmaf(fmaf(fmaf(power, rest, 9.618129e-3f), rest, 5.550411e-2f), rest, 2.402265e-1f);
+  power = fmaf(fmaf(power, rest, 6.9314718e-1f), rest, 1);
+  return __float2uint_rn(__uint_as_float(__float_as_uint(power) + ((__float_as_uint(rounded) + WEIGHT_BITS) << 23)));
+}
 
 // Tokens lie end to end, best first, each as long as its weight. Top-p keeps those that start before `nucleus`. Where
 // the last of them ends is costly to learn, so a point is drawn from a range that surely covers it, and drawn again

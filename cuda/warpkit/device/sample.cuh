@@ -26,8 +26,10 @@ WARPKIT_MIRROR struct SetSlotArguments {
 
 constexpr u32 NO_TOKEN = ~0u;
 constexpr u32 WEIGHT_BINS = 256;
-constexpr u32 BINS_PER_OCTAVE = 8;
+
 constexpr u32 UNLIKELY_BIN = WEIGHT_BINS - 1;  // For the tokens that min-p drops.
+
+constexpr u32 NO_BIN = ~0u;
 
 // Part of the line on which the tokens lie.
 struct Stretch {
@@ -42,23 +44,25 @@ struct SampleStorage {
   BlockStorage<u64, DYNAMIC> scan, reduce;
   u64 weights[WEIGHT_BINS];
   u32 carries[WEIGHT_BINS];
-  u64 position, found_begin;
+  Slot slot;  // With the position that this row took.
+  u64 found_begin;
   u32 found_bin, bin_keys[2], exchange;
 };
 
 template <class T>
 class Sampler {
  public:
-  WARPKIT_FN Sampler(Sieve<T>& sieve, const Slot& slot, f32 best, u32* token, SampleStorage<T>& storage)
-      : sieve_(sieve), slot_(slot), scoring_{best, slot.scale, slot.min_score}, token_(token), storage_(storage) {}
+  WARPKIT_FN Sampler(Sieve<T>& sieve, f32 best, u32* tokens, SampleStorage<T>& storage)
+      : sieve_(sieve), slot_(storage.slot), best_(best), tokens_(tokens), storage_(storage) {}
 
   // Draws from the best k <= capacity() tokens, which are in `window`.
   WARPKIT_FN void draw_from_best(Window<u64> window, u32 k) {
-    sieve_.gather_best(window, k);
+    const u32 count = sieve_.gather_best(window, k);
     if (sieve_.cluster.rank != 0) return;
-    const Survivors mine = lay_out(sieve_.sort(window, k), 0);
+    sieve_.sort(window, count, k);
+    const Survivors mine = lay_out(k, 0);
     const u64 likely = block_reduce<DYNAMIC>(mine.likely, Sum{}, storage_.reduce);
-    const Draw draw(mine.total, likely, slot_.top_p, slot_.seed, storage_.position);
+    const Draw draw(mine.total, likely, slot_.top_p, slot_.seed, slot_.position);
     for (u32 attempt = 0; attempt < DRAW_ATTEMPTS; attempt++) {
       if (accept(mine, draw.point(attempt), draw.nucleus)) return;
     }
@@ -67,12 +71,11 @@ class Sampler {
   // Draws from all the tokens in `kept`.
   WARPKIT_FN void draw_from_row(Window<u64> kept) {
     const Cluster cluster = sieve_.cluster;
-    const u64 position = *cluster.peer(&storage_.position, 0);
-    const bool everything = kept.low == 1;
-    const auto [bin, total] = weigh([&](T logit, f32 score, u32 at) {
-      const bool is_kept = everything || kept.low <= sieve_.row.standing(sieve_.row.order.key(logit), at);
-      return is_kept ? score_bin(score) : WEIGHT_BINS;
-    });
+    const u64 position = *cluster.peer(&storage_.slot.position, 0);
+    const f32 max_depth = slot_.max_depth;
+    const auto [bin, total] = kept.low == 1
+                                  ? weigh([&](T, f32 depth, u32) { return depth_bin(depth, max_depth); })
+                                  : weigh_window(kept, [&](u64, f32 depth) { return depth_bin(depth, max_depth); });
     if (threadIdx.x == UNLIKELY_BIN) storage_.found_begin = bin.begin;
     __syncthreads();
     const Draw draw(total, storage_.found_begin, slot_.top_p, slot_.seed, position);
@@ -86,12 +89,15 @@ class Sampler {
       // Gather the bin that holds the point, or as small a part of it as it takes.
       Window<u64> window = window_of_bin(found, kept);
       sieve_.list_cells(window.low);
-      while (!sieve_.gather(window)) narrow(window, point, begin);
+      u32 count;
+      while (!(count = sieve_.gather(window))) narrow(window, point, begin);
 
       // Only a point past the nucleus can be refused, so only then do the other blocks wait to hear.
       bool accepted = false;
-      if (cluster.rank == 0)
-        accepted = accept(lay_out(sieve_.sort(window, sieve_.capacity()), begin), point, draw.nucleus);
+      if (cluster.rank == 0) {
+        sieve_.sort(window, count, count);
+        accepted = accept(lay_out(count, begin), point, draw.nucleus);
+      }
       sieve_.forget();
       if (point < draw.nucleus || cluster.fold(0u, u32(accepted), 1, Sum{}, &storage_.exchange)) return;
     }
@@ -100,8 +106,8 @@ class Sampler {
  private:
   Sieve<T>& sieve_;
   const Slot& slot_;
-  const Scoring scoring_;
-  u32* const token_;
+  const f32 best_;
+  u32* const tokens_;
   SampleStorage<T>& storage_;
 
   // A thread's stretch of the sorted survivors.
@@ -115,11 +121,14 @@ class Sampler {
     u64 total;
   };
 
-  WARPKIT_FN f32 score_of_key(u32 key) const { return scoring_.score(f32(sieve_.row.order.template item<T>(key))); }
+  WARPKIT_FN f32 depth_of_key(u32 key) const {
+    return depth_below(best_, f32(sieve_.row.order.template item<T>(key)), slot_.scale);
+  }
 
-  // Never falls as the score does.
-  WARPKIT_FN u32 score_bin(f32 score) const {
-    return score >= scoring_.min_score ? __float2uint_rz(score * -f32(BINS_PER_OCTAVE)) : UNLIKELY_BIN;
+  // Never falls as the depth grows.
+  WARPKIT_FN static u32 depth_bin(f32 depth, f32 max_depth) {
+    const u32 bin = __float_as_uint(fmaf(depth, UNLIKELY_BIN - 1, ROUNDER)) - __float_as_uint(ROUNDER);
+    return depth <= max_depth ? bin : UNLIKELY_BIN;
   }
 
   // Lays the first `count` survivors end to end from `begin`.
@@ -129,9 +138,9 @@ class Sampler {
 #pragma unroll
     for (u32 i = 0, at = threadIdx.x * CELLS; i < CELLS; i++, at++) {
       if (at >= count) break;
-      const f32 score = score_of_key(key_of(sieve_.survivors()[at]));
-      sum += mine.weights[i] = Scoring::weight(score);
-      if (score >= scoring_.min_score) mine.likely = sum;
+      const f32 depth = depth_of_key(key_of(sieve_.survivors()[at]));
+      sum += mine.weights[i] = weight_at(depth);
+      if (depth <= slot_.max_depth) mine.likely = sum;
     }
     const Prefix<u64> prefix = block_exclusive_sum<DYNAMIC>(sum, storage_.scan);
     mine.begin = begin + prefix.before;
@@ -146,7 +155,7 @@ class Sampler {
 #pragma unroll
     for (u32 i = 0; i < CELLS; i++) {
       if (Stretch{begin, mine.weights[i]}.holds(point) && begin < nucleus) {
-        *token_ = sieve_.row.position_of(sieve_.survivors()[threadIdx.x * CELLS + i]);
+        tokens_[sieve_.cluster.index()] = sieve_.row.position_of(sieve_.survivors()[threadIdx.x * CELLS + i]);
         accepted = true;
       }
       begin += mine.weights[i];
@@ -154,8 +163,8 @@ class Sampler {
     return __syncthreads_or(accepted);
   }
 
-  // Adds each token's weight to bin_of(logit, score, position), if that is a bin. Thread i gets bin i.
-  template <class BinOf>
+  // Adds each token's weight to bin_of(logit, depth, position), unless that is NO_BIN. Thread i gets bin i.
+  template <bool SPARSE = false, class BinOf>
   WARPKIT_FN Weighed weigh(BinOf bin_of) {
     // Lanes have columns of their own, so that a row of equal logits is no slower. Shared memory has no quick 64-bit
     // atomic, so sums are 32 bits and count their carries.
@@ -168,20 +177,29 @@ class Sampler {
     __syncthreads();
 
     u32* column = sums + (lane_index() & (columns - 1));
-    const auto add = [&](T logit, u32 position) {
-      const f32 score = scoring_.score(f32(logit));
-      const u32 weight = Scoring::weight(score), bin = bin_of(logit, score, position);
-      if (weight && bin < WEIGHT_BINS && atomicAdd(column + bin * columns, weight) > ~weight) {
-        atomicAdd(storage_.carries + bin, 1);
+    const f32 scale = slot_.scale;
+    const auto add = [&](const auto& logits, u32 first) {
+      constexpr u32 N = sizeof(logits) / sizeof(T);
+      Array<u32, N> bins;
+      u32 carried = 0;
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        const f32 depth = depth_below(best_, f32(logits[i]), scale);
+        const u32 weight = weight_at(depth);
+        bins[i] = bin_of(logits[i], depth, first + i);
+        if (!SPARSE || bins[i] != NO_BIN) carried |= (atomicAdd(column + bins[i] * columns, weight) > ~weight) << i;
+      }
+      if (!carried) return;
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (carried >> i & 1) atomicAdd(storage_.carries + bins[i], 1);
       }
     };
     const auto& row = sieve_.row;
-    sieve_.stream([&](u32, u32 index, Vector<T> logits) {
-#pragma unroll
-      for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) add(logits[i], row.vector_start(index) + i);
-    });
+    sieve_.template stream<true>([&](u32, u32 index, Vector<T> logits) { add(logits, row.vector_start(index)); });
     if (sieve_.cluster.rank == 0 && threadIdx.x < row.edges) {
-      add(row.item(row.edge_position(threadIdx.x)), row.edge_position(threadIdx.x));
+      const u32 position = row.edge_position(threadIdx.x);
+      add(Array<T, 1>{row.item(position)}, position);
     }
     __syncthreads();
 
@@ -202,6 +220,15 @@ class Sampler {
     return {{prefix.before, weight}, prefix.total};
   }
 
+  // The same for the tokens in `window`, and bin_of(standing, depth).
+  template <class BinOf>
+  WARPKIT_FN Weighed weigh_window(Window<u64> window, BinOf bin_of) {
+    return weigh<true>([&](T logit, f32 depth, u32 position) {
+      const u64 standing = sieve_.row.standing(sieve_.row.order.key(logit), position);
+      return window.holds(standing) ? bin_of(standing, depth) : NO_BIN;
+    });
+  }
+
   // The thread whose bin holds `point`, and where that bin begins.
   WARPKIT_FN u32 find(Stretch bin, u64 point, u64& begin) {
     __syncthreads();
@@ -211,7 +238,7 @@ class Sampler {
     return storage_.found_bin;
   }
 
-  // The standings of `kept` that have weight and fall in a bin of scores. A warp searches for each end.
+  // The standings of `kept` that have weight and fall in a bin of depths. A warp searches for each end.
   WARPKIT_FN Window<u64> window_of_bin(u32 bin, Window<u64> kept) {
     if (warp_index() < 2) {
       // Find the least key in a bin before `limit`. That of -inf is in none, and the one past the best counts as in
@@ -220,8 +247,8 @@ class Sampler {
       u32 below = sieve_.row.order.key(T(-__int_as_float(0x7f800000))), reached = key_of(kept.high) + 1;
       while (reached - below > 1) {
         const u32 step = div_ceil(reached - below - 1, WARP_SIZE + 1), key = below + step * (lane_index() + 1);
-        const f32 score = score_of_key(key);
-        const bool is_before = key >= reached || (Scoring::has_weight(score) && score_bin(score) < limit);
+        const f32 depth = depth_of_key(key);
+        const bool is_before = key >= reached || (depth < 1 && depth_bin(depth, slot_.max_depth) < limit);
         const u32 short_of = WARP_SIZE - __popc(__ballot_sync(ALL_LANES, is_before));
         below += step * short_of;
         if (short_of < WARP_SIZE) reached = min(reached, below + step);
@@ -241,47 +268,23 @@ class Sampler {
       if (window.holds(standing)) least = min(least, key_of(standing)), greatest = max(greatest, key_of(standing));
     });
     const Cluster cluster = sieve_.cluster;
-    least = block_reduce<DYNAMIC>(least, Min{}, storage_.sieve.least);
-    greatest = block_reduce<DYNAMIC>(greatest, Max{}, storage_.sieve.greatest);
+    block_extent(least, greatest, storage_.sieve.extent);
     window.low = max(window.low, make_standing(cluster.fold(least, least, cluster.size, Min{}, &storage_.exchange), 1));
     window.high =
         min(window.high,
             make_standing(cluster.fold(greatest, greatest, cluster.size, Max{}, &storage_.exchange), FIRST_PLACE));
 
     const Binning<u64> binning(window, WEIGHT_BINS);
-    Stretch bin = weigh([&](T logit, f32, u32 at) {
-                    const u64 standing = sieve_.row.standing(sieve_.row.order.key(logit), at);
-                    return window.holds(standing) ? binning.bin_of(standing) : WEIGHT_BINS;
-                  }).bin;
+    Stretch bin = weigh_window(window, [&](u64 standing, f32) { return binning.bin_of(standing); }).bin;
     bin.begin += begin;
     window = binning.window_of(find(bin, point, begin));
   }
 };
 
+// Out of line, so that its need for registers costs the top-k path nothing.
 template <class T>
-WARPKIT_FN void sample(const SampleArguments& a) {
-  __shared__ SampleStorage<T> storage;
-  const Cluster cluster = Cluster::launched();
-  const u32 row = cluster.index(), index = a.slot_of_row ? a.slot_of_row[row] : row;
-  const bool leads = cluster.rank == 0 && threadIdx.x == 0;
-  const Span span = a.shape.segment(row);
-  if (leads) a.tokens[row] = NO_TOKEN;
-  if (index >= a.slot_count) return;
-
-  // Rows may share a slot, so one thread takes the position for the whole cluster.
-  Slot& stored = a.slots[index];
-  const Slot slot = {stored.seed, 0, stored.scale, stored.top_p, stored.min_score, stored.top_k};
-  if (leads) storage.position = atomicAdd(&stored.position, 1);
-  if (span.length == 0) return;
-
-  Sieve<T> sieve({static_cast<const T*>(a.logits) + span.begin, u32(span.length), a.order}, cluster, storage.sieve);
-  const u32 k = slot.top_k < span.length ? slot.top_k : 0;
-  Window<u64> window = sieve.survey(max(k, 1u));
-  const f32 best = f32(a.order.item<T>(key_of(window.high)));
-  if (!(best > -__int_as_float(0x7f800000))) return;  // A NaN, or nothing but -inf.
-
-  Sampler<T> sampler(sieve, slot, best, a.tokens + row, storage);
-  if (k > 0 && k <= sieve.capacity()) return sampler.draw_from_best(window, k);
+__device__ __noinline__ void sample_from_row(Sieve<T> sieve, Window<u64> window, u32 k, f32 best, u32* tokens,
+                                             SampleStorage<T>& storage) {
   if (k > 0) {
     sieve.list_cells(window.low);
     sieve.tighten(window, k, 0);
@@ -289,7 +292,39 @@ WARPKIT_FN void sample(const SampleArguments& a) {
   } else {
     window.low = 1;
   }
-  sampler.draw_from_row(window);
+  Sampler<T>(sieve, best, tokens, storage).draw_from_row(window);
+}
+
+template <class T>
+WARPKIT_FN void sample(const SampleArguments& a) {
+  __shared__ SampleStorage<T> storage;
+  const Cluster cluster = Cluster::launched();
+  await_previous_kernel();
+  admit_next_kernel();
+  const u32 row = cluster.index(), index = a.slot_of_row ? a.slot_of_row[row] : row;
+  const bool leads = cluster.rank == 0 && threadIdx.x == 0;
+  const Span span = a.shape.segment(row);
+  if (leads) a.tokens[row] = NO_TOKEN;
+  if (index >= a.slot_count) return;
+
+  // Rows may share a slot, so one thread takes the position for the whole cluster.
+  Slot& slot = a.slots[index];
+  const u32 top_k = slot.top_k;
+  if (threadIdx.x == 0)
+    storage.slot = {slot.seed, leads ? atomicAdd(&slot.position, 1) : 0, slot.scale, slot.top_p, slot.max_depth};
+  if (span.length == 0) return;
+
+  Sieve<T> sieve({static_cast<const T*>(a.logits) + span.begin, u32(span.length), a.order}, cluster, storage.sieve);
+  const u32 k = top_k < span.length ? top_k : 0;
+  Window<u64> window = sieve.survey(max(k, 1u));
+  const f32 best = f32(a.order.item<T>(key_of(window.high)));
+  if (!(best > -__int_as_float(0x7f800000))) return cluster.sync();  // A NaN, or nothing but -inf.
+
+  if (k > 0 && k <= sieve.capacity()) {
+    Sampler<T>(sieve, best, a.tokens, storage).draw_from_best(window, k);
+  } else {
+    sample_from_row(sieve, window, k, best, a.tokens, storage);
+  }
 }
 
 WARPKIT_FN void set_slot(const SetSlotArguments& a) { *a.destination = a.slot; }

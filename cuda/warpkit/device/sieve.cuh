@@ -6,6 +6,7 @@
 // Neither the order of the row nor its ties make the bound wrong. They can make it loose, and then histograms of the
 // same cells tighten it.
 #pragma once
+#include <warpkit/block/extent.cuh>
 #include <warpkit/block/standings.cuh>
 #include <warpkit/core/extreme.cuh>
 #include <warpkit/device/ranked_row.cuh>
@@ -18,8 +19,8 @@ WARPKIT_MIRROR constexpr u32 CELLS = 4;
 template <class T>
 struct SieveStorage {
   SelectStorage select;
-  BlockStorage<Key<T>, DYNAMIC> least, greatest;
-  u32 listed, survivors, overflowed;
+  ExtentStorage<Key<T>> extent;
+  u32 listed, survivors;
 };
 
 template <class T>
@@ -33,17 +34,21 @@ class Sieve {
   const Cluster cluster;
 
   WARPKIT_FN Sieve(Row row, Cluster cluster, SieveStorage<T>& storage) : row(row), cluster(cluster), storage_(storage) {
-    cluster.announce_start();
-    if (threadIdx.x == 0) storage.listed = storage.survivors = storage.overflowed = 0;
+    storage.select.counts[threadIdx.x] = 0;
+    forget();
   }
 
   WARPKIT_FN static u32 capacity() { return CELLS * blockDim.x; }
   WARPKIT_FN static S* survivors() { return dynamic_shared<S>(); }
 
-  // Calls f(cell, vector's index, vector) on this thread's share of the row's middle.
-  template <class F>
+  // Calls f(cell, vector's index, vector) on this thread's share of the row's middle. A second pass goes BACKWARD, to
+  // start with what is still in the caches.
+  template <bool BACKWARD, class F>
   WARPKIT_FN void stream(F f) const {
-    for (u32 first = member(threadIdx.x); first < row.vectors; first += CELLS * members()) {
+    const u32 step = BACKWARD ? 0 - cells() : cells();
+    u32 first = member(threadIdx.x) + (BACKWARD ? (row.vectors - 1) & step : 0);
+    if (BACKWARD && first >= row.vectors) first += step;
+    for (; first < row.vectors; first += step) {
       Array<Vector<T>, CELLS> loaded;
 #pragma unroll
       for (u32 cell = 0, at = first; cell < CELLS; cell++, at += members()) {
@@ -61,24 +66,33 @@ class Sieve {
 #pragma unroll
     for (u32 cell = 0; cell < CELLS; cell++)
       best_key_[cell] = 0, best_vector_[cell] = member(threadIdx.x) + cell * members();
-    stream([&](u32 cell, u32 index, Vector<T> vector) {
+    stream<false>([&](u32 cell, u32 index, Vector<T> vector) {
       const Key<T> key = greatest_key(vector, row.order);
       if (key > best_key_[cell]) best_key_[cell] = key, best_vector_[cell] = index;
     });
 
-    const u32 count = share_delegates(k);
-    const S* delegates = workspace<S>();
+    // Fetch the cluster's delegates, and the range of their keys.
+    const auto [count, shift] = elect_delegates(k);
+    S* delegates = survivors();
     Key<T> least = ~Key<T>(0), greatest = 0;
-    const auto each = [&](auto f) {
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
+      const u32 first = i << shift, warp = first / WARP_SIZE, block = warp & (cluster.size - 1);
+      const u32 at = ((warp >> bit_width(cluster.size - 1)) * WARP_SIZE + first % WARP_SIZE) >> shift;
+      const S delegate = delegates[i] = cluster.peer(own_delegates(), block)[at];
+      least = min(least, key_of(delegate)), greatest = max(greatest, key_of(delegate));
+    }
+    block_extent(least, greatest, storage_.extent);
+
+    // Bound the k-th.
+    const S high = make_standing(greatest, FIRST_PLACE);
+    if (count < k) return {1, high};
+    if (k == 1) return {make_standing(greatest, 1), high};
+    const auto each = [&, count = count](auto f) {
 #pragma unroll 1
       for (u32 i = threadIdx.x; i < count; i += blockDim.x) f(delegates[i]);
     };
-    each([&](S delegate) { least = min(least, key_of(delegate)), greatest = max(greatest, key_of(delegate)); });
-    const S high = make_standing(block_reduce<DYNAMIC>(greatest, Max{}, storage_.greatest), FIRST_PLACE);
-    if (count < k) return {1, high};
-    if (k == 1) return {make_standing(key_of(high), 1), high};
-    const S low = make_standing(block_reduce<DYNAMIC>(least, Min{}, storage_.least), 1);
-    return {select_bound<S>(each, {low, high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
+    return {select_bound<S>(each, {make_standing(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
   }
 
   // Lists this block's cells that may hold a standing of `bound` or better.
@@ -111,42 +125,50 @@ class Sieve {
     window.low = select_bound<S>([&](auto f) { each_listed(f); }, window, k, slack, cluster, storage_.select);
   }
 
-  // Copies the window's items to the first block's survivors. If they do not fit, says so and is ready to try again.
-  WARPKIT_FN bool gather(Window<S> window) {
-    S* destination = cluster.peer(survivors(), 0);
+  // Copies the window's items to the first block's survivors, and returns how many there are. That block must then
+  // `sort` them. If they do not fit, returns 0 and is ready to try again.
+  WARPKIT_FN u32 gather(Window<S> window) {
     visit([&](const Array<S, WIDTH>& standings) {
       u32 hits = 0;
 #pragma unroll
       for (u32 i = 0; i < WIDTH; i++) hits |= window.holds(standings[i]) << i;
-      u32 at = reserve(cluster.peer(&storage_.survivors, 0), __popc(hits));
-      if (__any_sync(ALL_LANES, at + __popc(hits) > capacity())) {
-        if (lane_index() < cluster.size) atomicOr(cluster.peer(&storage_.overflowed, lane_index()), 1);
-        return false;
-      }
+      u32 at = reserve(&storage_.survivors, __popc(hits));
+      if (__any_sync(ALL_LANES, at + __popc(hits) > capacity())) return false;
 #pragma unroll
       for (u32 i = 0; i < WIDTH; i++) {
-        if (hits >> i & 1) destination[at++] = standings[i];
+        if (hits >> i & 1) survivors()[at++] = standings[i];
       }
       return true;
     });
     cluster.sync();
-    if (!storage_.overflowed) return true;
-    __syncthreads();
-    if (threadIdx.x == 0) storage_.survivors = storage_.overflowed = 0;
-    return false;
+
+    const u32 theirs = lane_index() < cluster.size ? *cluster.peer(&storage_.survivors, lane_index()) : 0;
+    const u32 count = warp_reduce(theirs, Sum{});
+    if (count > capacity()) {
+      cluster.sync();
+      if (threadIdx.x == 0) storage_.survivors = 0;
+      return 0;
+    }
+    if (cluster.size == 1) return count;
+    if (cluster.rank == 0) fetch_survivors(theirs);
+    cluster.arrive();
+    cluster.rank == 0 ? __syncthreads() : cluster.wait();
+    return count;
   }
 
   // Gathers at least the best k <= capacity() items, from a window that `survey` gave.
-  WARPKIT_FN void gather_best(Window<S>& window, u32 k) {
+  WARPKIT_FN u32 gather_best(Window<S>& window, u32 k) {
     list_cells(window.low);
-    while (!gather(window)) tighten(window, k, capacity() - k);
+    while (true) {
+      if (const u32 count = gather(window)) return count;
+      tighten(window, k, capacity() - k);
+    }
   }
 
-  // In the first block: sorts the best k survivors to the front, and returns how many there are.
-  WARPKIT_FN u32 sort(Window<S> window, u32 k) {
-    const u32 count = storage_.survivors;
+  // In the first block: sorts the best k of the `count` survivors to the front.
+  WARPKIT_FN void sort(Window<S> window, u32 count, u32 k) {
     sort_standings<CELLS>(survivors(), count, k, window, workspace<u32>(), storage_.select);
-    return min(count, k);
+    cluster.wait();
   }
 
   // Forgets the list and the survivors. Barriers must come before and after.
@@ -159,14 +181,18 @@ class Sieve {
   Array<Key<T>, CELLS> best_key_;
   Array<u32, CELLS> best_vector_;  // The first that holds the best key.
 
-  // Holds the delegates, then the list of cells, then the sort's bins.
+  // Its first half holds the list of cells, and then the sort's bins.
   template <class U>
   WARPKIT_FN static U* workspace() {
     return reinterpret_cast<U*>(survivors() + capacity());
   }
 
+  // In a cluster they need only the workspace's second half, where they can stay for as long as others may read them.
+  WARPKIT_FN S* own_delegates() const { return cluster.size == 1 ? survivors() : workspace<S>() + capacity() / 2; }
+
   // Threads of the cluster. The blocks' warps interleave, so that a short row loads them evenly.
   WARPKIT_FN u32 members() const { return cluster.size * blockDim.x; }
+  WARPKIT_FN u32 cells() const { return CELLS * members(); }
   WARPKIT_FN u32 member(u32 thread) const {
     return (thread / WARP_SIZE * cluster.size + cluster.rank) * WARP_SIZE + thread % WARP_SIZE;
   }
@@ -176,18 +202,41 @@ class Sieve {
     return row.standing(best_key_[cell], row.vector_start(best_vector_[cell]) + offset);
   }
 
-  // Claims `count` places after `counter`, with one atomic for the warp.
+  // Claims `count` places after `counter`. The assembler merges the atomics of a whole warp, which pays unless only a
+  // few lanes need one.
   WARPKIT_FN static u32 reserve(u32* counter, u32 count) {
-    if (!__any_sync(ALL_LANES, count)) return 0;
-    const u32 through = warp_inclusive_scan(count, Sum{});
-    u32 base = 0;
-    if (lane_index() == WARP_SIZE - 1) base = atomicAdd(counter, through);
-    return shuffle(base, WARP_SIZE - 1) + through - count;
+    return __popc(__ballot_sync(ALL_LANES, count)) > 4 || count ? atomicAdd(counter, count) : 0;
   }
 
-  // Gives every block the best of each group of cells, and returns how many there are. A different item stands at or
-  // above each. Groups are as large as leaves several delegates for each of the k.
-  WARPKIT_FN u32 share_delegates(u32 k) {
+  // Appends the other blocks' survivors to the first's. Lane i knows how many block i has.
+  WARPKIT_FN void fetch_survivors(u32 theirs) const {
+    const u32 threads = max(blockDim.x >> bit_width(cluster.size - 1), WARP_SIZE), shift = bit_width(threads - 1);
+    for (u32 block = threadIdx.x >> shift; block < cluster.size; block += blockDim.x >> shift) {
+      S* to = survivors() + warp_reduce(lane_index() < block ? theirs : 0, Sum{});
+      const S* from = cluster.peer(survivors(), block);
+      const u32 count = block == 0 ? 0 : shuffle(theirs, block);
+      for (u32 first = threadIdx.x & (threads - 1); first < count; first += CELLS * threads) {
+        Array<S, CELLS> fetched;
+#pragma unroll
+        for (u32 i = 0, at = first; i < CELLS; i++, at += threads) {
+          if (at < count) fetched[i] = from[at];
+        }
+#pragma unroll
+        for (u32 i = 0, at = first; i < CELLS; i++, at += threads) {
+          if (at < count) to[at] = fetched[i];
+        }
+      }
+    }
+  }
+
+  struct Delegates {
+    u32 count;  // In the cluster.
+    u32 shift;  // Each stands for 2^shift neighbouring lanes.
+  };
+
+  // Picks the best of each group of cells. A different item stands at or above each. Groups are as large as leaves
+  // several delegates for each of the k.
+  WARPKIT_FN Delegates elect_delegates(u32 k) {
     const u32 me = member(threadIdx.x);
     Array<S, CELLS> best;
 #pragma unroll
@@ -195,42 +244,35 @@ class Sieve {
       best[cell] = best_vector_[cell] < row.vectors ? cell_standing(cell, WIDTH - 1) : 0;
     if (me < row.edges) best[0] = Max{}(best[0], row.standing_at(row.edge_position(me)));
 
-    u32 count = min(max(row.vectors, row.edges), CELLS * members());
+    u32 count = min(max(row.vectors, row.edges), cells());
     if (k <= min(count, members()) / 2) {
       count = min(count, members());
 #pragma unroll
       for (u32 cell = 1; cell < CELLS; cell++) best[0] = Max{}(best[0], best[cell]);
     }
-    const u32 wanted = cluster.size == 1 ? capacity() : min(max(8 * min(k, capacity()), 256u), capacity());
-    u32 shift = 0;
-    while (shift < 5 && count > wanted << shift) shift++;
+    const u32 wanted = cluster.size == 1 ? capacity() : min(max(4 * min(k, capacity()), 256u), capacity());
+    const u32 shift = min(u32(max(i32(bit_width(count - 1) - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << shift;
 
-    cluster.await_start();
-    const u32 lanes = 1 << shift;
 #pragma unroll
-    for (u32 cell = 0, at = me; cell < CELLS; cell++, at += members()) {
-      if (at - lane_index() >= count) break;
+    for (u32 cell = 0; cell < CELLS; cell++) {
+      if (me - lane_index() + cell * members() >= count) break;
       const S delegate = warp_reduce(best[cell], Max{}, lanes);
-      if ((at & ~(lanes - 1)) >= count) continue;
-#pragma unroll 1
-      for (u32 block = at & (lanes - 1); block < cluster.size; block += lanes) {
-        cluster.peer(workspace<S>(), block)[at >> shift] = delegate;
-      }
+      if ((threadIdx.x & (lanes - 1)) == 0) own_delegates()[(cell * blockDim.x + threadIdx.x) >> shift] = delegate;
     }
     cluster.sync();
-    return (count + lanes - 1) >> shift;
+    return {(count + lanes - 1) >> shift, shift};
   }
 
   // Calls f, a warp at a time, on the standings of the listed cells' vectors and of the edges, until it returns false.
   template <class F>
   WARPKIT_FN void visit(F f) const {
-    const u32 listed = storage_.listed, cells = CELLS * members();
-    const u32 vectors = listed * ((row.vectors + cells - 1) >> bit_width(cells - 1));
+    const u32 listed = storage_.listed;
+    const u32 vectors = listed * ((row.vectors + cells() - 1) >> bit_width(cells() - 1));
     const u32 jobs = vectors + (cluster.rank == 0 ? row.edges : 0);
     for (u32 job = threadIdx.x; job - lane_index() < jobs; job += blockDim.x) {
       Array<S, WIDTH> standings = {};
       if (job < vectors) {
-        const u32 index = job / listed * cells + workspace<u32>()[job % listed];
+        const u32 index = job / listed * cells() + workspace<u32>()[job % listed];
         if (index < row.vectors) {
           const Vector<T> vector = row.vector(index);
 #pragma unroll

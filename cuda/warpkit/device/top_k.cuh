@@ -1,5 +1,6 @@
 // The best k items of each segment.
 #pragma once
+#include <warpkit/core/prefetch.cuh>
 #include <warpkit/device/shape.cuh>
 #include <warpkit/device/sieve.cuh>
 #include <warpkit/warp/top_k.cuh>
@@ -22,6 +23,7 @@ WARPKIT_MIRROR struct TopKArguments {
   u64 part;     // 0 if no segment is split.
   u64 padding;  // The bits of the worst value.
   u32 k;
+  u32 ahead;        // If not 0, rows are prefetched this far ahead.
   u32 wide;         // Whether the indices are u64.
   u32 fills_slots;  // Whether this is the first launch of two.
 };
@@ -81,7 +83,6 @@ WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) 
     if (part + 1 == parts) task.length = span.length - begin;
     return part < parts;
   }
-  await_previous_kernel();
   task.items = slot_values + first_slot * a.k;
   task.indices_of_items = a.slot_indices + first_slot * a.k;
   task.length = parts * a.k;
@@ -116,6 +117,7 @@ template <class T>
 WARPKIT_FN void top_k(const TopKArguments& a) {
   __shared__ SieveStorage<T> storage;
   const Cluster cluster = Cluster::launched();
+  await_previous_kernel();
   admit_next_kernel();
   TopKTask<T> task;
   const bool busy = find_task(a, cluster.index(), task);
@@ -124,16 +126,19 @@ WARPKIT_FN void top_k(const TopKArguments& a) {
   if (k > 0) {
     Sieve<T> sieve({task.items, task.length, a.order}, cluster, storage);
     auto window = sieve.survey(k);
+    if (a.ahead && threadIdx.x == 0 && cluster.index() + a.ahead < a.shape.count)
+      prefetch_to_l2(task.items + a.ahead * a.shape.stride, task.length);
     const bool fits = k <= sieve.capacity();
     sieve.list_cells(window.low);
-    while (!(fits && sieve.gather(window))) {
+    u32 count = 0;
+    while (!(fits && (count = sieve.gather(window)))) {
       sieve.tighten(window, k, fits ? sieve.capacity() - k : 0);
       if (!fits) break;
     }
     if (!fits) {
       put_in_row_order(task, sieve, window.low, storage.select);
     } else if (cluster.rank == 0) {
-      sieve.sort(window, k);
+      sieve.sort(window, count, k);
       for (u32 rank = threadIdx.x; rank < k; rank += blockDim.x) task.put(rank, sieve.row, sieve.survivors()[rank]);
     }
   }
@@ -141,8 +146,6 @@ WARPKIT_FN void top_k(const TopKArguments& a) {
     for (u32 rank = k + threadIdx.x; rank < a.k; rank += blockDim.x)
       task.put(rank, bit_cast<T>(Bits<T>(a.padding)), ~0ull);
   }
-  // The stream must not go on while the launch before this one still runs.
-  if (a.part) await_previous_kernel();
 }
 
 template <u32 ITEMS, class T>
@@ -159,6 +162,8 @@ WARPKIT_FN Standing<T> best_of_short_row(const RankedRow<T>& row, u32 k) {
 // A warp to a row of SHAPE_ROWS, for k <= 32.
 template <class T>
 WARPKIT_FN void top_k_short(const TopKArguments& a) {
+  await_previous_kernel();
+  admit_next_kernel();
   const u64 index = u64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
   if (index >= a.shape.count) return;
   const auto task = whole_segment_task<T>(a, index, {index * a.shape.stride, a.shape.longest});

@@ -97,7 +97,9 @@ fn top_k<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
         };
         if length <= CHECKED_LENGTH {
             heat.peer("FlashInfer", &format!("top_k::radix_{item}"), problem)?;
-            for cluster in [1, 2, 4, 8].into_iter().filter(|&cluster| cluster == 1 || length >= 8192) {
+            for cluster in
+                [1, 2, 4, 8, 101, 102, 104, 108].into_iter().filter(|&cluster| cluster % 100 == 1 || length >= 8192)
+            {
                 heat.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
             }
             heat.peer("CUB", &format!("top_k::cub_rows_{item}"), problem)?;
