@@ -5,7 +5,8 @@ use crate::runtime::abi::CELLS;
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::Size;
 
-const MAX_CLUSTER: u32 = 16;
+/// Wider clusters lose more in talking to each other than they gain in reading.
+const BEST_CLUSTER: u32 = 8;
 const MAX_THREADS: u32 = 1024;
 
 pub(super) struct Sieve<'a> {
@@ -26,7 +27,7 @@ impl Sieve<'_> {
         let most = if is_long { MAX_THREADS } else { MAX_THREADS / 2 };
         let threads = (vectors / u64::from(CELLS)).clamp(1, most.into()).next_power_of_two() as u32;
         let mut cluster = 1;
-        while cluster < MAX_CLUSTER && vectors > u64::from(2 * cluster * threads) {
+        while cluster < BEST_CLUSTER && vectors > u64::from(2 * cluster * threads) {
             let wider = Launch { cluster: 2 * cluster, ..self.block(threads) };
             let blocks = self.size.rows * u64::from(wider.cluster);
             if blocks > multiprocessors || blocks > self.kernel.resident_blocks(wider)?.into() {
@@ -53,7 +54,7 @@ impl Sieve<'_> {
         let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
         Launch {
             shared: threads * shared_per_thread,
-            early: std::env::var_os("NO_EARLY").is_none(),
+            early: true,
             ..Launch::new(1, threads)
         }
     }

@@ -174,6 +174,8 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
             launch = plan(call, &kernel, Size { length: parts * k, ..size }, k)?;
         }
 
+        // Started early, the parts would crowd the multiprocessors that the last launch leaves free.
+        let first = Launch { early: false, ..first };
         // SAFETY: the shape fits the items, and the scratch holds k for each slot.
         unsafe { call.launch(&kernel, first, &TopKArguments { fills_slots: 1, ..arguments })? };
     } else if shape.kind == SHAPE_ROWS && shape.longest * item.bytes as u64 <= PREFETCHED_ROW_BYTES {

@@ -33,7 +33,8 @@ struct Cluster {
     return mine;
   }
 
-  // The two halves of a barrier between the blocks. They do nothing in a cluster of one.
+  // The two halves of a barrier between the blocks. They do nothing in a cluster of one. Arriving does not wait for
+  // reads of other blocks, so what they read must have been used by then.
   WARPKIT_FN void arrive() const {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
     if (size > 1)
@@ -62,6 +63,7 @@ struct Cluster {
     if (threadIdx.x == 0) *slot = value;
     sync();
     for (u32 block = 0; block < blocks; block++) total = op(total, *peer(slot, block));
+    __threadfence();  // Nothing has used those reads yet.
     sync();
     return total;
   }

@@ -65,9 +65,10 @@ struct Binning {
     const u32 bits = bit_width(bins - 1);
     const S span = window.high - window.low;
     first_tie = Min{}(window.low | S(FIRST_PLACE), window.high);
-    tie_bins = bins - bins / 8;
+    const bool is_one_key = first_tie == window.high;
+    tie_bins = is_one_key ? 0 : bins - bins / 8;
     shift = max(i32(bit_width(span - (span >> 2) - (span >> 3)) + 1 - bits), 0);
-    tie_shift = max(i32(bit_width(u32(first_tie - window.low)) + 3 - bits), 0);
+    tie_shift = max(i32(bit_width(u32(first_tie - window.low)) + (is_one_key ? 0 : 3) - bits), 0);
   }
 
   WARPKIT_FN u32 bin_of(S standing) const {

@@ -25,7 +25,7 @@ struct RankedRow {
         head(min(items_until_aligned(items), length)),
         vectors((length - head) / WIDTH),
         edges(length - vectors * WIDTH),
-        shift(__clz(length | 1)) {}
+        shift(32 - bit_width(length | 1)) {}
 
   WARPKIT_FN u32 vector_start(u32 vector) const { return head + vector * WIDTH; }
   WARPKIT_FN u32 edge_position(u32 edge) const { return edge < head ? edge : edge + vectors * WIDTH; }

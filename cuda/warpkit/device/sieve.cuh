@@ -21,6 +21,7 @@ struct SieveStorage {
   SelectStorage select;
   ExtentStorage<Key<T>> extent;
   u32 listed, survivors;
+  u32 pooled[16];  // Each block's survivors.
 };
 
 template <class T>
@@ -71,22 +72,31 @@ class Sieve {
       if (key > best_key_[cell]) best_key_[cell] = key, best_vector_[cell] = index;
     });
 
-    // Fetch the cluster's delegates, and the range of their keys.
-    const auto [count, shift] = elect_delegates(k);
+    // Fetch the cluster's delegates, and find a range of keys that k of them are in. Where half of them would do, the
+    // worse of each pair can be left out.
+    const auto [count, live, shift] = elect_delegates(k);
     S* delegates = survivors();
     Key<T> least = ~Key<T>(0), greatest = 0;
 #pragma unroll 1
-    for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
-      const u32 first = i << shift, warp = first / WARP_SIZE, block = warp & (cluster.size - 1);
-      const u32 at = ((warp >> bit_width(cluster.size - 1)) * WARP_SIZE + first % WARP_SIZE) >> shift;
-      const S delegate = delegates[i] = cluster.peer(own_delegates(), block)[at];
-      least = min(least, key_of(delegate)), greatest = max(greatest, key_of(delegate));
+    for (u32 first = threadIdx.x; first < count; first += 2 * blockDim.x) {
+      Key<T> high = 0, low = ~Key<T>(0);
+      Array<S, 2> pair = {};
+#pragma unroll
+      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
+        if (at < count) pair[i] = cluster.peer(own_delegates(), at >> shift)[at & ((1 << shift) - 1)];
+      }
+#pragma unroll
+      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
+        if (at < count) delegates[at] = pair[i];
+        if (S(0) < pair[i]) low = min(low, key_of(pair[i])), high = max(high, key_of(pair[i]));
+      }
+      least = min(least, 2 * k <= live ? max(low, high) : low), greatest = max(greatest, high);
     }
     block_extent(least, greatest, storage_.extent);
 
     // Bound the k-th.
     const S high = make_standing(greatest, FIRST_PLACE);
-    if (count < k) return {1, high};
+    if (live < k) return {1, high};
     if (k == 1) return {make_standing(greatest, 1), high};
     const auto each = [&, count = count](auto f) {
 #pragma unroll 1
@@ -142,15 +152,13 @@ class Sieve {
     });
     cluster.sync();
 
-    const u32 theirs = lane_index() < cluster.size ? *cluster.peer(&storage_.survivors, lane_index()) : 0;
-    const u32 count = warp_reduce(theirs, Sum{});
+    const u32 count = cluster.size == 1 ? storage_.survivors : pool_survivors();
     if (count > capacity()) {
       cluster.sync();
       if (threadIdx.x == 0) storage_.survivors = 0;
       return 0;
     }
     if (cluster.size == 1) return count;
-    if (cluster.rank == 0) fetch_survivors(theirs);
     cluster.arrive();
     cluster.rank == 0 ? __syncthreads() : cluster.wait();
     return count;
@@ -208,30 +216,32 @@ class Sieve {
     return __popc(__ballot_sync(ALL_LANES, count)) > 4 || count ? atomicAdd(counter, count) : 0;
   }
 
-  // Appends the other blocks' survivors to the first's. Lane i knows how many block i has.
-  WARPKIT_FN void fetch_survivors(u32 theirs) const {
-    const u32 threads = max(blockDim.x >> bit_width(cluster.size - 1), WARP_SIZE), shift = bit_width(threads - 1);
-    for (u32 block = threadIdx.x >> shift; block < cluster.size; block += blockDim.x >> shift) {
-      S* to = survivors() + warp_reduce(lane_index() < block ? theirs : 0, Sum{});
-      const S* from = cluster.peer(survivors(), block);
-      const u32 count = block == 0 ? 0 : shuffle(theirs, block);
-      for (u32 first = threadIdx.x & (threads - 1); first < count; first += CELLS * threads) {
-        Array<S, CELLS> fetched;
-#pragma unroll
-        for (u32 i = 0, at = first; i < CELLS; i++, at += threads) {
-          if (at < count) fetched[i] = from[at];
-        }
-#pragma unroll
-        for (u32 i = 0, at = first; i < CELLS; i++, at += threads) {
-          if (at < count) to[at] = fetched[i];
-        }
-      }
-    }
+  // Returns how many survivors the cluster has. If they fit, the first block appends the others' to its own.
+  WARPKIT_FN u32 pool_survivors() const {
+    // A group of threads asks each block for its count and, without waiting for that, for its first few survivors.
+    const u32 bits = bit_width(blockDim.x - 1) - bit_width(cluster.size - 1), threads = 1 << bits;
+    const u32 block = threadIdx.x >> bits, mine = threadIdx.x & (threads - 1);
+    const bool fetches = cluster.rank == 0 && block > 0;
+    const S* from = cluster.peer(survivors(), block);
+    const u32 theirs = *cluster.peer(&storage_.survivors, block);
+    const S first = fetches ? from[mine] : 0;
+    if (mine == 0) storage_.pooled[block] = theirs;
+    __syncthreads();
+
+    const u32 each = lane_index() < cluster.size ? storage_.pooled[lane_index()] : 0;
+    const u32 count = warp_reduce(each, Sum{});
+    if (cluster.rank > 0 || count > capacity()) return count;
+    S* to = survivors() + shuffle(warp_inclusive_scan(each, Sum{}), block) - theirs;
+    if (fetches && mine < theirs) to[mine] = first;
+#pragma unroll 2
+    for (u32 at = mine + threads; fetches && at < theirs; at += threads) to[at] = from[at];
+    return count;
   }
 
   struct Delegates {
-    u32 count;  // In the cluster.
-    u32 shift;  // Each stands for 2^shift neighbouring lanes.
+    u32 count;  // In the cluster, with the zeros that stand for empty cells.
+    u32 live;   // Without them.
+    u32 shift;  // Each block has 2^shift.
   };
 
   // Picks the best of each group of cells. A different item stands at or above each. Groups are as large as leaves
@@ -251,16 +261,18 @@ class Sieve {
       for (u32 cell = 1; cell < CELLS; cell++) best[0] = Max{}(best[0], best[cell]);
     }
     const u32 wanted = cluster.size == 1 ? capacity() : min(max(4 * min(k, capacity()), 256u), capacity());
-    const u32 shift = min(u32(max(i32(bit_width(count - 1) - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << shift;
+    const u32 cell_bits = bit_width(max(count, WARP_SIZE * cluster.size) - 1);
+    const u32 lane_bits = min(u32(max(i32(cell_bits - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << lane_bits;
+    const u32 block_bits = cell_bits - bit_width(cluster.size - 1);
 
 #pragma unroll
-    for (u32 cell = 0; cell < CELLS; cell++) {
-      if (me - lane_index() + cell * members() >= count) break;
+    for (u32 cell = 0, at = threadIdx.x; cell < CELLS; cell++, at += blockDim.x) {
+      if (at >> block_bits) break;
       const S delegate = warp_reduce(best[cell], Max{}, lanes);
-      if ((threadIdx.x & (lanes - 1)) == 0) own_delegates()[(cell * blockDim.x + threadIdx.x) >> shift] = delegate;
+      if ((at & (lanes - 1)) == 0) own_delegates()[at >> lane_bits] = delegate;
     }
     cluster.sync();
-    return {(count + lanes - 1) >> shift, shift};
+    return {1u << (cell_bits - lane_bits), (count + lanes - 1) >> lane_bits, block_bits - lane_bits};
   }
 
   // Calls f, a warp at a time, on the standings of the listed cells' vectors and of the edges, until it returns false.
