@@ -92,6 +92,16 @@ impl Cut<'_> {
         }
     }
 
+    /// Whether every item is sure to be in a segment.
+    pub(crate) fn covers_all(self) -> bool {
+        matches!(self, Cut::Whole) || matches!(self, Cut::Rows { columns, stride } if columns == stride)
+    }
+
+    /// Refuses indices too narrow to count a segment's items, with `none` to spare.
+    pub(crate) fn check_indices_reach(self, len: usize, none: u64) -> Result<()> {
+        Error::check_limit("a segment's length, with u32 indices,", self.longest(len) as u64, none)
+    }
+
     /// The most items that one segment of `len` items can hold.
     pub(crate) fn longest(self, len: usize) -> usize {
         if let Cut::Rows { columns, .. } = self { columns } else { len }

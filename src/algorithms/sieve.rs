@@ -52,10 +52,6 @@ impl Sieve<'_> {
         let shared_per_thread = 2 * CELLS * standing;
         let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
         let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
-        Launch {
-            shared: threads * shared_per_thread,
-            early: true,
-            ..Launch::new(1, threads)
-        }
+        Launch { shared: threads * shared_per_thread, early: true, ..Launch::new(1, threads) }
     }
 }

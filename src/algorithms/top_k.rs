@@ -1,15 +1,16 @@
 //! The best k items of each segment.
 
 use super::sieve::Sieve;
+use super::sort_launch;
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::{Kind, Type};
-use crate::runtime::abi::{CELLS, MAX_RANKED_ROW, SHAPE_ROWS, SHAPE_SEGMENTS, TOP_K_WARP_ROW, TopKArguments};
+use crate::runtime::abi::*;
 use crate::runtime::modules::TOP_K;
 use crate::runtime::{Kernel, Launch};
 use crate::shape::Cut;
 use crate::tuning::{Size, TopKPolicy};
-use crate::{Buffer, Element, Error, Gpu, Index, Input, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Result, Writable};
 
 /// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
 const PREFETCHED_ROW_BYTES: u64 = 128 << 10;
@@ -117,7 +118,7 @@ fn top_k(
     let outputs = output_len(cut, len, options.k)?;
     Error::check_length("values", values.items(), outputs)?;
     Error::check_length("indices", indices.items(), outputs)?;
-    Error::check_limit("a segment's length, with u32 indices,", cut.longest(len) as u64, none)?;
+    cut.check_indices_reach(len, none)?;
     if outputs == 0 {
         return Ok(());
     }
@@ -142,8 +143,22 @@ fn top_k(
             call.launch(&kernel, Launch { early: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
         };
     }
-    let comes_sorted = sift(&mut call, item, arguments)?;
-    Error::check(comes_sorted || !options.sorted, "k", "smaller")
+    if sift(&mut call, item, arguments)? || !options.sorted {
+        return Ok(());
+    }
+
+    // The result is in index order, with any padding last, so a stable sort finishes it.
+    let order = if options.smallest { Order::ASCENDING } else { Order::DESCENDING };
+    let in_place = |output| SortBuffers { input: output, spare: 0, output };
+    let sort = SortArguments {
+        shape: call.shape(Cut::Rows { columns: options.k, stride: options.k }, outputs)?,
+        keys: in_place(arguments.values),
+        values: in_place(arguments.indices),
+        value_bytes: 4 << arguments.wide,
+        ..order.arguments(item)?
+    };
+    // SAFETY: the outputs are those rows.
+    unsafe { sort_launch::run(&mut call, item, sort) }
 }
 
 /// Runs the sieve, first over parts of the segments if one could keep a cluster busy while the card idles. Returns

@@ -2,11 +2,13 @@
 //! against, and they make no attempt to be fast.
 
 mod sample;
+mod sort;
 mod top_k;
 
 use std::cmp::Ordering;
 
 pub use sample::{probabilities, sample};
+pub use sort::argsort;
 pub use top_k::top_k;
 
 use crate::Element;

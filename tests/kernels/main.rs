@@ -11,4 +11,5 @@ mod memory_graphs;
 mod memory_stress;
 mod prefix_cache;
 mod sample;
+mod sort;
 mod top_k;

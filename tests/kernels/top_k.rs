@@ -110,7 +110,7 @@ kernel_tests! {
                 _ => (Layout::first(&gpu, length() as u32, columns), k),
             };
             let options = either_way(k, rng.random_range(0..2));
-            let (pattern, options) = (Pattern::ALL[case % 9], if k > 2048 { options.unsorted() } else { options });
+            let (pattern, options) = (Pattern::ALL[case % 9], if case % 3 == 0 { options.unsorted() } else { options });
             [check::<f32>, check::<bf16>, check::<i8>, check::<f64>, check::<u32>][case % 5](&gpu, pattern, &layout, options);
         }
     }
@@ -119,7 +119,7 @@ kernel_tests! {
         let gpu = gpu();
         for (pattern, k) in [(Pattern::Bell, 4096), (Pattern::Bell, 4097), (Pattern::Tied, 5000), (Pattern::Extremes, 9001)] {
             check::<f32>(&gpu, pattern, &Layout::whole(9001), TopK::largest(k).unsorted());
-            check::<i16>(&gpu, pattern, &Layout::ragged(&gpu, &[6000, 10], 2), TopK::smallest(k).unsorted());
+            check::<i16>(&gpu, pattern, &Layout::ragged(&gpu, &[6000, 10], 2), TopK::smallest(k));
         }
     }
 

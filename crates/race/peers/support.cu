@@ -38,7 +38,7 @@ __device__ T value(Values values, i64 i, i64 length, i64 parameter) {
     case UNIFORM:
       return T(random);
     case NORMAL:
-      return T(normal);
+      return T(sizeof(T) == 8 ? normal * (1 + f64(mix(random)) * 0x1p-86) : normal);
     case ZIPF:
       return T(u64(exp2(28 * f64(random >> 11) * 0x1p-53)));  // Exponent 1, over 2^28 values.
     case FEW:
@@ -117,5 +117,6 @@ PEER(fill_i32, fill<i32>)
 PEER(fill_f16, fill<f16>)
 PEER(fill_bf16, fill<bf16>)
 PEER(fill_f32, fill<f32>)
+PEER(fill_f64, fill<f64>)
 PEER(find_mismatches, mismatches)
 PEER(move_bytes, traffic)

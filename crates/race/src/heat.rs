@@ -140,9 +140,9 @@ impl Heat<'_> {
         Ok(())
     }
 
-    /// For a peer that waits for the host, and so cannot be captured: the least time of three calls.
+    /// For a peer that waits for the host, and so cannot be captured: the better of two calls.
     pub fn peer_without_graph(&mut self, label: &str, function: &str, problem: Problem) -> Result<()> {
-        for _ in 0..3 {
+        for _ in 0..2 {
             let time = self.stopwatch(|| self.run(function, problem))?;
             self.row.add_peer(label, time);
         }

@@ -1,0 +1,5 @@
+#include <warpkit/device/copy_rows.cuh>
+
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(sort_copy_rows, CopyRowsArguments, (256), copy_rows)

@@ -1,0 +1,8 @@
+#include <warpkit/device/merge.cuh>
+#include <warpkit/device/sort.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(sort_u16, SortArguments, (SORT_THREADS, 2), sort<u16>)
+WARPKIT_KERNEL(merge_u16, MergeArguments, (MERGE_THREADS), merge<u16>)

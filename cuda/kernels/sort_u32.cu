@@ -1,0 +1,8 @@
+#include <warpkit/device/merge.cuh>
+#include <warpkit/device/sort.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(sort_u32, SortArguments, (SORT_THREADS, 2), sort<u32>)
+WARPKIT_KERNEL(merge_u32, MergeArguments, (MERGE_THREADS), merge<u32>)

@@ -1,0 +1,8 @@
+#include <warpkit/device/merge.cuh>
+#include <warpkit/device/sort.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(sort_u8, SortArguments, (SORT_THREADS, 2), sort<u8>)
+WARPKIT_KERNEL(merge_u8, MergeArguments, (MERGE_THREADS), merge<u8>)

@@ -1,0 +1,183 @@
+// What a sort works on, and the lists of work that it makes for itself.
+#pragma once
+#include <warpkit/block/radix_rank.cuh>
+#include <warpkit/core/standing.cuh>
+#include <warpkit/device/shape.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 SORT_THREADS = 512;
+
+// Items for each thread, so that a tile fits the 64 KiB of sm_75 and two blocks fit a multiprocessor's registers.
+WARPKIT_MIRROR constexpr u32 SORT_ITEMS = 14;
+WARPKIT_MIRROR constexpr u32 SORT_WIDE_ITEMS = 10;  // For 64-bit keys.
+
+template <class K>
+constexpr u32 ITEMS_OF = sizeof(K) == 8 ? SORT_WIDE_ITEMS : SORT_ITEMS;
+
+// The most items that a block holds at once.
+template <class K>
+constexpr u32 TILE_OF = SORT_THREADS * ITEMS_OF<K>;
+
+template <class K>
+using SortTile = Stripes<SORT_THREADS, ITEMS_OF<K>>;
+
+WARPKIT_MIRROR constexpr u64 SORT_MIN_CHUNK = 2048;
+WARPKIT_MIRROR constexpr u64 SORT_MIN_LEAF = 1024;
+
+// Chunks whose counts are also summed together, so that adding up thousands takes dozens of loads.
+WARPKIT_MIRROR constexpr u64 SORT_GROUP = 16;
+
+// Where items are. They move from the input to the spare copy, and then between that and the output.
+enum Place : u32 { INPUT, SPARE, OUTPUT };
+
+// Part of a segment that holds its own final items, in no order yet, and is too long for one tile.
+WARPKIT_MIRROR struct Bucket {
+  u64 begin;
+  u64 size;
+  u64 low;  // No key is outside low..=high.
+  u64 high;
+  u64 least;  // The keys that counting finds.
+  u64 greatest;
+  u32 first_chunk;
+  u32 chunks;
+  u32 place;
+};
+
+// Items that one block sorts to the end: part of one segment, or several whole ones.
+WARPKIT_MIRROR struct Leaf {
+  u64 begin;
+  u64 first_segment;
+  u64 segments;  // 0 for a part of one.
+  u32 size;
+  u32 place;
+};
+
+// How much work one level has.
+WARPKIT_MIRROR struct Level {
+  u64 long_buckets_and_chunks;  // In one word, so that the buckets' chunks are numbered in the buckets' order.
+  u32 short_buckets;            // Of one chunk each.
+  u32 leaves;
+  u32 next_job;
+};
+
+// A digit, or one level to learn that the keys span fewer bits, eight times; and then a copy.
+constexpr u32 MAX_LEVELS = 20;
+
+// Zeros between launches.
+struct SortState {
+  Level levels[MAX_LEVELS];
+  u32 arrivals, departures, is_malformed;
+};
+WARPKIT_MIRROR constexpr u64 SORT_STATE_BYTES = 512;
+static_assert(sizeof(SortState) <= SORT_STATE_BYTES);
+
+// Each list has room for two levels: the one at work and the next.
+WARPKIT_MIRROR struct SortLists {
+  Bucket* long_buckets;
+  Bucket* short_buckets;
+  Leaf* leaves;
+  u32* chunk_counts;  // Only one level.
+  u32* group_counts;
+  u64 max_chunks;
+  u64 max_buckets;
+  u64 max_leaves;
+  u64 jobs;  // About how many chunks the whole input makes.
+};
+
+WARPKIT_MIRROR struct SortBuffers {
+  const void* input;
+  void* spare;
+  void* output;
+
+  template <class T>
+  WARPKIT_FN T* at(u32 place) const {
+    return static_cast<T*>(place == INPUT ? const_cast<void*>(input) : place == SPARE ? spare : output);
+  }
+};
+
+WARPKIT_MIRROR struct SortArguments {
+  Shape shape;
+  KeyOrder order;
+  SortBuffers keys;
+  SortBuffers values;  // With no input, the values are the items' indices.
+  SortLists lists;
+  SortState* state;  // Null if every segment fits a tile, and so there are no lists.
+  u64 key_mask;      // The bits that count, once the others below them are shifted out.
+  u32 key_shift;
+  u32 value_bytes;
+  u32 rows_in_leaf;  // Without lists.
+  u32 is_whole_key;  // Whether all bits count.
+  u32 by_value;      // Whether the keys are all the bits of an f32 or an f64.
+
+  template <class T>
+  WARPKIT_FN Key<T> key(T bits) const {
+    return order.key(bits) >> key_shift & Key<T>(key_mask);
+  }
+
+  // Calls f(i, key) for each item that this thread has. Integers need less than half the instructions of floats.
+  template <class K, class F>
+  WARPKIT_FN void each_key(SortTile<K> tile, const Array<K, ITEMS_OF<K>>& bits, F f) const {
+    if (order.float_sign) {
+      tile.each([&](u32 i) { f(i, key(bits[i])); });
+    } else {
+      tile.each([&](u32 i) { f(i, (bits[i] ^ Key<K>(order.sign ^ order.flip)) >> key_shift & Key<K>(key_mask)); });
+    }
+  }
+
+  // Whether items with equal keys between these two could be told apart, so that their order matters.
+  template <class T>
+  WARPKIT_FN bool must_be_stable(Key<T> least, Key<T> greatest) const {
+    const Key<T> zero = order.float_sign ^ order.flip;
+    const bool spans_zero = order.float_sign && least <= zero && zero <= greatest;
+    return value_bytes || !is_whole_key || spans_zero || order.is_shared<T>(least) || order.is_shared<T>(greatest);
+  }
+
+  // Calls f(word, words) with a value of the type that values move as, and how many of those make one.
+  template <class F>
+  WARPKIT_FN void with_value_type(F f) const {
+    if (value_bytes == 4) f(u32{}, 1);
+    if (value_bytes >= 8) f(u64{}, value_bytes / 8);
+    if (value_bytes == 2) f(u16{}, 1);
+    if (value_bytes == 1) f(u8{}, 1);
+  }
+};
+
+// Adds work to a level.
+template <class K>
+struct Agenda {
+  const SortLists& lists;
+  Level& level;
+  u32 half;  // Of each list.
+  u64 chunk_size;
+
+  WARPKIT_FN Bucket* long_buckets() const { return lists.long_buckets + half * lists.max_chunks; }
+  WARPKIT_FN Bucket* short_buckets() const { return lists.short_buckets + half * lists.max_buckets; }
+  WARPKIT_FN Leaf* leaves() const { return lists.leaves + half * lists.max_leaves; }
+  WARPKIT_FN u32* group_counts() const {
+    return lists.group_counts + half * div_ceil(lists.max_chunks, SORT_GROUP) * DIGITS;
+  }
+
+  // Only overlapping segments can overrun a list, and the sort stops on finding those.
+  WARPKIT_FN void add(Leaf leaf) const {
+    const u32 at = atomicAdd(&level.leaves, 1);
+    if (at < lists.max_leaves) leaves()[at] = leaf;
+  }
+
+  WARPKIT_FN void add(Span span, u64 low, u64 high, u32 place) const {
+    if (span.length == 0) return;
+    if (span.length <= TILE_OF<K>) return add({span.begin, 0, 0, u32(span.length), place});
+    Bucket bucket = {span.begin, span.length, low, high, high, low, 0, 1, place};
+    if (span.length <= chunk_size) {
+      const u32 at = atomicAdd(&level.short_buckets, 1);
+      if (at < lists.max_buckets) short_buckets()[at] = bucket;
+    } else {
+      bucket.chunks = div_ceil(span.length, chunk_size);
+      const u64 at = atomicAdd(&level.long_buckets_and_chunks, 1ull << 32 | bucket.chunks);
+      bucket.first_chunk = u32(at);
+      if (at >> 32 < lists.max_chunks) long_buckets()[at >> 32] = bucket;
+    }
+  }
+};
+
+}  // namespace warpkit::detail
