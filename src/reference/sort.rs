@@ -14,7 +14,7 @@ pub fn argsort<T: Element>(keys: &[T], order: &Order) -> Vec<usize> {
     let ascending = |a: T, b: T| match &order.bits {
         None => compare(a, b),
         Some(bits) => {
-            let field = |key| ordered_bits(key) % (1 << bits.end.min(64)) >> bits.start.min(64);
+            let field = |key| (ordered_bits(key) % (1 << bits.end.min(64))) >> bits.start.min(64);
             field(a).cmp(&field(b))
         }
     };
