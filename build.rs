@@ -93,6 +93,7 @@ fn module_table(sources: &Sources, images: &[Image]) -> Result<String> {
     }
     let mut targets: Vec<u32> = images.iter().map(|image| image.target.sm).collect();
     targets.dedup();
+    println!("cargo::metadata=targets={}", Vec::from_iter(targets.iter().map(u32::to_string)).join(","));
     writeln!(table, "pub(crate) const TARGETS: &[u32] = &{targets:?};")?;
     Ok(table)
 }

@@ -1,10 +1,10 @@
 //! Top-k and sampling, against FlashInfer and the CUB that it bundles.
 
 use anyhow::{Result, ensure};
-use warpkit::{Element, Float, Sampling, bf16, reference, rows};
+use warpkit::{Float, Sampling, bf16, f16, reference, rows};
 
 use crate::Race;
-use crate::heat::{Values, name_of};
+use crate::heat::{Heat, Input, Values, name_of};
 use crate::peers::{Problem, address};
 use crate::results::Target;
 
@@ -19,18 +19,48 @@ const HARD: [(Values, &str); 4] = [
 /// Rows longer than this take the CPU reference too long, and are checked against the peer.
 const CHECKED_LENGTH: usize = 1 << 20;
 
+/// The demo's file, which ends with distilgpt2's logits for four prompts, as `f16`.
+const REAL_LOGITS: &[u8] = include_bytes!("../../../cli/data/logits.npy");
+const REAL_VOCABULARY: usize = 50_257;
+
+trait Logit: Float {
+    const FROM_F32: fn(f32) -> Self;
+}
+
+impl Logit for f32 {
+    const FROM_F32: fn(f32) -> Self = |logit| logit;
+}
+
+impl Logit for bf16 {
+    const FROM_F32: fn(f32) -> Self = Self::from_f32;
+}
+
 #[derive(Clone, Copy)]
 struct Work {
     count: usize,
     length: usize,
     k: usize,
-    values: Values,
+    /// None for real logits.
+    values: Option<Values>,
     label: &'static str,
 }
 
 impl Work {
     fn normal(count: usize, length: usize, k: usize) -> Self {
-        Self { count, length, k, values: Values::Normal, label: "normal" }
+        Self { count, length, k, values: Some(Values::Normal), label: "normal" }
+    }
+
+    fn real(count: usize, k: usize) -> Self {
+        Self { count, length: REAL_VOCABULARY, k, values: None, label: "real" }
+    }
+
+    fn input<T: Logit>(self, heat: &Heat) -> Result<Input<T>> {
+        if let Some(values) = self.values {
+            return heat.input(values, self.count, self.length);
+        }
+        let (items, _) = REAL_LOGITS[REAL_LOGITS.len() - 4 * REAL_VOCABULARY * size_of::<f16>()..].as_chunks();
+        let logits = items.iter().map(|&bytes| T::FROM_F32(f16::from_le_bytes(bytes).into()));
+        heat.upload(&Vec::from_iter(logits.cycle().take(self.count * self.length)))
     }
 
     fn name<T>(self, algorithm: &str) -> String {
@@ -43,9 +73,10 @@ pub fn run(race: &Race) -> Result<()> {
     of_type::<bf16>(race)
 }
 
-fn of_type<T: Float>(race: &Race) -> Result<()> {
+fn of_type<T: Logit>(race: &Race) -> Result<()> {
     for count in BATCHES {
         top_k::<T>(race, Work::normal(count, VOCABULARY, 50), Target::Peer(1.8))?;
+        top_k::<T>(race, Work::real(count, 50), Target::Peer(1.8))?;
     }
     for (count, length, k) in [
         (1, 131_072, 2048),
@@ -61,26 +92,35 @@ fn of_type<T: Float>(race: &Race) -> Result<()> {
     for (k, ratio) in [(50, 10.0), (0, 3.0)] {
         for count in BATCHES {
             sample::<T>(race, Work::normal(count, VOCABULARY, k), Target::Peer(ratio))?;
+            sample::<T>(race, Work::real(count, k), Target::Peer(ratio))?;
         }
     }
     for (values, label) in HARD {
         for (count, length, k) in [(1, VOCABULARY, 50), (256, VOCABULARY, 50), (1, 131_072, 2048), (64, 131_072, 2048)]
         {
             let normal = Work::normal(count, length, k);
-            top_k::<T>(race, Work { values, label, ..normal }, Target::Within(3.0, normal.name::<T>("top_k")))?;
+            top_k::<T>(
+                race,
+                Work { values: Some(values), label, ..normal },
+                Target::Within(3.0, normal.name::<T>("top_k")),
+            )?;
         }
         for normal in [1, 256].map(|count| Work::normal(count, VOCABULARY, 0)) {
-            sample::<T>(race, Work { values, label, ..normal }, Target::Within(3.0, normal.name::<T>("sample")))?;
+            sample::<T>(
+                race,
+                Work { values: Some(values), label, ..normal },
+                Target::Within(3.0, normal.name::<T>("sample")),
+            )?;
         }
     }
     Ok(())
 }
 
-fn top_k<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
+fn top_k<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
     let (Work { count, length, k, .. }, item) = (work, name_of::<T>());
     let has_peers = !matches!(target, Target::Within(..));
     race.heat(work.name::<T>("top_k"), target, (count * length * size_of::<T>(), 0), |heat| {
-        let input = heat.input::<T>(work.values, count, length)?;
+        let input = work.input::<T>(heat)?;
         let (mut values, mut indices) = (heat.gpu.zeros::<T>(count * k)?, heat.gpu.zeros::<u32>(count * k)?);
         heat.ours(|gpu, call| gpu.top_k_into(rows(&input.view(call), length), k, &mut values, &mut indices))?;
         let (our_values, our_indices) = (heat.gpu.download(&values)?, heat.gpu.download(&indices)?);
@@ -115,11 +155,11 @@ fn top_k<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
 }
 
 /// At temperature 0.8 and top-p 0.9. FlashInfer takes only f32 logits, and its time leaves out any conversion.
-fn sample<T: Float>(race: &Race, work: Work, target: Target) -> Result<()> {
+fn sample<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
     let Work { count, length, k, .. } = work;
     let has_peers = !matches!(target, Target::Within(..));
     race.heat(work.name::<T>("sample"), target, (count * length * size_of::<T>(), 0), |heat| {
-        let logits = heat.input::<T>(work.values, count, length)?;
+        let logits = work.input::<T>(heat)?;
         let requests =
             Vec::from_iter((0..count as u64).map(|seed| Sampling::seeded(seed).temperature(0.8).top_k(k).top_p(0.9)));
         let (mut slots, mut tokens) = (heat.gpu.slots(&requests)?, heat.gpu.zeros(count)?);
@@ -128,7 +168,7 @@ fn sample<T: Float>(race: &Race, work: Work, target: Target) -> Result<()> {
         ensure!(Some(heat.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
         heat.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
         if has_peers {
-            let logits = heat.input::<f32>(work.values, count, length)?;
+            let logits = work.input::<f32>(heat)?;
             let (masked, probabilities) =
                 (heat.gpu.uninit::<f32>(count * length)?, heat.gpu.uninit::<f32>(count * length)?);
             let buffers = |call| [logits.address(call), address(&tokens), address(&masked), address(&probabilities)];

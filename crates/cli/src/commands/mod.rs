@@ -1,0 +1,27 @@
+//! One file for each subcommand.
+
+mod sample;
+mod sort;
+mod top_k;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::input::Input;
+
+#[derive(Subcommand)]
+pub enum Command {
+    TopK(top_k::Arguments),
+    Sample(sample::Arguments),
+    Sort(sort::Arguments),
+}
+
+impl Command {
+    pub fn run(&self) -> Result<()> {
+        match self {
+            Self::TopK(command) => Input::read(&command.input)?.visit(command),
+            Self::Sample(command) => command.run(),
+            Self::Sort(command) => Input::read(&command.input)?.visit(command),
+        }
+    }
+}

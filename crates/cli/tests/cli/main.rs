@@ -1,0 +1,7 @@
+//! Runs the tool as a user does.
+
+#[macro_use]
+mod common;
+
+mod commands;
+mod files;
