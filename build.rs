@@ -8,6 +8,7 @@ mod nvcc;
 mod sources;
 
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
@@ -40,12 +41,14 @@ fn build() -> Result<()> {
     fs::write(out.join("abi.rs"), abi::mirror(&sources)?)?;
 
     let mut images = Vec::new();
-    if let Some(nvcc) = Nvcc::find()? {
+    let nvcc = Nvcc::find()?;
+    if let Some(nvcc) = &nvcc {
         let cache = setting("WARPKIT_BUILD_CACHE").map_or(out.join("kernels"), PathBuf::from);
-        images = compile_all(&nvcc, &sources, cache)?;
+        images = compile_all(nvcc, &sources, cache)?;
         println!("cargo::rustc-cfg=has_kernels");
     }
-    Ok(fs::write(out.join("modules.rs"), module_table(&sources, &images)?)?)
+    let tables = module_table(&sources, &images)? + &compiler_table(&sources, nvcc.as_ref())?;
+    Ok(fs::write(out.join("modules.rs"), tables)?)
 }
 
 struct Image<'a> {
@@ -81,19 +84,33 @@ fn compile_all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: PathBuf) -> Result<
 fn module_table(sources: &Sources, images: &[Image]) -> Result<String> {
     let mut table = String::new();
     for module in sources.modules() {
-        writeln!(
-            table,
-            "pub(crate) static {}: Module = Module {{ name: {module:?}, images: &[",
-            module.to_uppercase()
-        )?;
+        let source = sources.root.join(format!("kernels/{module}.cu"));
+        writeln!(table, "pub(crate) static {}: Module = Module {{", module.to_uppercase())?;
+        writeln!(table, "    name: {module:?}, source: include_str!({source:?}), images: &[")?;
         for Image { target, fatbin, .. } in images.iter().filter(|image| image.module == module) {
             writeln!(table, "    Image {{ target: {}, fatbin: include_bytes!({fatbin:?}) }},", target.sm)?;
         }
         writeln!(table, "] }};")?;
     }
+    let all: String = sources.modules().map(|module| format!("&{}, ", module.to_uppercase())).collect();
+    writeln!(table, "pub(crate) static ALL: &[&Module] = &[{all}];")?;
     let mut targets: Vec<u32> = images.iter().map(|image| image.target.sm).collect();
     targets.dedup();
     println!("cargo::metadata=targets={}", Vec::from_iter(targets.iter().map(u32::to_string)).join(","));
     writeln!(table, "pub(crate) const TARGETS: &[u32] = &{targets:?};")?;
+    Ok(table)
+}
+
+/// The headers for NVRTC, with a hash of them for its cache, and the path and version of nvcc.
+fn compiler_table(sources: &Sources, nvcc: Option<&Nvcc>) -> Result<String> {
+    let mut table = String::from("pub(crate) static HEADERS: &[(&str, &str)] = &[\n");
+    let mut hasher = DefaultHasher::new();
+    for (name, text) in sources.files.iter().filter(|(name, _)| name.ends_with(".cuh")) {
+        writeln!(table, "    ({name:?}, include_str!({:?})),", sources.root.join(name))?;
+        (name, text).hash(&mut hasher);
+    }
+    writeln!(table, "];\npub(crate) const HEADERS_HASH: u64 = {};", hasher.finish())?;
+    let nvcc = nvcc.map(|nvcc| (nvcc.path.to_string_lossy(), nvcc.release()));
+    writeln!(table, "pub(crate) const NVCC: Option<(&str, &str)> = {nvcc:?};")?;
     Ok(table)
 }

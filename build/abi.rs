@@ -40,8 +40,12 @@ fn without_comment(line: &str) -> &str {
     line.split("//").next().unwrap_or(line).trim()
 }
 
-/// The name and Rust type of `u32 k` or `const void* keys`. The headers spell numbers as Rust does.
-fn declaration(code: &str) -> Option<(&str, &str)> {
+/// The name and Rust type of `u32 k`, `u64 words[N]` or `const void* keys`. The headers spell numbers as Rust does.
+fn declaration(code: &str) -> Option<(&str, String)> {
     let (kind, name) = code.rsplit_once(' ')?;
-    Some((name, if kind.ends_with('*') { "Address" } else { kind }))
+    let kind = if kind.ends_with('*') { "Address" } else { kind };
+    Some(match name.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+        Some((name, len)) => (name, format!("[{kind}; {len} as usize]")),
+        None => (name, kind.into()),
+    })
 }

@@ -20,15 +20,19 @@ pub struct Target {
 }
 
 pub struct Nvcc {
-    path: PathBuf,
+    pub path: PathBuf,
     version: String,
+    extra_flags: Vec<String>,
+    /// Where intermediate files are kept.
+    keep: Option<PathBuf>,
+    verbose: bool,
 }
 
 impl Nvcc {
-    /// `NVCC` must work if it is set. Finding none elsewhere is no error.
+    /// `NVCC` must work if it is set, unless it is `none`. Finding none elsewhere is no error.
     pub fn find() -> Result<Option<Self>> {
         if let Some(path) = setting("NVCC") {
-            return Self::at(path.into()).map(Some);
+            return (path != "none").then(|| Self::at(path.into())).transpose();
         }
         let homes = [setting("CUDA_HOME"), setting("CUDA_PATH")].into_iter().flatten();
         let path = env::var_os("PATH").unwrap_or_default();
@@ -40,7 +44,22 @@ impl Nvcc {
     }
 
     fn at(path: PathBuf) -> Result<Self> {
-        Ok(Self { version: run(Command::new(&path).arg("--version"))?, path })
+        Ok(Self {
+            version: run(Command::new(&path).arg("--version"))?,
+            path,
+            extra_flags: setting("WARPKIT_NVCC_FLAGS")
+                .unwrap_or_default()
+                .split_whitespace()
+                .map(String::from)
+                .collect(),
+            keep: setting("WARPKIT_BUILD_KEEP").map(PathBuf::from),
+            verbose: setting("WARPKIT_BUILD_VERBOSE").is_some_and(|value| value != "0"),
+        })
+    }
+
+    /// Such as 13.0.88.
+    pub fn release(&self) -> &str {
+        self.version.split(", V").nth(1).and_then(|rest| rest.lines().next()).unwrap_or("unknown")
     }
 
     pub fn targets(&self) -> Result<Vec<Target>> {
@@ -65,26 +84,34 @@ impl Nvcc {
     pub fn compile(&self, sources: &Sources, module: &str, target: Target, cache: &Path) -> Result<PathBuf> {
         let entry = format!("kernels/{module}.cu");
         let mut hasher = DefaultHasher::new();
-        (&self.version, FLAGS, target, sources.closure(&entry)).hash(&mut hasher);
+        (&self.version, FLAGS, &self.extra_flags, target, sources.closure(&entry)).hash(&mut hasher);
         let Target { sm, cubin } = target;
         let fatbin = std::path::absolute(cache)?.join(format!("{module}-sm_{sm}-{:016x}.fatbin", hasher.finish()));
-        if !fatbin.exists() {
-            fs::create_dir_all(cache)?;
-            // Builds may share the cache, so a file gets its name only once it is whole.
-            let partial = fatbin.with_extension(process::id().to_string());
-            let code = if cubin { format!("[sm_{sm},compute_{sm}]") } else { format!("compute_{sm}") };
-            run(Command::new(&self.path)
-                .args(FLAGS)
-                .args(["--fatbin", "-Xfatbin=--compress-all"])
-                .arg(format!("-gencode=arch=compute_{sm},code={code}"))
-                .arg("-I")
-                .arg(&sources.root)
-                .arg(sources.root.join(&entry))
-                .arg("-o")
-                .arg(&partial))?;
-            fs::rename(partial, &fatbin)?;
+        // Builds may share the cache, so a file gets its name only once it is whole.
+        let partial = fatbin.with_extension(process::id().to_string());
+        let code = if cubin { format!("[sm_{sm},compute_{sm}]") } else { format!("compute_{sm}") };
+        let mut command = Command::new(&self.path);
+        command.args(FLAGS).args(&self.extra_flags).args(["--fatbin", "-Xfatbin=--compress-all"]);
+        command.arg(format!("-gencode=arch=compute_{sm},code={code}"));
+        command.arg("-I").arg(&sources.root).arg(sources.root.join(&entry)).arg("-o").arg(&partial);
+        if let Some(keep) = &self.keep {
+            let folder = keep.join(format!("sm_{sm}"));
+            fs::create_dir_all(&folder)?;
+            command.args(["--keep", "--keep-dir"]).arg(folder);
+        } else if fatbin.exists() {
+            self.show(&format!("cached: {command:?}"));
+            return Ok(fatbin);
         }
+        fs::create_dir_all(cache)?;
+        self.show(&format!("{command:?}"));
+        self.show(&run(&mut command)?);
+        fs::rename(partial, &fatbin)?;
         Ok(fatbin)
+    }
+
+    /// A warning is the only output of a build script that Cargo shows.
+    fn show(&self, text: &str) {
+        text.lines().filter(|_| self.verbose).for_each(|line| println!("cargo::warning={line}"));
     }
 }
 
@@ -103,7 +130,7 @@ fn run(command: &mut Command) -> Result<String> {
     let output = command.output().map_err(|error| format!("cannot run {command:?}: {error}"))?;
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     if output.status.success() {
-        Ok(stdout.into())
+        Ok(format!("{stdout}{stderr}"))
     } else {
         Err(format!("{command:?} failed:\n{stdout}{stderr}").into())
     }

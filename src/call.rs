@@ -1,5 +1,6 @@
 //! One call of an algorithm, from its checked arguments to its last launch.
 
+use std::cell::OnceCell;
 use std::fmt;
 
 use cudarc::driver::SyncOnDrop;
@@ -7,7 +8,7 @@ use cudarc::driver::SyncOnDrop;
 use crate::data::{Read, Write};
 use crate::memory::Lease;
 use crate::runtime::abi::{self, Address, Shape};
-use crate::runtime::{Device, Kernel, Launch, Module};
+use crate::runtime::{Device, Kernel, Launch, Module, Range, Topic};
 use crate::shape::Cut;
 use crate::tuning::{Policy, Size};
 use crate::{Error, Gpu, Result};
@@ -20,18 +21,25 @@ pub(crate) struct Call<'a> {
     gpu: &'a Gpu,
     guards: [Option<SyncOnDrop<'a>>; MAX_BUFFERS],
     lease: Lease<'a>,
+    /// A profiler's range, which takes the name of the call's first kernel.
+    range: OnceCell<Option<Range>>,
 }
 
 impl Gpu {
     pub(crate) fn call(&self) -> Result<Call<'_>> {
         self.stream.context().bind_to_thread()?;
-        Ok(Call { gpu: self, guards: Default::default(), lease: self.memory.lease(&self.kernels)? })
+        Ok(Call {
+            gpu: self,
+            guards: Default::default(),
+            lease: self.memory.lease(&self.kernels)?,
+            range: OnceCell::new(),
+        })
     }
 }
 
 impl<'a> Call<'a> {
     pub fn device(&self) -> &'a Device {
-        &self.gpu.kernels.device
+        &self.gpu.device
     }
 
     pub fn read(&mut self, buffer: &'a dyn Read) -> Result<Address> {
@@ -60,12 +68,12 @@ impl<'a> Call<'a> {
 
     /// Memory for this call alone. It starts as garbage.
     pub fn scratch(&mut self, bytes: usize) -> Result<Address> {
-        self.lease.scratch(bytes)
+        self.lease.scratch(bytes).inspect(|_| self.gpu.dump_memory("scratch", bytes))
     }
 
     /// Memory that lasts from call to call. It starts as zeros, and kernels leave it ready for the next launch.
     pub fn state(&mut self, name: &'static str, bytes: usize) -> Result<Address> {
-        self.lease.state(name, bytes)
+        self.lease.state(name, bytes).inspect(|_| self.gpu.dump_memory(name, bytes))
     }
 
     /// Refuses work that a graph cannot replay.
@@ -75,19 +83,50 @@ impl<'a> Call<'a> {
 
     /// `default`, with whatever the tuning says for this size.
     pub fn policy<P: Policy>(&self, size: Size, default: P) -> P {
-        self.gpu.tuning.apply(size, default)
+        self.gpu.tuning.choose(size, default, &self.gpu.diagnostics)
     }
 
     pub fn kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
-        self.gpu.kernels.get(module, name)
+        self.range.get_or_init(|| Range::open(name));
+        self.gpu.built_in_kernel(module, name)
+    }
+
+    /// A kernel that NVRTC compiles on first use. `source` gets the kernel's name, and may include the user's text. The name
+    /// and `recipe` must determine both texts.
+    pub fn generated_kernel(
+        &self,
+        name: fmt::Arguments,
+        recipe: &[u8],
+        user_source: &str,
+        source: impl FnOnce(&str) -> String,
+    ) -> Result<Kernel> {
+        self.range.get_or_init(|| Range::open(name));
+        self.gpu.generated_kernel(name, recipe, user_source, source)
     }
 
     /// # Safety
     ///
     /// `arguments` must be the struct that the kernel takes, and keep it within memory that this call holds.
     pub unsafe fn launch<A: Copy + fmt::Debug>(&self, kernel: &Kernel, launch: Launch, arguments: &A) -> Result<()> {
+        let Gpu { stream, diagnostics, .. } = self.gpu;
+        if launch.blocks == 0 {
+            return Ok(());
+        }
+        self.gpu.dump(Topic::Launch, || format!("{} {launch:?} {arguments:?}", kernel.name()));
+        if diagnostics.skips_launches {
+            return Ok(());
+        }
         // SAFETY: the caller vouches for the arguments, and `Gpu::call` made the context current.
-        unsafe { kernel.launch(&self.gpu.stream, launch, arguments) }
+        let start = || unsafe { kernel.launch(stream, launch, arguments) };
+        if !diagnostics.synchronizes || self.check_not_capturing("a wait").is_err() {
+            return start();
+        }
+        // A fault in earlier work is not this kernel's.
+        self.gpu.synchronize()?;
+        start().and_then(|()| self.gpu.synchronize()).map_err(|error| match error {
+            Error::Driver(cause) => Error::Fault { kernel: kernel.name().into(), cause },
+            other => other,
+        })
     }
 
     fn check_owner(&self, buffer: &dyn Read) -> Result<()> {

@@ -21,13 +21,37 @@ pub enum Error {
     },
     /// The driver refused a call.
     Driver(DriverError),
-    /// This build holds no kernels that the card can run.
+    /// The card is older than sm_75.
     #[non_exhaustive]
-    NoKernels {
-        /// The card's compute capability: 90 for sm_90.
+    CardTooOld {
+        /// Its compute capability: 70 for sm_70.
         card: u32,
-        /// The targets that were built.
-        built: &'static [u32],
+    },
+    /// A kernel has to be compiled at run time, and NVRTC is not installed.
+    #[non_exhaustive]
+    NoCompiler {
+        /// What was looked for, and why.
+        reason: String,
+    },
+    /// NVRTC refused some source.
+    #[non_exhaustive]
+    Compile {
+        /// Its messages, which quote the lines at fault.
+        log: String,
+    },
+    /// A kernel failed under [`Diagnostics::synchronize`](crate::Diagnostics::synchronize).
+    #[non_exhaustive]
+    Fault {
+        /// Its name.
+        kernel: String,
+        /// What the driver said.
+        cause: DriverError,
+    },
+    /// One of the [`Diagnostics`](crate::Diagnostics), or its environment variable, has a value that cannot be used.
+    #[non_exhaustive]
+    Setting {
+        /// What is wrong, and what it could be.
+        reason: String,
     },
     /// A buffer belongs to another context than the [`Gpu`](crate::Gpu) that was asked to use it.
     WrongContext,
@@ -100,6 +124,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn setting(reason: impl Into<String>) -> Self {
+        Self::Setting { reason: reason.into() }
+    }
+
     pub(crate) fn check_length(what: &'static str, actual: usize, expected: usize) -> Result<()> {
         if actual == expected { Ok(()) } else { Err(Self::WrongLength { what, expected, actual }) }
     }
@@ -118,12 +146,17 @@ impl fmt::Display for Error {
         match self {
             Self::NoDriver { reason } => write!(f, "no NVIDIA driver for CUDA 12 or later: {reason}"),
             Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),
-            Self::NoKernels { card, built: [] } => {
-                write!(f, "no kernels for sm_{card}: install the CUDA toolkit, or set NVCC, and build again")
+            Self::CardTooOld { card } => write!(f, "the card is sm_{card}, but warpkit needs sm_75 or later"),
+            Self::NoCompiler { reason } => {
+                write!(
+                    f,
+                    "no run-time compiler: {reason}; install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` "
+                )?;
+                write!(f, "and set WARPKIT_NVRTC to the libnvrtc in it")
             }
-            Self::NoKernels { card, built } => {
-                write!(f, "no kernels for sm_{card}: this build is for {built:?}; see WARPKIT_ARCHS")
-            }
+            Self::Compile { log } => write!(f, "the source does not compile:\n{}", log.trim_end()),
+            Self::Fault { kernel, cause } => write!(f, "the kernel {kernel} failed: {cause}"),
+            Self::Setting { reason } => write!(f, "{reason}"),
             Self::WrongContext => write!(f, "a buffer belongs to another card or context"),
             Self::BadRows { len, columns, stride } => {
                 write!(f, "{len} items do not make whole rows of {columns} with a stride of {stride}")

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaStream};
 
 use crate::memory::{Memory, Pool};
-use crate::runtime::{self, Kernels};
-use crate::{Result, Tuning};
+use crate::runtime::{self, Device, Kernels};
+use crate::{Diagnostics, Result, Tuning};
 
 /// A card and a stream on it. Every algorithm is a method that queues work on that stream and returns at once.
 ///
@@ -18,6 +18,8 @@ pub struct Gpu {
     pub(crate) kernels: Arc<Kernels>,
     pub(crate) memory: Arc<Memory>,
     pub(crate) tuning: Tuning,
+    pub(crate) device: Device,
+    pub(crate) diagnostics: Arc<Diagnostics>,
 }
 
 impl Gpu {
@@ -30,9 +32,20 @@ impl Gpu {
     /// Works on a stream that the caller made. Its context's settings stay as they are.
     pub fn on(stream: Arc<CudaStream>) -> Result<Self> {
         runtime::probe()?;
-        let kernels = Kernels::of(stream.context())?;
-        let tuning = Tuning::for_target(kernels.device.target)?;
-        Ok(Self { memory: Arc::new(Memory::new(&stream, None)?), stream, kernels, tuning })
+        let diagnostics = Arc::new(Diagnostics::from_env()?);
+        let device = Device::query(stream.context(), diagnostics.target)?;
+        let (kernels, tuning) = (Kernels::of(stream.context()), Tuning::for_target(device.target)?);
+        let memory = Arc::new(Memory::new(&stream, None)?);
+        Ok(Self { stream, kernels, memory, tuning, device, diagnostics }.introduced())
+    }
+
+    /// The same card and stream, with these diagnostics in place of the environment's. A change of SM target brings
+    /// that target's tuning.
+    pub fn with_diagnostics(&self, diagnostics: Diagnostics) -> Result<Self> {
+        let device = Device::query(self.stream.context(), diagnostics.target)?;
+        let same_target = device.target == self.device.target;
+        let tuning = if same_target { self.tuning.clone() } else { Tuning::for_target(device.target)? };
+        Ok(Self { tuning, device, diagnostics: Arc::new(diagnostics), ..self.clone() }.introduced())
     }
 
     /// The same card and stream under other policies. Results stay right under any.
@@ -64,6 +77,6 @@ impl Gpu {
 
 impl fmt::Debug for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Gpu").field("device", &self.kernels.device).finish_non_exhaustive()
+        f.debug_struct("Gpu").field("device", &self.device).finish_non_exhaustive()
     }
 }

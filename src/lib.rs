@@ -28,5 +28,6 @@ pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use graph::Graph;
 pub use memory::Buffer;
+pub use runtime::{Diagnostics, info};
 pub use shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 pub use tuning::Tuning;

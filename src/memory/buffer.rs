@@ -120,6 +120,7 @@ impl Gpu {
     /// Any bits are a valid `T`, so this is safe, but they may be the remains of another buffer of the pool.
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let loan = Loan::new(self.memory.home()?, len.saturating_mul(size_of::<T>()))?;
+        self.dump_memory("buffer", len * size_of::<T>());
         Ok(Buffer { loan, len, item: PhantomData })
     }
 

@@ -4,7 +4,9 @@ use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
 use super::modules::TARGETS;
-use crate::Result;
+use crate::{Error, Result};
+
+const OLDEST_TARGET: u32 = 75;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Device {
@@ -12,19 +14,30 @@ pub(crate) struct Device {
     pub card: u32,
     /// The SM target whose kernels run here. It may be older than the card, and then decides which features exist.
     pub target: u32,
+    /// The SM target of kernels that are not built in. It is never older than `target`.
+    pub compile_target: u32,
     pub multiprocessors: u32,
     /// The most shared memory that one block can have, in bytes.
     pub shared_per_block: u32,
 }
 
 impl Device {
-    pub fn query(context: &CudaContext) -> Result<Self> {
+    pub fn query(context: &CudaContext, forced_target: Option<u32>) -> Result<Self> {
         let get = |attribute| context.attribute(attribute).map(|value| value as u32);
         let (major, minor) = context.compute_capability()?;
         let card = (10 * major + minor) as u32;
+        if card < OLDEST_TARGET {
+            return Err(Error::CardTooOld { card });
+        }
+        if let Some(target) = forced_target.filter(|target| !(OLDEST_TARGET..=card).contains(target)) {
+            return Err(Error::setting(format!(
+                "cannot force sm_{target}: this card runs sm_{OLDEST_TARGET} to sm_{card}"
+            )));
+        }
         Ok(Self {
             card,
-            target: newest_target(TARGETS, card).unwrap_or(card),
+            compile_target: forced_target.unwrap_or(card),
+            target: forced_target.or(newest_target(TARGETS, card)).unwrap_or(card),
             multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         })

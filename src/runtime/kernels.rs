@@ -1,4 +1,4 @@
-//! Loads each module on first use, and finds kernels by name.
+//! Loads each module on first use, and finds its kernels again without allocating.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -9,12 +9,13 @@ use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
 
 use super::modules::TARGETS;
-use super::{Device, Kernel};
-use crate::{Error, Result};
+use super::{Kernel, Program, Topic};
+use crate::{Error, Gpu, Result};
 
-/// One file of `cuda/kernels`, as `build.rs` compiled it.
+/// One file of `cuda/kernels`, and what `build.rs` made of it.
 pub(crate) struct Module {
     pub name: &'static str,
+    pub source: &'static str,
     pub images: &'static [Image],
 }
 
@@ -23,54 +24,139 @@ pub(crate) struct Image {
     pub fatbin: &'static [u8],
 }
 
-/// The kernels that one context has loaded, shared by all its streams.
+/// What one context has loaded, shared by all its streams.
 pub(crate) struct Kernels {
-    pub device: Device,
     context: Arc<CudaContext>,
-    modules: Mutex<HashMap<&'static str, Arc<CudaModule>>>,
-    by_name: RwLock<HashMap<Box<[u8]>, Kernel>>,
+    /// Each has a lock of its own, so that a compile holds up only those who need its result.
+    modules: Mutex<HashMap<String, Arc<ModuleSlot>>>,
+    by_key: RwLock<HashMap<Box<[u8]>, Kernel>>,
 }
 
+type ModuleSlot = Mutex<Option<Arc<CudaModule>>>;
+
 impl Kernels {
-    pub fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
+    pub fn of(context: &Arc<CudaContext>) -> Arc<Self> {
         static ALL: Mutex<Vec<Weak<Kernels>>> = Mutex::new(Vec::new());
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|kernels| kernels.strong_count() > 0);
         if let Some(kernels) = all.iter().filter_map(Weak::upgrade).find(|kernels| kernels.context == *context) {
-            return Ok(kernels);
+            return kernels;
         }
-        let kernels = Arc::new(Self {
-            device: Device::query(context)?,
-            context: context.clone(),
-            modules: Mutex::default(),
-            by_name: RwLock::default(),
-        });
+        let kernels = Arc::new(Self { context: context.clone(), modules: Mutex::default(), by_key: RwLock::default() });
         all.push(Arc::downgrade(&kernels));
-        Ok(kernels)
+        kernels
     }
 
-    /// Names are unique across modules. Finding one again does not allocate.
-    pub fn get(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
-        let mut text = Cursor::new([0; 64]);
-        text.write_fmt(name).expect("kernel names are short");
+    pub(super) fn module(
+        &self,
+        key: String,
+        load: impl FnOnce(&str) -> Result<Arc<CudaModule>>,
+    ) -> Result<Arc<CudaModule>> {
+        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default().clone();
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*slot {
+            Some(module) => Ok(module.clone()),
+            None => Ok(slot.insert(load(&key)?).clone()),
+        }
+    }
+}
+
+impl Gpu {
+    /// A built-in kernel. Names are unique across modules.
+    pub(crate) fn built_in_kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
+        self.kernel(name, &[], |name| {
+            let embedded = self.load_embedded(module);
+            embedded.or_else(|unusable| self.compile_built_in(module, name, &unusable))
+        })
+    }
+
+    /// A kernel of a program that NVRTC compiles. Together, its name and `recipe` must determine the program.
+    pub(crate) fn generated_kernel(
+        &self,
+        name: fmt::Arguments,
+        recipe: &[u8],
+        user_source: &str,
+        source: impl FnOnce(&str) -> String,
+    ) -> Result<Kernel> {
+        self.kernel(name, recipe, |name| {
+            // Unfused, each operation rounds as it does on the CPU, and the same in every place that it is inlined.
+            let (options, target) = (&["--fmad=false"], self.device.compile_target);
+            self.load_program(&Program { name, source: source(name), user_source, options, target })
+        })
+    }
+
+    fn kernel(
+        &self,
+        name: fmt::Arguments,
+        recipe: &[u8],
+        load: impl FnOnce(&str) -> Result<Arc<CudaModule>>,
+    ) -> Result<Kernel> {
+        let origin =
+            [self.device.target as u8, self.device.compile_target as u8, self.diagnostics.ignores_images.into()];
+        let mut text = Cursor::new([0; 512]);
+        let written = text
+            .write_fmt(name)
+            .and_then(|()| [&[0], &origin[..], recipe].iter().try_for_each(|part| text.write_all(part)));
+        written.expect("names and recipes are short");
         let key = &text.get_ref()[..text.position() as usize];
-        if let Some(kernel) = self.by_name.read().unwrap_or_else(PoisonError::into_inner).get(key) {
+        if let Some(kernel) = self.kernels.by_key.read().unwrap_or_else(PoisonError::into_inner).get(key) {
             return Ok(kernel.clone());
         }
-        let kernel = Kernel::new(self.load(module)?.load_function(&name.to_string())?, &self.device)?;
-        self.by_name.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), kernel.clone());
+        let name = name.to_string();
+        let kernel = Kernel::new(load(&name)?.load_function(&name)?, name, &self.device)?;
+        self.kernels.by_key.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), kernel.clone());
         Ok(kernel)
     }
 
-    fn load(&self, module: &'static Module) -> Result<Arc<CudaModule>> {
-        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(loaded) = modules.get(module.name) {
-            return Ok(loaded.clone());
+    /// Fails with the reason why NVRTC is needed.
+    fn load_embedded(&self, module: &Module) -> Result<Arc<CudaModule>, String> {
+        let (name, card, target) = (module.name, self.device.card, self.device.target);
+        if self.diagnostics.ignores_images {
+            return Err("the embedded images are ignored on request".into());
         }
-        let image = module.images.iter().find(|image| image.target == self.device.target);
-        let image = image.ok_or(Error::NoKernels { card: self.device.card, built: TARGETS })?;
-        let loaded = self.context.load_module(Ptx::from_binary(image.fatbin.to_vec()))?;
-        modules.insert(module.name, loaded.clone());
-        Ok(loaded)
+        let Some(image) = module.images.iter().find(|image| image.target == target) else {
+            return Err(match TARGETS {
+                [] => "warpkit was built without nvcc".into(),
+                _ => format!("warpkit was built for {TARGETS:?}, not sm_{target} (see WARPKIT_ARCHS)"),
+            });
+        };
+        let loaded = self.kernels.module(format!("{name} {target}"), |_| {
+            let loaded = self.stream.context().load_module(Ptx::from_binary(image.fatbin.to_vec()))?;
+            self.dump(Topic::Images, || match self.diagnostics.target {
+                Some(_) => format!("{name}: embedded image for sm_{target}, the forced target"),
+                None => {
+                    format!("{name}: embedded image for sm_{target}, the newest of {TARGETS:?} that sm_{card} runs")
+                }
+            });
+            Ok(loaded)
+        });
+        loaded.map_err(|error| format!("the driver refused the image for sm_{target} ({error})"))
+    }
+
+    fn compile_built_in(&self, module: &Module, name: &str, why: &str) -> Result<Arc<CudaModule>> {
+        self.dump(Topic::Images, || format!("{name} needs NVRTC: {why}"));
+        let source = with_one_kernel(module.source, name);
+        let program = Program { name, source, user_source: "", options: &[], target: self.device.target };
+        self.load_program(&program).map_err(|error| match error {
+            Error::NoCompiler { reason } => Error::NoCompiler { reason: format!("{why}, and {reason}") },
+            other => other,
+        })
     }
 }
+
+/// An entry point's source without its other kernels, which would take many times as long to compile.
+fn with_one_kernel(source: &str, name: &str) -> String {
+    let mut open_parentheses = 0;
+    let is_wanted = |line: &&str| {
+        let is_other = line.strip_prefix("WARPKIT_KERNEL(").is_some_and(|rest| rest.split(',').next() != Some(name));
+        let is_dropped = is_other || open_parentheses > 0;
+        if is_dropped {
+            open_parentheses = open_parentheses + line.matches('(').count() - line.matches(')').count();
+        }
+        !is_dropped
+    };
+    source.split_inclusive('\n').filter(is_wanted).collect()
+}
+
+#[cfg(test)]
+mod tests;

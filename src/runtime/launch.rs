@@ -40,6 +40,7 @@ pub(crate) struct Kernel(Arc<Loaded>);
 
 struct Loaded {
     function: CudaFunction,
+    name: String,
     device: Device,
     max_shared: u32,
     /// What the driver has answered to [`Kernel::resident_blocks`].
@@ -47,14 +48,18 @@ struct Loaded {
 }
 
 impl Kernel {
-    pub(super) fn new(function: CudaFunction, device: &Device) -> Result<Self> {
+    pub(super) fn new(function: CudaFunction, name: String, device: &Device) -> Result<Self> {
         let max_shared = device.shared_per_block - function.shared_size_bytes()? as u32;
         function
             .set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared as i32)?;
         if device.has_clusters() {
             function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
-        Ok(Self(Arc::new(Loaded { function, device: device.clone(), max_shared, resident: Mutex::default() })))
+        Ok(Self(Arc::new(Loaded { function, name, device: device.clone(), max_shared, resident: Mutex::default() })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
     }
 
     /// The most dynamic shared memory that a launch can ask for.
@@ -64,7 +69,7 @@ impl Kernel {
 
     /// How many blocks of this launch the card holds at once. Zero if it cannot run at all.
     pub fn resident_blocks(&self, launch: Launch) -> Result<u32> {
-        let Loaded { function, device, max_shared, resident } = &*self.0;
+        let Loaded { function, device, max_shared, resident, .. } = &*self.0;
         let launch = Launch { blocks: launch.cluster.into(), cooperative: false, early: false, ..launch };
         let mut known = resident.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, blocks)) = known.iter().find(|(seen, _)| *seen == launch) {
@@ -95,9 +100,7 @@ impl Kernel {
     /// memory that it may use.
     pub unsafe fn launch<A>(&self, stream: &CudaStream, launch: Launch, arguments: &A) -> Result<()> {
         Error::check_limit("the number of thread blocks", launch.blocks, MAX_BLOCKS)?;
-        if launch.blocks == 0 {
-            return Ok(());
-        }
+
         let mut parameters = [ptr::from_ref(arguments).cast::<c_void>().cast_mut()];
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let start = |config: &_| unsafe {

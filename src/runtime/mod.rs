@@ -1,12 +1,18 @@
 //! From a kernel's name to its launch.
 
 mod device;
+mod diagnostics;
 mod driver;
+mod jit;
 mod kernels;
 mod launch;
 
 pub(crate) use device::Device;
+pub use diagnostics::{Diagnostics, info};
+pub(crate) use diagnostics::{Range, Topic};
 pub(crate) use driver::probe;
+use jit::Program;
+pub(crate) use jit::USER_FILE;
 pub(crate) use kernels::{Kernels, Module};
 pub(crate) use launch::{Kernel, Launch};
 
@@ -18,7 +24,7 @@ pub(crate) mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 
-/// One [`Module`] for each file in `cuda/kernels`.
+/// One [`Module`] for each file in `cuda/kernels`, the headers, and how they were built.
 pub(crate) mod modules {
     #[cfg(has_kernels)]
     use super::kernels::Image;

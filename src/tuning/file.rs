@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, FAMILIES, Tuning};
+use super::{Entry, Family, Tuning};
 
 const VERSION: u64 = 1;
 /// Keys that tell a reader where the policies came from, and change nothing.
@@ -43,10 +43,7 @@ fn entries(text: &str) -> Result<Vec<Entry>, Fault> {
 fn entry(value: &Value) -> Result<Entry, Fault> {
     let table = value.get_ref().as_table().ok_or_else(|| fault(value, "a policy must be a table"))?;
     let name = table.get("algorithm").ok_or_else(|| fault(value, "`algorithm` is missing"))?;
-    let family = FAMILIES.iter().find(|family| name.get_ref().as_str() == Some(family.algorithm)).ok_or_else(|| {
-        let known: Vec<_> = FAMILIES.iter().map(|family| family.algorithm).collect();
-        fault(name, format_args!("`algorithm` must be one of {known:?}"))
-    })?;
+    let family = Family::named(name.get_ref().as_str().unwrap_or_default()).map_err(|reason| fault(name, reason))?;
 
     let any = || 0..=u64::MAX;
     let mut entry = Entry { family, width: any(), rows: any(), length: any(), knobs: Vec::new() };
@@ -57,10 +54,7 @@ fn entry(value: &Value) -> Result<Entry, Fault> {
             "length" => entry.length = range(value)?,
             name if name == "algorithm" || NOTES.contains(&name) => {}
             name => {
-                let &(knob, allowed) = family.knobs.iter().find(|(knob, _)| *knob == name).ok_or_else(|| {
-                    let known: Vec<_> = family.knobs.iter().map(|(knob, _)| knob).collect();
-                    fault(key, format_args!("{} has no `{name}`, only {known:?}", family.algorithm))
-                })?;
+                let (knob, allowed) = family.knob(name).map_err(|reason| fault(key, reason))?;
                 let chosen = number(value)?.try_into().ok().filter(|chosen| allowed.contains(chosen));
                 let chosen = chosen.ok_or_else(|| fault(value, format_args!("`{knob}` must be one of {allowed:?}")))?;
                 entry.knobs.push((knob, chosen));

@@ -1,14 +1,17 @@
 //! Policies, and their lookup by SM target and size.
 
+mod contest;
 mod file;
 mod policies;
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{env, fs};
 
+pub(crate) use contest::Rule;
 pub(crate) use policies::*;
 
 use crate::runtime::abi::{SHAPE_SEGMENTS, Shape};
@@ -84,19 +87,36 @@ impl Tuning {
 
     /// The file that `WARPKIT_TUNING` names, or else the one shipped for `target`.
     pub(crate) fn for_target(target: u32) -> Result<Self> {
-        if let Some(path) = env::var_os("WARPKIT_TUNING").filter(|path| !path.is_empty()) {
-            return Self::load(path);
+        users_file().map_or_else(|| shipped(target).1.parse(), Self::load)
+    }
+
+    /// Where [`for_target`](Self::for_target) gets its policies, and how many.
+    pub(crate) fn describe(target: u32) -> String {
+        let origin = match users_file() {
+            Some(path) => format!("{}, from WARPKIT_TUNING", path.display()),
+            None => format!("the one shipped for sm_{}", shipped(target).0),
+        };
+        match Self::for_target(target).map(|tuning| tuning.entries.len()) {
+            Ok(0) => format!("{origin}, which leaves every policy to be derived from the card's limits"),
+            Ok(count) => format!("{origin}, with {count} policies"),
+            Err(error) => format!("{error}; mend the file, or unset WARPKIT_TUNING"),
         }
-        SHIPPED.iter().find(|(sm, _)| *sm == target).map_or(Ok(Self::default()), |(_, text)| text.parse())
     }
 
     /// `policy`, with the knobs of the first entry that covers `size`.
-    pub(crate) fn apply<P: Policy>(&self, size: Size, mut policy: P) -> P {
-        if let Some(entry) = self.entries.iter().find(|entry| entry.covers(P::ALGORITHM, size)) {
-            entry.knobs.iter().for_each(|&(knob, value)| policy.set(knob, value));
-        }
-        policy
+    fn apply<P: Policy>(&self, size: Size, policy: P) -> P {
+        let covers = |entry: &&Entry| entry.family.algorithm == P::ALGORITHM && entry.misses(size).is_none();
+        self.entries.iter().find(covers).map_or(policy, |entry| contest::with_knobs(policy, &entry.knobs))
     }
+}
+
+fn users_file() -> Option<OsString> {
+    env::var_os("WARPKIT_TUNING").filter(|path| !path.is_empty())
+}
+
+/// The newest file that is not for a later card.
+fn shipped(target: u32) -> (u32, &'static str) {
+    SHIPPED.into_iter().rfind(|&(sm, _)| sm <= target).unwrap_or(SHIPPED[0])
 }
 
 impl FromStr for Tuning {
@@ -108,11 +128,14 @@ impl FromStr for Tuning {
 }
 
 impl Entry {
-    fn covers(&self, algorithm: &str, size: Size) -> bool {
-        self.family.algorithm == algorithm
-            && self.width.contains(&(size.width as u64))
-            && self.rows.contains(&size.rows)
-            && self.length.contains(&size.length)
+    /// Why this entry does not cover `size`, if it does not.
+    fn misses(&self, size: Size) -> Option<&'static str> {
+        let tests = [
+            (&self.width, size.width as u64, "it is for another width"),
+            (&self.rows, size.rows, "it is for another number of rows"),
+            (&self.length, size.length, "it is for another length"),
+        ];
+        tests.into_iter().find(|(range, value, _)| !range.contains(value)).map(|(.., reason)| reason)
     }
 }
 

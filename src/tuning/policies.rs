@@ -8,7 +8,7 @@ pub(crate) struct Family {
     pub knobs: &'static [(&'static str, &'static [u32])],
 }
 
-pub(crate) trait Policy: Copy + std::fmt::Debug {
+pub(crate) trait Policy: Copy + PartialEq + std::fmt::Debug {
     const ALGORITHM: &'static str;
     fn set(&mut self, knob: &str, value: u32);
 }

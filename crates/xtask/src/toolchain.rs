@@ -25,6 +25,9 @@ pub fn cargo() -> Result<Command> {
     if setting("WARPKIT_BUILD_CACHE").is_none() {
         cargo.env("WARPKIT_BUILD_CACHE", root().join("target/kernels"));
     }
+    if setting("WARPKIT_CACHE").is_none() {
+        cargo.env("WARPKIT_CACHE", root().join("target/nvrtc"));
+    }
     // Beside a GPU the build script picks that card's target. The simulator needs only the one that it poses as.
     let has_gpu = || Command::new("nvidia-smi").arg("--list-gpus").works();
     if setting("WARPKIT_ARCHS").is_none()

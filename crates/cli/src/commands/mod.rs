@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+mod info;
 mod sample;
 mod sort;
 mod top_k;
@@ -14,6 +15,7 @@ pub enum Command {
     TopK(top_k::Arguments),
     Sample(sample::Arguments),
     Sort(sort::Arguments),
+    Info(info::Arguments),
 }
 
 impl Command {
@@ -21,6 +23,7 @@ impl Command {
         match self {
             Self::TopK(command) => Input::read(&command.input)?.visit(command),
             Self::Sample(command) => command.run(),
+            Self::Info(command) => command.run(),
             Self::Sort(command) => Input::read(&command.input)?.visit(command),
         }
     }
