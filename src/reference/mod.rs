@@ -1,12 +1,16 @@
 //! The plain CPU version of each algorithm, for one segment. These are the specification that the kernels are tested
 //! against, and they make no attempt to be fast.
 
+mod reduce;
 mod sample;
 mod sort;
+mod softmax;
 mod top_k;
 
 use std::cmp::Ordering;
 
+pub use reduce::{argmax, argmin, reduce, scan};
+pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sample::{probabilities, sample};
 pub use sort::argsort;
 pub use top_k::top_k;

@@ -19,6 +19,7 @@ pub(crate) struct Device {
     pub multiprocessors: u32,
     /// The most shared memory that one block can have, in bytes.
     pub shared_per_block: u32,
+    pub l2_bytes: u32,
 }
 
 impl Device {
@@ -40,6 +41,7 @@ impl Device {
             target: forced_target.or(newest_target(TARGETS, card)).unwrap_or(card),
             multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
         })
     }
 

@@ -37,6 +37,25 @@ macro_rules! policies {
 }
 
 policies! {
+    ReducePolicy for "reduce" {
+        threads: [128, 256, 512, 1024],
+        /// Long rows are split until their blocks would fill the card so many times.
+        waves: [1, 2, 4, 8, 16],
+        /// The vectors that a thread should have before a row gets more threads.
+        vectors: [1, 2, 4, 8, 16],
+    }
+    ScanPolicy for "scan" {
+        threads: [64, 128, 256],
+        /// Sixteen-byte slots for each thread. Segmented reductions go by this policy too.
+        slots: [1, 3, 5, 7, 9, 11, 13, 15, 19, 23, 31],
+        /// How far ahead tiles prefetch into the L2 cache.
+        prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
+    }
+    SoftmaxPolicy for "softmax" {
+        threads: [128, 256, 512, 1024],
+        /// Blocks that share a row, or 0 for a reduction and then a second launch.
+        cluster: [0, 1, 2, 4, 8, 16],
+    }
     TopKPolicy for "top_k" {
         threads: [128, 256, 512, 1024],
         /// Blocks that share a row.

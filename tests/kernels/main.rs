@@ -6,10 +6,14 @@ mod common;
 mod inputs;
 
 mod buffers;
+mod folds;
 mod memory;
 mod memory_graphs;
 mod memory_stress;
 mod prefix_cache;
+mod reduce;
 mod sample;
 mod sort;
+mod scan;
+mod softmax;
 mod top_k;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use warpkit::memory::{PrefixCache, PrefixLayout};
-use warpkit::{Error, Gpu, Result, TopK, reference};
+use warpkit::{Error, Gpu, Op, Result, TopK, reference};
 
 use crate::memory::{on_each_pool, sibling};
 
@@ -13,7 +13,7 @@ use crate::memory::{on_each_pool, sibling};
 type Workload = fn(&Gpu, &[u32]) -> Result<()>;
 
 /// To cover another algorithm, add it here.
-const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k];
+const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, reduce_and_scan, softmax];
 
 fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut buffer = gpu.upload(input)?;
@@ -54,6 +54,20 @@ fn top_k(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let input = &input[..input.len().min(1 << 18)];
     let found = gpu.download(&gpu.top_k(&gpu.upload(input)?, 50)?.indices)?;
     assert!(found.into_iter().eq(reference::top_k(input, TopK::largest(50)).into_iter().map(|at| at as u32)));
+    Ok(())
+}
+
+fn reduce_and_scan(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let items = gpu.upload(input)?;
+    assert_eq!(gpu.download(&gpu.reduce(&items, Op::Sum)?)?, [reference::reduce::<u32, u32>(input, Op::Sum)]);
+    assert!(gpu.download(&gpu.scan(&items, Op::Sum)?)? == reference::scan::<u32, u32>(input, Op::Sum));
+    Ok(())
+}
+
+fn softmax(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let logits = gpu.upload(&Vec::from_iter(input.iter().map(|&bits| (bits % 16) as f32)))?;
+    let total: f64 = gpu.download(&gpu.softmax(&logits)?)?.into_iter().map(f64::from).sum();
+    assert!((total - 1.0).abs() < 1e-4);
     Ok(())
 }
 

@@ -133,6 +133,12 @@ impl Heat<'_> {
         Ok(())
     }
 
+    /// Times a kernel built from warpkit's headers, which lives in a peer's file.
+    pub fn ours_in_peer(&mut self, function: &str, problem: impl Fn(usize) -> Problem) -> Result<()> {
+        self.row.ours = self.time(self.gpu, |_, call| self.run(function, problem(call)))?;
+        Ok(())
+    }
+
     /// Times one mode of a peer, exported as `file::function`. The fastest of all counts.
     pub fn peer(&mut self, label: &str, function: &str, problem: impl Fn(usize) -> Problem) -> Result<()> {
         let time = self.time(self.gpu, |_, call| self.run(function, problem(call)))?;

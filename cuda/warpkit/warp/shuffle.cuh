@@ -1,4 +1,4 @@
-// Shuffles of any trivially copyable type. All 32 lanes take part.
+// Shuffles of any trivially copyable type. The lanes in `members` take part.
 #pragma once
 #include <warpkit/core/thread.cuh>
 
@@ -20,20 +20,26 @@ WARPKIT_FN T shuffle_words(T value, Shuffle shuffle) {
 
 // The value of lane `from`.
 template <class T>
-WARPKIT_FN T shuffle(T value, u32 from) {
-  return detail::shuffle_words(value, [=](u32 word) { return __shfl_sync(ALL_LANES, word, from); });
+WARPKIT_FN T shuffle(T value, u32 from, u32 members = ALL_LANES) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_sync(members, word, from); });
 }
 
 // The value of the lane `distance` before this one, or this lane's own if there is none.
 template <class T>
-WARPKIT_FN T shuffle_up(T value, u32 distance) {
-  return detail::shuffle_words(value, [=](u32 word) { return __shfl_up_sync(ALL_LANES, word, distance); });
+WARPKIT_FN T shuffle_up(T value, u32 distance, u32 members = ALL_LANES) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_up_sync(members, word, distance); });
+}
+
+// The value of the lane `distance` after this one, or this lane's own if there is none.
+template <class T>
+WARPKIT_FN T shuffle_down(T value, u32 distance, u32 members = ALL_LANES) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_down_sync(members, word, distance); });
 }
 
 // The value of the lane whose index differs from this one's in the bits of `mask`.
 template <class T>
-WARPKIT_FN T shuffle_xor(T value, u32 mask) {
-  return detail::shuffle_words(value, [=](u32 word) { return __shfl_xor_sync(ALL_LANES, word, mask); });
+WARPKIT_FN T shuffle_xor(T value, u32 mask, u32 members = ALL_LANES) {
+  return detail::shuffle_words(value, [=](u32 word) { return __shfl_xor_sync(members, word, mask); });
 }
 
 }  // namespace warpkit

@@ -1,6 +1,7 @@
 //! The rows of the race, one file for each family of algorithms.
 
 mod sort;
+mod reduce_scan;
 mod top_k;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use crate::Race;
 
 pub fn run(race: &Race) -> Result<()> {
     sort::run(race)?;
+    reduce_scan::run(race)?;
     top_k::run(race)
 }
 

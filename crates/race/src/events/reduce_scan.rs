@@ -1,0 +1,155 @@
+//! Reduce, scan and softmax against CUB and FlashInfer, and the collectives inside a kernel against CUB's.
+
+use anyhow::{Result, ensure};
+use warpkit::{Element, Op, bf16, reference, rows, segments};
+
+use crate::Race;
+use crate::heat::{Heat, Values, name_of};
+use crate::peers::{Problem, address};
+use crate::results::Target;
+
+const VOCABULARY: usize = 151_936;
+const SEGMENTED_ITEMS: usize = 1 << 26;
+/// So few ones among zeros that a sum of floats is exact in any order.
+const EXACT: Values = Values::Percent(3);
+
+pub fn run(race: &Race) -> Result<()> {
+    for power in [12, 16, 20, 24, 28] {
+        let streaming = Target::PeerOrFloor(1.0, 0.97);
+        let (sums, argmaxes) = if power < 24 { (Target::Peer(1.0), Target::Peer(1.2)) } else { (streaming.clone(), streaming) };
+        sum(race, format!("sum/f32/2^{power}"), 1, 1 << power, sums)?;
+        argmax(race, format!("argmax/f32/2^{power}"), 1, 1 << power, argmaxes)?;
+        let scans = Target::Peer(if power == 24 { 1.1 } else { 1.2 });
+        scan::<f32>(race, power, scans.clone())?;
+        scan::<u32>(race, power, scans.clone())?;
+        scan::<u64>(race, power, scans)?;
+    }
+    for length in [8, 128, 4096, 131_072, 1 << 24] {
+        sum(race, format!("row_sum/f32/{length}"), SEGMENTED_ITEMS / length, length, Target::Floor(0.5))?;
+        segmented(race, &length.to_string(), |_| length)?;
+    }
+    // Lengths follow a power law with exponent 2, by way of an evenly spread sequence.
+    segmented(race, "power-law", |i| (1.0 / ((i + 1) as f64 * 0.618_033_988_749_895).fract()) as usize)?;
+    segmented(race, "mostly-empty", |i| if i % (1 << 20) == 0 { 1 << 23 } else { 0 })?;
+    for (count, length) in [1, 8, 64, 256].map(|count| (count, VOCABULARY)).into_iter().chain([(32_768, 1024)]) {
+        let target = Target::PeerOrFloor(1.5, 0.85);
+        argmax(race, format!("row_argmax/f32/{count}x{length}"), count, length, target.clone())?;
+        log_sum_exp::<f32>(race, count, length)?;
+        log_sum_exp::<bf16>(race, count, length)?;
+        softmax(race, count, length, target)?;
+    }
+    for collective in ["warp_reduce", "warp_scan", "block_reduce", "block_scan"] {
+        in_kernel::<f32>(race, collective)?;
+        in_kernel::<u32>(race, collective)?;
+    }
+    Ok(())
+}
+
+fn sum(race: &Race, name: String, count: usize, length: usize, target: Target) -> Result<()> {
+    race.heat(name, target, (4 * count * length, 4 * count), |heat| {
+        let input = heat.input::<f32>(EXACT, count, length)?;
+        let (mut ours, theirs) = (heat.gpu.zeros::<f32>(count)?, heat.gpu.zeros(count)?);
+        heat.ours(|gpu, call| gpu.reduce_into(rows(&input.view(call), length), Op::Sum, &mut ours))?;
+        let peer = if count == 1 { "reduce_scan::sum_f32" } else { "reduce_scan::row_sum_f32" };
+        heat.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
+        heat.check_same(&ours, &theirs)
+    })
+}
+
+fn argmax(race: &Race, name: String, count: usize, length: usize, target: Target) -> Result<()> {
+    race.heat(name, target, (4 * count * length, 4 * count), |heat| {
+        let input = heat.input::<f32>(Values::Normal, count, length)?;
+        let (mut ours, theirs) = (heat.gpu.zeros::<u32>(count)?, heat.gpu.zeros::<u32>(2 * count)?);
+        heat.ours(|gpu, call| gpu.argmax_into(rows(&input.view(call), length), &mut ours))?;
+        let peer = if count == 1 { "reduce_scan::argmax_f32" } else { "reduce_scan::row_argmax_f32" };
+        heat.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
+        ensure!(heat.gpu.download(&theirs)?.into_iter().step_by(2).eq(heat.gpu.download(&ours)?), "the indices differ");
+        Ok(())
+    })
+}
+
+fn scan<T: Element>(race: &Race, power: u32, target: Target) -> Result<()> {
+    let (length, item) = (1 << power, name_of::<T>());
+    let bytes = length * size_of::<T>();
+    race.heat(format!("scan/{item}/2^{power}"), target, (bytes, bytes), |heat| {
+        let input = heat.input::<T>(EXACT, 1, length)?;
+        let (mut ours, theirs) = (heat.gpu.zeros::<T>(length)?, heat.gpu.zeros(length)?);
+        heat.ours(|gpu, call| gpu.scan_into(&input.view(call), Op::Sum, &mut ours))?;
+        let problem = |call| Problem::new(&[input.address(call), address(&theirs)], 1, length);
+        heat.peer("CUB", &format!("reduce_scan::scan_{item}"), problem)?;
+        heat.check_same(&ours, &theirs)
+    })
+}
+
+fn segmented(race: &Race, label: &str, length_of: impl Fn(usize) -> usize) -> Result<()> {
+    let (mut offsets, mut end) = (vec![0], 0);
+    while end < SEGMENTED_ITEMS {
+        end = (end + length_of(offsets.len() - 1)).min(SEGMENTED_ITEMS);
+        offsets.push(end as u32);
+    }
+    let count = offsets.len() - 1;
+    for (work, results) in [("sum", count), ("scan", SEGMENTED_ITEMS)] {
+        let traffic = (4 * (SEGMENTED_ITEMS + count), 4 * results);
+        race.heat(format!("segmented_{work}/f32/{label}"), Target::Floor(0.5), traffic, |heat| {
+            let (input, offsets) = (heat.input::<f32>(EXACT, 1, SEGMENTED_ITEMS)?, heat.gpu.upload(&offsets)?);
+            let (mut ours, theirs) = (heat.gpu.zeros::<f32>(results)?, heat.gpu.zeros(results)?);
+            heat.ours(|gpu, call| match work {
+                "sum" => gpu.reduce_into(segments(&input.view(call), &offsets), Op::Sum, &mut ours),
+                _ => gpu.scan_into(segments(&input.view(call), &offsets), Op::Sum, &mut ours),
+            })?;
+            let problem = |call| Problem::new(&[input.address(call), address(&theirs), address(&offsets)], count, 0);
+            heat.peer("CUB", &format!("reduce_scan::segmented_{work}_f32"), problem)?;
+            heat.check_same(&ours, &theirs)
+        })?;
+    }
+    Ok(())
+}
+
+/// Neither peer has one.
+fn log_sum_exp<T: warpkit::Float>(race: &Race, count: usize, length: usize) -> Result<()>
+where
+    f32: warpkit::Holds<T>,
+{
+    let name = format!("log_sum_exp/{}/{count}x{length}", name_of::<T>());
+    race.heat(name, Target::Floor(0.85), (count * length * size_of::<T>(), 4 * count), |heat| {
+        let (input, mut ours) = (heat.input::<T>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count)?);
+        heat.ours(|gpu, call| gpu.log_sum_exp_into(rows(&input.view(call), length), &mut ours))?;
+        let expected = reference::log_sum_exp(&heat.gpu.download(&input.view(0).slice(..length))?);
+        ensure!((f64::from(heat.gpu.download(&ours)?[0]) - expected).abs() < 1e-4, "the first row is wrong");
+        Ok(())
+    })
+}
+
+fn softmax(race: &Race, count: usize, length: usize, target: Target) -> Result<()> {
+    let bytes = 4 * count * length;
+    race.heat(format!("softmax/f32/{count}x{length}"), target, (bytes, bytes), |heat| {
+        let (input, mut output) = (heat.input::<f32>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count * length)?);
+        let last_row = |heat: &Heat, output: &warpkit::Buffer<f32>| heat.gpu.download(&output.as_view().slice((count - 1) * length..));
+        heat.ours(|gpu, call| gpu.softmax_into(rows(&input.view(call), length), &mut output))?;
+        let ours = last_row(heat, &output)?;
+        for early in 0..2 {
+            let problem = |call| Problem::new(&[input.address(call), address(&output)], count, length).variant(early);
+            heat.peer("FlashInfer", "softmax::softmax_f32", problem)?;
+        }
+        ensure!(ours.iter().zip(last_row(heat, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b), "the last rows differ");
+        Ok(())
+    })
+}
+
+fn in_kernel<T: Element>(race: &Race, collective: &str) -> Result<()> {
+    let (blocks, threads, rounds, item) = (4096, 256, 100, name_of::<T>());
+    let bytes = blocks * threads * size_of::<T>();
+    race.heat(format!("in_kernel/{collective}/{item}"), Target::Peer(0.98), (bytes, bytes), |heat| {
+        let (input, function) = (heat.input::<T>(EXACT, blocks, threads)?, format!("collectives::{collective}_{item}"));
+        let [ours, theirs] = [heat.gpu.zeros::<T>(blocks * threads)?, heat.gpu.zeros(blocks * threads)?];
+        let problem = |results, rounds| Problem::new(&[input.address(0), address(results)], blocks, threads).parameter(rounds);
+        heat.ours_in_peer(&function, |_| problem(&ours, rounds))?;
+        for algorithm in 1..=2 {
+            heat.peer("CUB", &function, |_| problem(&theirs, rounds).variant(algorithm))?;
+        }
+        // Floats stay exact for two rounds.
+        heat.run(&function, problem(&ours, 2))?;
+        heat.run(&function, problem(&theirs, 2).variant(1))?;
+        heat.check_same(&ours, &theirs)
+    })
+}

@@ -1,0 +1,121 @@
+// The three parts that a reduction or a scan is made of. The kernels take each as a template parameter.
+//
+// A load gives the items. `Load` below reads memory, and `Computed` wraps any function of the index.
+//
+// A fold is a monoid. It has the types `Item` and `Total`, and
+//   Total identity()
+//   Total lift(Item, u64 index)
+//   Total operator()(Total earlier, Total later)
+// `WithIdentity` makes one of an operator that has no identity. For `reduce_rows` it must be commutative, and have
+//   Total absorb(Total, Array<Item, N>, u64 index)
+//
+// A store takes the results: see `Store` for a scan's. A reduction's is a function of (segment, total, index of the
+// segment's first item).
+#pragma once
+#include <warpkit/core/async.cuh>
+#include <warpkit/core/operators.cuh>
+#include <warpkit/device/shape.cuh>
+
+namespace warpkit::detail {
+
+// How a launch divides the work.
+WARPKIT_MIRROR struct FoldPlan {
+  Shape shape;
+  void* state;     // By rows, a counter for each row. By tiles, the tree of their totals.
+  void* partials;  // By rows: a total for each part.
+  u32 lanes;       // By rows: how many threads of a warp take a row, or 0 if whole blocks do.
+  u32 parts;       // By rows: how many blocks take a row.
+  u32 segments;    // By tiles: how many segments each block of a reduction checks for emptiness.
+  u32 slots;       // By tiles: each thread's share. Odd, so that threads read different banks.
+  u32 ahead;       // By tiles: how far ahead to prefetch, or 0.
+  u32 resident;    // By tiles: whether the launch keeps all blocks resident.
+};
+
+// How many items of this many bytes a thread moves at once.
+template <u32 BYTES>
+constexpr u32 ITEMS_AT_ONCE = 16 % BYTES == 0 ? 16 / BYTES : 1;
+
+template <class T>
+struct Load {
+  const T* from;
+
+  WARPKIT_FN T operator()(u64 at) const { return from[at]; }
+
+  template <u32 N>
+  WARPKIT_FN Words<T, N> words(u64 at) const {
+    return load_words<N>(from + at);
+  }
+
+  // Into shared memory, by the next `await_copies`.
+  template <u32 N>
+  WARPKIT_FN void stage(T* to, u64 at) const {
+    copy_async<N>(to, from + at);
+  }
+
+  WARPKIT_FN void prefetch(u64 at, u32 count) const { block_prefetch(from + at, count); }
+};
+
+template <class T, class Function>
+struct Computed {
+  Function function;
+
+  WARPKIT_FN T operator()(u64 at) const { return function(at); }
+
+  template <u32 N>
+  WARPKIT_FN Words<T, N> words(u64 at) const {
+    Array<T, N> items;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) items[i] = function(at + i);
+    return bit_cast<Words<T, N>>(items);
+  }
+
+  template <u32 N>
+  WARPKIT_FN void stage(T* to, u64 at) const {
+    *reinterpret_cast<Words<T, N>*>(to) = words<N>(at);
+  }
+
+  WARPKIT_FN void prefetch(u64, u32) const {}
+};
+
+// Writes totals to memory, converted to T.
+template <class T>
+struct Store {
+  using Result = T;
+  T* to;
+
+  WARPKIT_FN void operator()(u64 at, T result) const { to[at] = result; }
+
+  template <u32 N>
+  WARPKIT_FN void items(u64 at, const Array<T, N>& results) const {
+    store_items(to + at, results);
+  }
+};
+
+// Adds an identity that the operator never sees.
+template <class T, class Op>
+struct WithIdentity {
+  using Item = T;
+  struct Total {
+    T value;
+    u32 exists;
+
+    WARPKIT_FN explicit operator T() const { return value; }
+  };
+  Op op;
+
+  WARPKIT_FN Total identity() const { return {}; }
+  WARPKIT_FN Total lift(T item, u64) const { return {item, true}; }
+
+  WARPKIT_FN Total operator()(Total a, Total b) const {
+    return a.exists && b.exists ? Total{op(a.value, b.value), true} : a.exists ? a : b;
+  }
+
+  template <u32 N>
+  WARPKIT_FN Total absorb(Total total, const Array<T, N>& items, u64) const {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) total = (*this)(total, {items[i], true});
+    return total;
+  }
+};
+
+}  // namespace warpkit::detail

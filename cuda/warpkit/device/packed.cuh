@@ -1,0 +1,64 @@
+// A shape's segments laid end to end, so that work can be split by items whatever the segments' lengths.
+#pragma once
+#include <warpkit/core/thread.cuh>
+#include <warpkit/device/shape.cuh>
+
+namespace warpkit::detail {
+
+// A position counts only the items that segments cover. Bad offsets give positions that are still within `length`.
+struct Packed {
+  const Shape& shape;
+  u64 origin;  // The index of position 0.
+  u64 length;
+
+  WARPKIT_FN explicit Packed(const Shape& shape) : shape(shape), origin(0), length(shape.count * shape.longest) {
+    if (shape.kind == SHAPE_ROWS) return;
+    if (is_ragged()) origin = shape.bound(0);
+    length = max(shape.bound(is_ragged() ? shape.count : 0), origin) - origin;
+  }
+
+  WARPKIT_FN bool is_ragged() const { return shape.kind == SHAPE_SEGMENTS; }
+  WARPKIT_FN bool has_gaps() const { return shape.stride > shape.longest; }
+
+  WARPKIT_FN u64 index(u64 position) const {
+    return has_gaps() ? position + position / shape.longest * (shape.stride - shape.longest) : origin + position;
+  }
+
+  // Where a segment starts, and the one before it ends.
+  WARPKIT_FN u64 start(u64 segment) const {
+    return min(is_ragged() ? max(shape.bound(segment), origin) - origin : segment * shape.longest, length);
+  }
+
+  // The segment that holds `position`, given that it is one of `low` to `high`.
+  WARPKIT_FN u64 segment_at(u64 position, u64 low, u64 high) const {
+    while (low < high) {
+      const u64 middle = (low + high + 1) / 2;
+      start(middle) <= position ? low = middle : high = middle - 1;
+    }
+    return low;
+  }
+
+  // The same among all segments, by a whole warp, which cuts the range in 32 at each step.
+  WARPKIT_FN u64 warp_segment_at(u64 position) const {
+    if (!is_ragged()) return position / shape.longest;
+    u64 low = 0;
+    for (u64 size = shape.count; size > 1;) {
+      const u64 step = div_ceil<u64>(size, WARP_SIZE), probe = lane_index() * step;
+      const bool is_past = probe < size && shape.bound(low + probe) <= origin + position;
+      const u64 skipped = (bit_width(__ballot_sync(ALL_LANES, is_past) | 1) - 1) * step;
+      low += skipped;
+      size = min(step, size - skipped);
+    }
+    return low;
+  }
+
+  // Puts the segments that hold positions `first` and `last` in shared memory. The block has at least two warps, and a
+  // barrier must follow.
+  WARPKIT_FN void find_segments(u64 first, u64 last, u64 (&found)[2]) const {
+    if (warp_index() >= 2) return;
+    const u64 segment = shape.count == 1 ? 0 : warp_segment_at(warp_index() ? last : first);
+    if (lane_index() == 0) found[warp_index()] = segment;
+  }
+};
+
+}  // namespace warpkit::detail

@@ -1,0 +1,83 @@
+// The threads that share a row: some lanes of a warp, or one or more blocks.
+#pragma once
+#include <warpkit/block/reduce.cuh>
+#include <warpkit/device/fold.cuh>
+
+namespace warpkit::detail {
+
+// The vectors that a thread has in flight.
+WARPKIT_MIRROR constexpr u32 TEAM_BATCH = 4;
+
+struct Team {
+  u64 row;
+  u32 part;  // This block's place among the row's.
+  u32 rank;  // This thread's.
+  u32 size;
+  bool has_row;
+  Span span;
+
+  WARPKIT_FN explicit Team(const FoldPlan& plan) {
+    if (plan.lanes) {
+      row = (u64(blockIdx.x) * blockDim.x + threadIdx.x) >> (bit_width(plan.lanes) - 1);
+      part = 0, rank = threadIdx.x & (plan.lanes - 1), size = plan.lanes;
+    } else {
+      row = blockIdx.x / plan.parts;
+      part = blockIdx.x - u32(row) * plan.parts, rank = part * blockDim.x + threadIdx.x, size = plan.parts * blockDim.x;
+    }
+    has_row = row < plan.shape.count;
+    span = has_row ? plan.shape.segment(row) : Span{};
+  }
+
+  // Calls `vector(items, index)` for this thread's share of the row, and `single(item, index)` for what is left at its
+  // end. Shares go by index, not by address, so that a sum's rounding does not depend on where the row lies.
+  template <class Item, class Loader, class OnVector, class OnSingle>
+  WARPKIT_FN void stream(const Loader& load, OnVector vector, OnSingle single) const {
+    constexpr u32 N = ITEMS_AT_ONCE<sizeof(Item)>;
+    const u64 end = span.begin + span.length / N * N;
+    const u32 step = size * N;
+#pragma unroll 1
+    for (u64 at = span.begin + rank * N; at < end; at += TEAM_BATCH * step) {
+      const u32 left = min(end - at, u64(TEAM_BATCH * step));
+      Words<Item, N> batch[TEAM_BATCH];
+#pragma unroll
+      for (u32 i = 0; i < TEAM_BATCH; i++) {
+        if (i * step < left) batch[i] = load.template words<N>(at + i * step);
+      }
+#pragma unroll
+      for (u32 i = 0; i < TEAM_BATCH; i++) {
+        if (i * step < left) vector(bit_cast<Array<Item, N>>(batch[i]), at + i * step);
+      }
+    }
+#pragma unroll 1
+    for (u64 at = end + rank; at < span.end(); at += size) single(load(at), at);
+  }
+
+  // The total of this thread's share.
+  template <class Loader, class Fold>
+  WARPKIT_FN auto fold_share(const Loader& load, const Fold& fold) const {
+    auto total = fold.identity();
+    stream<typename Fold::Item>(
+        load, [&](const auto& items, u64 at) { total = fold.absorb(total, items, at); },
+        [&](auto item, u64 at) { total = fold(total, fold.lift(item, at)); });
+    return total;
+  }
+};
+
+// Combines the totals of each `lanes` lanes, or of the block if that is 0. Blocks are a power of two of whole warps.
+template <class Total, class Fold>
+WARPKIT_FN Total combine_team(Total total, const Fold& fold, u32 lanes, BlockStorage<Total, DYNAMIC>& storage) {
+  const auto combine = [&](u32 width) {
+#pragma unroll 1
+    for (u32 distance = 1; distance < width; distance *= 2) total = fold(total, shuffle_xor(total, distance));
+  };
+  combine(lanes ? lanes : WARP_SIZE);
+  if (lanes) return total;
+  if (lane_index() == 0) storage[warp_index()] = total;
+  __syncthreads();
+  const u32 warps = blockDim.x / WARP_SIZE;
+  total = storage[lane_index() & (warps - 1)];
+  combine(warps);
+  return total;
+}
+
+}  // namespace warpkit::detail

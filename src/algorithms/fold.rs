@@ -1,0 +1,128 @@
+//! How reductions and scans divide their work. Nothing here depends on the operator or on where a kernel came from.
+
+use crate::call::Call;
+use crate::runtime::abi::{FoldPlan, SHAPE_ROWS, Shape, TILE_STATE_HEADER};
+use crate::runtime::{Kernel, Launch};
+use crate::tuning::{ReducePolicy, ScanPolicy, Size};
+use crate::{Error, Result};
+
+pub(crate) const VECTOR_BYTES: u64 = 16;
+
+/// The bytes in a fold's types.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Widths {
+    /// An item, or a scan's result if that is wider.
+    pub item: usize,
+    pub total: usize,
+}
+
+/// `ITEMS_AT_ONCE` in the headers.
+fn items_at_once(bytes: usize) -> u64 {
+    if VECTOR_BYTES.is_multiple_of(bytes as u64) { VECTOR_BYTES / bytes as u64 } else { 1 }
+}
+
+pub(crate) fn vectors_in_row(shape: &Shape, item_bytes: usize) -> u64 {
+    shape.longest.div_ceil(items_at_once(item_bytes))
+}
+
+/// The most items that the segments can cover.
+pub(crate) fn most_items(shape: &Shape) -> u64 {
+    if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest }
+}
+
+/// A launch that gives each row `wanted` threads or a few more: lanes of a warp, or one block of at most `threads`.
+pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launch, FoldPlan) {
+    let wanted = wanted.next_power_of_two().min(threads.into()) as u32;
+    let (launch, lanes) = match wanted {
+        ..=32 => (Launch::new((shape.count * u64::from(wanted)).div_ceil(threads.into()), threads), wanted),
+        _ => (Launch::new(shape.count, wanted), 0),
+    };
+    (Launch { early: std::env::var_os("LATE").is_none(), ..launch }, FoldPlan { shape, lanes, parts: 1, ..Default::default() })
+}
+
+/// For a kernel that runs `reduce_rows`.
+pub(crate) fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, FoldPlan)> {
+    let vectors = vectors_in_row(&shape, widths.item);
+    let default = ReducePolicy { threads: 256, waves: if shape.count == 1 { 1 } else { 4 }, vectors: 4 };
+    let policy = call.policy(Size::of(&shape, widths.item), default);
+    let wanted = vectors.div_ceil(policy.vectors.into());
+    let (mut launch, mut plan) = plan_short_rows(shape, wanted, policy.threads);
+
+    let enough = u64::from(policy.waves * kernel.resident_blocks(launch)?);
+    let parts = wanted.div_ceil(launch.threads.into()).min(enough / shape.count);
+    if parts > 1 {
+        launch.blocks *= parts;
+        plan.parts = parts as u32;
+        plan.partials = call.scratch(launch.blocks as usize * widths.total)?;
+        plan.state = call.state("row counters", shape.count as usize * size_of::<u32>())?;
+    }
+    Ok((launch, plan))
+}
+
+/// What a kernel does with its tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tiled {
+    Scan,
+    Reduce,
+}
+
+/// For a kernel that runs `scan` or `reduce_tiles`.
+pub(crate) fn plan_tiles(
+    call: &mut Call,
+    kernel: &Kernel,
+    shape: Shape,
+    widths: Widths,
+    work: Tiled,
+) -> Result<(Launch, FoldPlan)> {
+    let (per_slot, items) = (items_at_once(widths.item), most_items(&shape));
+    let slot_bytes = (per_slot * widths.item as u64).next_multiple_of(VECTOR_BYTES);
+    let default = default_tiles(call, items.div_ceil(per_slot) * slot_bytes);
+    let ScanPolicy { threads, mut slots, prefetch_mib } = call.policy(Size::of(&shape, widths.item), default);
+
+    // The slots, a bit for each item, and a reduction's carries.
+    let carries = if work == Tiled::Reduce { u64::from(threads) * widths.total as u64 } else { 0 };
+    let shared = |slots: u32| {
+        let all = u64::from(threads * slots);
+        all * slot_bytes + (all * per_slot).div_ceil(8).next_multiple_of(VECTOR_BYTES) + carries
+    };
+    while slots > 1 && shared(slots) > kernel.max_shared().into() {
+        slots -= 2;
+    }
+    Error::check_limit("a tile's shared memory", shared(slots), kernel.max_shared().into())?;
+
+    let tile = u64::from(threads * slots) * per_slot;
+    let tiles = items.div_ceil(tile);
+    let blocks = if work == Tiled::Reduce { tiles.max(shape.count.div_ceil(tile)) } else { tiles };
+    let mut launch = Launch { shared: shared(slots) as u32, early: true, ..Launch::new(blocks, threads) };
+    let ahead = (u64::from(prefetch_mib) << 20) / (tile * widths.item as u64);
+    let segments = shape.count.div_ceil(blocks.max(1)) as u32;
+    let mut plan = FoldPlan { shape, slots, segments, ahead: ahead as u32, ..Default::default() };
+    if blocks > 1 {
+        // A node is a total and a flag, padded to the total's alignment.
+        let node_bytes = widths.total + (1 << widths.total.trailing_zeros()).max(4);
+        plan.state = tile_state(call, blocks, node_bytes)?;
+        // One cluster is resident all at once.
+        if blocks <= 8 && call.device().has_clusters() && std::env::var_os("NO_CLUSTER").is_none() {
+            (launch.cluster, plan.resident) = (blocks as u32, 1);
+        } else if std::env::var_os("COOP").is_some() && blocks <= kernel.resident_blocks(launch)?.into() {
+            (launch.cooperative, plan.resident) = (true, 1);
+        }
+    }
+    launch.early = std::env::var_os("LATE").is_none();
+    Ok((launch, plan))
+}
+
+/// The state of a `TilePrefix` over so many tiles, whose totals take `node_bytes`.
+pub(crate) fn tile_state(call: &mut Call, tiles: u64, node_bytes: usize) -> Result<u64> {
+    let words = TILE_STATE_HEADER + (tiles + tiles / 31) * node_bytes.div_ceil(4) as u64;
+    call.state("tile prefixes", words as usize * size_of::<u64>())
+}
+
+/// Small inputs get small tiles, so that every multiprocessor has some.
+fn default_tiles(call: &Call, bytes: u64) -> ScanPolicy {
+    let (device, threads) = (call.device(), 256);
+    let slots_for = |blocks: u32| bytes.div_ceil(u64::from(blocks * threads) * VECTOR_BYTES);
+    let slots = if slots_for(1) <= 5 { slots_for(1) } else { slots_for(device.multiprocessors) };
+    let prefetch_mib = if bytes > u64::from(device.l2_bytes / 2) { (device.l2_bytes >> 20) / 6 } else { 0 };
+    ScanPolicy { threads, slots: slots.min(13) as u32 | 1, prefetch_mib }
+}
