@@ -2,7 +2,7 @@
 
 use crate::call::Call;
 use crate::runtime::abi::{FoldPlan, SHAPE_ROWS, Shape, TILE_STATE_HEADER};
-use crate::runtime::{Kernel, Launch};
+use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::{ReducePolicy, ScanPolicy, Size};
 use crate::{Error, Result};
 
@@ -37,13 +37,17 @@ pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launc
         ..=32 => (Launch::new((shape.count * u64::from(wanted)).div_ceil(threads.into()), threads), wanted),
         _ => (Launch::new(shape.count, wanted), 0),
     };
-    (Launch { early: std::env::var_os("LATE").is_none(), ..launch }, FoldPlan { shape, lanes, parts: 1, ..Default::default() })
+    (Launch { early: true, ..launch }, FoldPlan { shape, lanes, parts: 1, ..Default::default() })
 }
 
 /// For a kernel that runs `reduce_rows`.
 pub(crate) fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, FoldPlan)> {
     let vectors = vectors_in_row(&shape, widths.item);
-    let default = ReducePolicy { threads: 256, waves: if shape.count == 1 { 1 } else { 4 }, vectors: 4 };
+    // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
+    let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
+    let (threads, each) = if is_large { (512, 8) } else { (256, 4) };
+    let threads = if vectors <= 32 * u64::from(each) { 256 } else { threads };
+    let default = ReducePolicy { threads, waves: 1, vectors: each };
     let policy = call.policy(Size::of(&shape, widths.item), default);
     let wanted = vectors.div_ceil(policy.vectors.into());
     let (mut launch, mut plan) = plan_short_rows(shape, wanted, policy.threads);
@@ -53,8 +57,8 @@ pub(crate) fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: 
     if parts > 1 {
         launch.blocks *= parts;
         plan.parts = parts as u32;
-        plan.partials = call.scratch(launch.blocks as usize * widths.total)?;
-        plan.state = call.state("row counters", shape.count as usize * size_of::<u32>())?;
+        let words = shape.count + launch.blocks * widths.total.div_ceil(4) as u64;
+        plan.state = call.state("row mailboxes", words as usize * size_of::<u64>())?;
     }
     Ok((launch, plan))
 }
@@ -93,29 +97,38 @@ pub(crate) fn plan_tiles(
     let tile = u64::from(threads * slots) * per_slot;
     let tiles = items.div_ceil(tile);
     let blocks = if work == Tiled::Reduce { tiles.max(shape.count.div_ceil(tile)) } else { tiles };
-    let mut launch = Launch { shared: shared(slots) as u32, early: true, ..Launch::new(blocks, threads) };
-    let ahead = (u64::from(prefetch_mib) << 20) / (tile * widths.item as u64);
+    let launch = Launch { shared: shared(slots) as u32, ..Launch::new(blocks, threads) };
+    let ahead = ((u64::from(prefetch_mib) << 20) / (tile * widths.item as u64)) as u32;
     let segments = shape.count.div_ceil(blocks.max(1)) as u32;
-    let mut plan = FoldPlan { shape, slots, segments, ahead: ahead as u32, ..Default::default() };
-    if blocks > 1 {
-        // A node is a total and a flag, padded to the total's alignment.
-        let node_bytes = widths.total + (1 << widths.total.trailing_zeros()).max(4);
-        plan.state = tile_state(call, blocks, node_bytes)?;
-        // One cluster is resident all at once.
-        if blocks <= 8 && call.device().has_clusters() && std::env::var_os("NO_CLUSTER").is_none() {
-            (launch.cluster, plan.resident) = (blocks as u32, 1);
-        } else if std::env::var_os("COOP").is_some() && blocks <= kernel.resident_blocks(launch)?.into() {
-            (launch.cooperative, plan.resident) = (true, 1);
-        }
+    // A node is a total and a flag, padded to the total's alignment.
+    let node_bytes = widths.total + (1 << widths.total.trailing_zeros()).max(4);
+    with_tile_prefix(call, kernel, launch, FoldPlan { shape, slots, segments, ahead, ..Default::default() }, node_bytes)
+}
+
+/// Completes a launch whose blocks use a `TilePrefix` of totals that take `node_bytes`.
+pub(crate) fn with_tile_prefix(
+    call: &mut Call,
+    kernel: &Kernel,
+    mut launch: Launch,
+    mut plan: FoldPlan,
+    node_bytes: usize,
+) -> Result<(Launch, FoldPlan)> {
+    let is_alone = launch.blocks <= 1;
+    if !is_alone {
+        let words = TILE_STATE_HEADER + (launch.blocks + launch.blocks / 31) * node_bytes.div_ceil(4) as u64;
+        plan.state = call.state("tile prefixes", words as usize * size_of::<u64>())?;
+        // Blocks that are sure to run together need not wait for a ticket before they load.
+        launch.cooperative =
+            launch.blocks <= (kernel.resident_blocks(launch)? / 2).into() && std::env::var_os("NOCOOP").is_none();
     }
     launch.early = std::env::var_os("LATE").is_none();
+    plan.resident = (is_alone || launch.cooperative).into();
     Ok((launch, plan))
 }
 
-/// The state of a `TilePrefix` over so many tiles, whose totals take `node_bytes`.
-pub(crate) fn tile_state(call: &mut Call, tiles: u64, node_bytes: usize) -> Result<u64> {
-    let words = TILE_STATE_HEADER + (tiles + tiles / 31) * node_bytes.div_ceil(4) as u64;
-    call.state("tile prefixes", words as usize * size_of::<u64>())
+/// How far ahead a kernel that streams so many bytes should prefetch. Less than half the L2 cache may be there already.
+pub(crate) fn default_prefetch_mib(device: &Device, bytes: u64) -> u32 {
+    if bytes > u64::from(device.l2_bytes / 2) { (device.l2_bytes >> 20) / 7 } else { 0 }
 }
 
 /// Small inputs get small tiles, so that every multiprocessor has some.
@@ -123,6 +136,6 @@ fn default_tiles(call: &Call, bytes: u64) -> ScanPolicy {
     let (device, threads) = (call.device(), 256);
     let slots_for = |blocks: u32| bytes.div_ceil(u64::from(blocks * threads) * VECTOR_BYTES);
     let slots = if slots_for(1) <= 5 { slots_for(1) } else { slots_for(device.multiprocessors) };
-    let prefetch_mib = if bytes > u64::from(device.l2_bytes / 2) { (device.l2_bytes >> 20) / 6 } else { 0 };
+    let prefetch_mib = default_prefetch_mib(device, bytes);
     ScanPolicy { threads, slots: slots.min(13) as u32 | 1, prefetch_mib }
 }

@@ -109,7 +109,11 @@ impl Op {
     pub(crate) fn arguments(self, item: Type, result: Type) -> Result<FoldArguments> {
         let is_arithmetic = matches!(self, Self::Sum | Self::Product);
         Error::check(is_arithmetic || item == result, "the operator", "a sum or a product, for a wider result")?;
-        Error::check(is_arithmetic || self.selects() || !item.is_float(), "the items", "integers, for a bitwise operator")?;
+        Error::check(
+            is_arithmetic || self.selects() || !item.is_float(),
+            "the items",
+            "integers, for a bitwise operator",
+        )?;
 
         let order = item.order(false);
         let (least, mirror) = match item.kind {

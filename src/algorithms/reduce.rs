@@ -61,7 +61,11 @@ impl Gpu {
     }
 
     /// [`argmax`](Self::argmax) into a buffer of one `u32` or `u64` for each segment.
-    pub fn argmax_into<T: Element, I: Index>(&self, input: impl Input<T>, indices: &mut impl Writable<I>) -> Result<()> {
+    pub fn argmax_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
         reduce(self, (T::TYPE, T::TYPE), input.parts(), Op::Max, Output::Indices(indices, I::NONE.into()))
     }
 
@@ -73,7 +77,11 @@ impl Gpu {
     }
 
     /// [`argmin`](Self::argmin) into a buffer of one `u32` or `u64` for each segment.
-    pub fn argmin_into<T: Element, I: Index>(&self, input: impl Input<T>, indices: &mut impl Writable<I>) -> Result<()> {
+    pub fn argmin_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
         reduce(self, (T::TYPE, T::TYPE), input.parts(), Op::Min, Output::Indices(indices, I::NONE.into()))
     }
 
@@ -88,7 +96,13 @@ enum Output<'a> {
     Indices(&'a mut dyn Write, u64),
 }
 
-fn reduce(gpu: &Gpu, (item, result): (Type, Type), (items, cut): (&dyn Read, Cut), op: Op, output: Output) -> Result<()> {
+fn reduce(
+    gpu: &Gpu,
+    (item, result): (Type, Type),
+    (items, cut): (&dyn Read, Cut),
+    op: Op,
+    output: Output,
+) -> Result<()> {
     let mut call = gpu.call()?;
     let shape = call.shape(cut, items.items())?;
     let mut arguments = FoldArguments { items: call.read(items)?, ..op.arguments(item, result)? };

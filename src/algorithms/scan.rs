@@ -1,13 +1,17 @@
 //! Running totals within each segment.
 
-use super::fold::{Tiled, Widths, plan_tiles};
+use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, with_tile_prefix};
 use super::op::bits_of;
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
-use crate::runtime::abi::{Address, FoldArguments, Shape};
-use crate::runtime::modules::SCAN;
+use crate::runtime::abi::{
+    Address, FoldArguments, FoldPlan, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, SHAPE_ROWS, Shape,
+};
+use crate::runtime::modules::{RUNNING_SUM, SCAN};
+use crate::runtime::{Kernel, Launch};
 use crate::shape::Cut;
+use crate::tuning::{RunningSumPolicy, Size};
 use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Op, Result, Writable};
 
 /// What [`Gpu::scan`] computes, with results of type `R`. A plain [`Op`] converts to [`Scan::inclusive`].
@@ -108,7 +112,12 @@ impl<'a> Mapping<'a> {
     pub fn apart(gpu: &'a Gpu, (items, cut): (&'a dyn Read, Cut<'a>), results: &'a mut dyn Write) -> Result<Self> {
         Error::check_length("results", results.items(), items.items())?;
         let mut call = gpu.call()?;
-        Ok(Self { shape: call.shape(cut, items.items())?, items: call.read(items)?, results: call.write(results)?, call })
+        Ok(Self {
+            shape: call.shape(cut, items.items())?,
+            items: call.read(items)?,
+            results: call.write(results)?,
+            call,
+        })
     }
 
     pub fn in_place(gpu: &'a Gpu, (items, cut): (&'a mut dyn Write, Cut<'a>)) -> Result<Self> {
@@ -123,6 +132,14 @@ impl<'a> Mapping<'a> {
         if shape.count == 0 {
             return Ok(());
         }
+        let is_compiled =
+            matches!((item.arithmetic(), result.arithmetic()), ("u8" | "u32", "u32") | ("u64", "u64") | ("f32", "f32"));
+        if op == Op::Sum && is_compiled && shape.kind == SHAPE_ROWS && shape.count == 1 {
+            let (kernel, launch, plan) = plan_running_sum(&mut call, shape, item, result)?;
+            let initial = initial.unwrap_or(0);
+            // SAFETY: the shape fits the items, and the results are as many.
+            return unsafe { call.launch(&kernel, launch, &FoldArguments { plan, initial, ..arguments }) };
+        }
         let (kernel, initial) = if op.selects() {
             (call.kernel(&SCAN, format_args!("scan_greatest_{}", item.unsigned()))?, initial)
         } else {
@@ -135,4 +152,30 @@ impl<'a> Mapping<'a> {
         // SAFETY: the shape fits the items, and the results are as many.
         unsafe { call.launch(&kernel, launch, &FoldArguments { plan, initial, ..arguments }) }
     }
+}
+
+/// The quicker kernels for sums over a whole buffer.
+fn plan_running_sum(call: &mut Call, shape: Shape, item: Type, result: Type) -> Result<(Kernel, Launch, FoldPlan)> {
+    let (device, bytes) = (call.device(), shape.longest * result.bytes as u64);
+    // Small tiles are quicker while a thread of one can read each other's total, and one tile is quickest of all.
+    let threads_needed = bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES);
+    let (threads, slots) = match threads_needed {
+        ..=512 => (threads_needed.next_multiple_of(32).max(32) as u32, RUNNING_SUM_FEW_SLOTS),
+        513..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
+        32_769..=131_072 => (512, RUNNING_SUM_FEW_SLOTS),
+        _ => (256, RUNNING_SUM_MANY_SLOTS),
+    };
+    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
+    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result.bytes), default);
+
+    let share = if slots == RUNNING_SUM_FEW_SLOTS { "few" } else { "many" };
+    let kernel =
+        call.kernel(&RUNNING_SUM, format_args!("running_sum_{}_{}_{share}", item.arithmetic(), result.arithmetic()))?;
+    let thread_bytes = slots * VECTOR_BYTES as u32;
+    let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
+    let shared = threads * thread_bytes;
+    let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
+    let plan = FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, ..Default::default() };
+    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result.bytes)?;
+    Ok((kernel, launch, plan))
 }

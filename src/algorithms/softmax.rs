@@ -37,7 +37,11 @@ impl Gpu {
     }
 
     /// [`softmax`](Self::softmax) into a buffer as long as the input's, of the same type or of `f32`.
-    pub fn softmax_into<T: Float, R: Holds<T>>(&self, input: impl Input<T>, results: &mut impl Writable<R>) -> Result<()> {
+    pub fn softmax_into<T: Float, R: Holds<T>>(
+        &self,
+        input: impl Input<T>,
+        results: &mut impl Writable<R>,
+    ) -> Result<()> {
         softmax(Mapping::apart(self, input.parts(), results)?, T::TYPE, R::TYPE, SOFTMAX_PLAIN)
     }
 
@@ -122,30 +126,32 @@ fn softmax(Mapping { mut call, shape, items, results }: Mapping, item: Type, res
     }
 }
 
-/// Gives each row to at most a cluster, unless that would leave most of the card idle.
+/// Gives each row to at most a cluster, if its shared memory can hold the row.
 fn plan_one_launch(call: &Call, kernel: &Kernel, shape: Shape, item: Type) -> Result<Option<(Launch, FoldPlan)>> {
-    let device = call.device();
-    let vectors = vectors_in_row(&shape, item.bytes);
+    let (device, vectors) = (call.device(), vectors_in_row(&shape, item.bytes));
     let wanted = vectors.div_ceil(TEAM_BATCH.into());
-    let threads = if wanted <= 32 { 256 } else { 1024 };
-    let largest = if device.has_clusters() { 8 } else { 1 };
-    let cluster = wanted.div_ceil(threads.into()).next_power_of_two().min(largest) as u32;
-    let is_too_narrow = 4 * shape.count * u64::from(cluster) < device.multiprocessors.into()
-        && vectors * VECTOR_BYTES > u64::from(cluster) << 18;
-    let default = SoftmaxPolicy { threads, cluster: if is_too_narrow { 0 } else { cluster } };
-    let policy = call.policy(Size::of(&shape, item.bytes), default);
-    if shape.kind == SHAPE_SEGMENTS || policy.cluster == 0 {
+    // A few rows need many threads each. Many do better in small blocks, whose loads and stores overlap.
+    let threads = if wanted > 512 && 16 * shape.count <= device.multiprocessors.into() { 512 } else { 256 };
+    let largest = if device.has_clusters() { 16 } else { 1 };
+    let cluster = wanted.div_ceil(2 * u64::from(threads)).next_power_of_two().min(largest) as u32;
+    let policy = call.policy(Size::of(&shape, item.bytes), SoftmaxPolicy { threads, cluster });
+    if shape.kind == SHAPE_SEGMENTS {
         return Ok(None);
     }
 
-    let (mut launch, mut plan) = plan_short_rows(shape, wanted, policy.threads);
-    if plan.lanes == 0 {
-        launch.cluster = policy.cluster;
-        while launch.cluster > 1 && kernel.resident_blocks(launch)? == 0 {
-            launch.cluster /= 2;
+    let (block, plan) = plan_short_rows(shape, wanted, policy.threads);
+    let mut cluster = if plan.lanes == 0 { policy.cluster } else { policy.cluster.min(1) };
+    while cluster > 0 {
+        let team = if plan.lanes == 0 { cluster * block.threads } else { plan.lanes };
+        let shared = vectors.div_ceil(team.into()) * u64::from(block.threads) * VECTOR_BYTES;
+        if shared > kernel.max_shared().into() {
+            break;
         }
-        plan.parts = launch.cluster;
-        launch.blocks *= u64::from(launch.cluster);
+        let launch = Launch { blocks: block.blocks * u64::from(cluster), cluster, shared: shared as u32, ..block };
+        if kernel.resident_blocks(launch)? > 0 {
+            return Ok(Some((launch, FoldPlan { parts: cluster, ..plan })));
+        }
+        cluster /= 2;
     }
-    Ok(Some((launch, plan)))
+    Ok(None)
 }

@@ -3,15 +3,15 @@
 
 mod reduce;
 mod sample;
-mod sort;
 mod softmax;
+mod sort;
 mod top_k;
 
 use std::cmp::Ordering;
 
 pub use reduce::{argmax, argmin, reduce, scan};
-pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sample::{probabilities, sample};
+pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sort::argsort;
 pub use top_k::top_k;
 

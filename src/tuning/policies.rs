@@ -1,6 +1,8 @@
 //! What can be tuned. Each algorithm gives the right answer under any of these values, and lowers those that the card
 //! or the input rules out.
 
+use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS};
+
 /// An algorithm's knobs, and the values that each may take.
 #[derive(Debug)]
 pub(crate) struct Family {
@@ -48,6 +50,13 @@ policies! {
         threads: [64, 128, 256],
         /// Sixteen-byte slots for each thread. Segmented reductions go by this policy too.
         slots: [1, 3, 5, 7, 9, 11, 13, 15, 19, 23, 31],
+        /// How far ahead tiles prefetch into the L2 cache.
+        prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
+    }
+    RunningSumPolicy for "running_sum" {
+        threads: [64, 128, 192, 256, 320, 384, 512],
+        /// Sixteen-byte slots for each thread.
+        slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }

@@ -3,7 +3,7 @@
 use rand::Rng;
 use warpkit::{Buffer, Element, Gpu, Op};
 
-use crate::inputs::{Item, Layout, Pattern, rng, tuned};
+use crate::inputs::{Item, Layout, Pattern, rng};
 
 /// Items in a tile of four-byte items under [`small_tiles`].
 pub const TILE: usize = 256;
@@ -17,7 +17,8 @@ pub const BAD_OFFSETS: [&[u64]; 4] = [
 ];
 
 pub fn small_tiles(gpu: &Gpu) -> Gpu {
-    tuned(gpu, "scan", &[("threads", 64), ("slots", 1), ("prefetch_mib", 0)])
+    let policy = |algorithm, slots| format!("[[policy]]\nalgorithm = '{algorithm}'\nthreads = 64\nslots = {slots}\n");
+    gpu.with_tuning(format!("version = 1\n{}{}", policy("scan", 1), policy("running_sum", 3)).parse().unwrap())
 }
 
 pub fn is_float<T: Item>() -> bool {
@@ -59,13 +60,15 @@ pub fn shapes(gpu: &Gpu) -> [Layout; 4] {
 /// Layouts whose ends fall around the edges of vectors, warps, tiles and the nodes above tiles.
 pub fn edges(gpu: &Gpu) -> Vec<Layout> {
     let around = |edge: usize| edge.saturating_sub(1)..=edge + 1;
-    let lengths = [0, 4, 128, TILE, 512, 2 * TILE + 4, 2048, 32 * TILE].into_iter().flat_map(around);
+    let lengths = [0, 4, 128, TILE, 384, 768, 2048, 32 * TILE].into_iter().flat_map(around);
     let mut layouts = Vec::from_iter(lengths.clone().skip(1).map(Layout::whole));
     layouts.extend([1, 3, 8, 33, 255, 256, 257, 700].map(|columns| Layout::rows(2000 / columns, columns)));
     layouts.extend([(1, 2), (8, 12), (300, 301)].map(|(columns, stride)| Layout::strided(6, columns, stride)));
     layouts.extend([0, 1, 256, 257, 1000, u32::MAX].map(|count| Layout::first(gpu, count, 1000)));
-    layouts.extend([0, 1].map(|margin| Layout::ragged(gpu, &Vec::from_iter(lengths.clone().take(18 + margin)), margin)));
-    layouts.extend([&[][..], &[0, 0], &[900], &[1; 2 * TILE], &[TILE; 4]].map(|lengths| Layout::ragged(gpu, lengths, 0)));
+    layouts
+        .extend([0, 1].map(|margin| Layout::ragged(gpu, &Vec::from_iter(lengths.clone().take(18 + margin)), margin)));
+    layouts
+        .extend([&[][..], &[0, 0], &[900], &[1; 2 * TILE], &[TILE; 4]].map(|lengths| Layout::ragged(gpu, lengths, 0)));
     let crowd = [&[300][..], &[0; 5 * TILE], &[2, 0, 1, 400], &[0; 5 * TILE]].concat();
     layouts.push(Layout::ragged(gpu, &crowd, 2));
     layouts

@@ -13,7 +13,7 @@ mod memory_stress;
 mod prefix_cache;
 mod reduce;
 mod sample;
-mod sort;
 mod scan;
 mod softmax;
+mod sort;
 mod top_k;

@@ -13,7 +13,8 @@ use crate::memory::{on_each_pool, sibling};
 type Workload = fn(&Gpu, &[u32]) -> Result<()>;
 
 /// To cover another algorithm, add it here.
-const WORKLOADS: &[Workload] = &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, reduce_and_scan, softmax];
+const WORKLOADS: &[Workload] =
+    &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, reduce_and_scan, softmax];
 
 fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut buffer = gpu.upload(input)?;

@@ -37,7 +37,9 @@ fn every_operator<T: Item>(gpu: &Gpu) {
 
 fn extremes<T: Item>(gpu: &Gpu) {
     let layouts = [Layout::rows(40, 3), Layout::rows(3, 90), Layout::ragged(gpu, &[1, 2, 2, 3, 1, 90, 2], 0)];
-    for (pattern, layout) in [Pattern::Extremes, Pattern::Tied].into_iter().flat_map(|it| layouts.iter().map(move |at| (it, at))) {
+    for (pattern, layout) in
+        [Pattern::Extremes, Pattern::Tied].into_iter().flat_map(|it| layouts.iter().map(move |at| (it, at)))
+    {
         [Op::Min, Op::Max].into_iter().for_each(|op| check::<T, T>(gpu, &pattern.items(layout.len, 1), layout, op, 1));
     }
 }

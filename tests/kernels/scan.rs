@@ -42,7 +42,9 @@ fn every_operator<T: Item>(gpu: &Gpu) {
 
 fn extremes<T: Item>(gpu: &Gpu) {
     let layout = Layout::rows(60, 5);
-    [Op::Min, Op::Max].into_iter().for_each(|op| check_in_place(gpu, &Pattern::Extremes.items::<T>(layout.len, 4), &layout, op.into()));
+    [Op::Min, Op::Max]
+        .into_iter()
+        .for_each(|op| check_in_place(gpu, &Pattern::Extremes.items::<T>(layout.len, 4), &layout, op.into()));
 }
 
 fn wider<T: Item, R: Item + Holds<T>>(gpu: &Gpu) {
@@ -77,7 +79,7 @@ kernel_tests! {
 
     fn three_levels_of_tiles() {
         let gpu = small_tiles(&gpu());
-        check::<u64, u64>(&gpu, &Layout::whole(1060 * TILE / 2), Op::Sum, 0);
+        check::<u64, u64>(&gpu, &Layout::whole(1060 * TILE / 2), Op::Xor, 0);
     }
 
     fn any_policy_is_right() {
@@ -85,8 +87,19 @@ kernel_tests! {
             let gpu = tuned(&gpu(), "scan", &[("threads", threads), ("slots", slots), ("prefetch_mib", 1)]);
             check::<u64, u64>(&gpu, &Layout::ragged(&gpu, &[9000, 5, 8000], 1), Op::Sum, 0);
         }
-        let gpu = tuned(&gpu(), "scan", &[("prefetch_mib", 1)]);
-        check::<u64, u64>(&gpu, &Layout::whole(150_001), Op::Sum, 1);
+        for (algorithm, op) in [("scan", Op::Xor), ("running_sum", Op::Sum)] {
+            check::<u64, u64>(&tuned(&gpu(), algorithm, &[("prefetch_mib", 1)]), &Layout::whole(140_001), op, 1);
+        }
+    }
+
+    fn smoke_sums_over_a_whole_buffer() {
+        for (slots, len) in [(3, 1000), (3, 70 * 384), (13, 7001)] {
+            let (gpu, layout) = (tuned(&gpu(), "running_sum", &[("threads", 64), ("slots", slots)]), Layout::whole(len));
+            check::<u8, u32>(&gpu, &layout, Scan::exclusive(Op::Sum), 0);
+            check::<i32, i32>(&gpu, &layout, Scan::inclusive(Op::Sum).initial(-7), 3);
+            check::<u64, u64>(&gpu, &layout, Op::Sum, 0);
+            check_in_place::<f32>(&gpu, &exact_items(Op::Sum, len, 5), &layout, Op::Sum.into());
+        }
     }
 
     fn float_scans_repeat_wherever_the_items_lie() {

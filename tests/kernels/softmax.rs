@@ -28,7 +28,11 @@ fn check<T: Float + Item, R: Float + Holds<T>>(gpu: &Gpu, items: &[T], layout: &
     };
     let mut results = gpu.zeros::<R>(items.len()).unwrap();
     gpu.softmax_into(layout.cut(&view), &mut results).unwrap();
-    assert_close(&gpu.download(&results).unwrap(), &expected(reference::softmax), if size_of::<R>() == 2 { 1e-7 } else { 1e-30 });
+    assert_close(
+        &gpu.download(&results).unwrap(),
+        &expected(reference::softmax),
+        if size_of::<R>() == 2 { 1e-7 } else { 1e-30 },
+    );
     gpu.log_softmax_into(layout.cut(&view), &mut results).unwrap();
     assert_close(&gpu.download(&results).unwrap(), &expected(reference::log_softmax), 1e-5);
 

@@ -1,14 +1,19 @@
-// Warp and block collectives inside a kernel: ours if the variant is 0, and else one of CUB's algorithms.
+// Warp and block collectives inside a kernel: ours in variants 0 and 1, and CUB's in 2 and 3. The odd ones rake.
 // Buffers: an item for each thread, and a result. `rows` is blocks, and the parameter is rounds.
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
+#include <warpkit/block/raking.cuh>
 #include <warpkit/block/scan.cuh>
 
 #include "problem.cuh"
 
 constexpr int THREADS = 256;
+
+template <class T, int VARIANT>
+using Storage =
+    warpkit::Conditional<VARIANT == 1, warpkit::RakingStorage<T, THREADS>, warpkit::BlockStorage<T, THREADS>>;
 
 // Each of these gives every thread a result, as a normalisation needs. CUB's reductions leave that to the caller.
 template <class T, int VARIANT>
@@ -16,7 +21,7 @@ struct WarpReduce {
   typename cub::WarpReduce<T>::TempStorage theirs[THREADS / 32];
 
   __device__ T operator()(T x) {
-    if (VARIANT == 0) return warpkit::warp_reduce(x, warpkit::Sum{});
+    if (VARIANT < 2) return warpkit::warp_reduce(x, warpkit::Sum{});
     return __shfl_sync(~0u, cub::WarpReduce<T>(theirs[threadIdx.x / 32]).Sum(x), 0);
   }
 };
@@ -26,7 +31,7 @@ struct WarpScan {
   typename cub::WarpScan<T>::TempStorage theirs[THREADS / 32];
 
   __device__ T operator()(T x) {
-    if (VARIANT == 0) return warpkit::warp_inclusive_scan(x, warpkit::Sum{});
+    if (VARIANT < 2) return warpkit::warp_inclusive_scan(x, warpkit::Sum{});
     cub::WarpScan<T>(theirs[threadIdx.x / 32]).InclusiveSum(x, x);
     return x;
   }
@@ -34,13 +39,13 @@ struct WarpScan {
 
 template <class T, int VARIANT>
 struct BlockReduce {
-  using Cub = cub::BlockReduce<T, THREADS, VARIANT == 1 ? cub::BLOCK_REDUCE_WARP_REDUCTIONS : cub::BLOCK_REDUCE_RAKING>;
+  using Cub = cub::BlockReduce<T, THREADS, VARIANT == 2 ? cub::BLOCK_REDUCE_WARP_REDUCTIONS : cub::BLOCK_REDUCE_RAKING>;
   typename Cub::TempStorage theirs;
-  warpkit::BlockStorage<T, THREADS> ours;
+  Storage<T, VARIANT> ours;
   T total;
 
   __device__ T operator()(T x) {
-    if (VARIANT == 0) return warpkit::block_reduce<THREADS>(x, warpkit::Sum{}, ours);
+    if (VARIANT < 2) return warpkit::block_reduce<THREADS>(x, warpkit::Sum{}, ours);
     x = Cub(theirs).Sum(x);
     if (threadIdx.x == 0) total = x;
     __syncthreads();
@@ -50,12 +55,12 @@ struct BlockReduce {
 
 template <class T, int VARIANT>
 struct BlockScan {
-  using Cub = cub::BlockScan<T, THREADS, VARIANT == 1 ? cub::BLOCK_SCAN_WARP_SCANS : cub::BLOCK_SCAN_RAKING>;
+  using Cub = cub::BlockScan<T, THREADS, VARIANT == 2 ? cub::BLOCK_SCAN_WARP_SCANS : cub::BLOCK_SCAN_RAKING>;
   typename Cub::TempStorage theirs;
-  warpkit::BlockStorage<T, THREADS> ours;
+  Storage<T, VARIANT> ours;
 
   __device__ T operator()(T x) {
-    if (VARIANT == 0) return warpkit::block_inclusive_scan<THREADS>(x, warpkit::Sum{}, ours);
+    if (VARIANT < 2) return warpkit::block_inclusive_scan<THREADS>(x, warpkit::Sum{}, ours);
     Cub(theirs).InclusiveSum(x, x);
     return x;
   }
@@ -75,7 +80,8 @@ template <template <class, int> class Collective, class T>
 cudaError_t run(Problem& p) {
   const auto kernel = p.variant == 0   ? repeat<T, Collective<T, 0>>
                       : p.variant == 1 ? repeat<T, Collective<T, 1>>
-                                       : repeat<T, Collective<T, 2>>;
+                      : p.variant == 2 ? repeat<T, Collective<T, 2>>
+                                       : repeat<T, Collective<T, 3>>;
   kernel<<<p.rows, THREADS, 0, p.stream>>>(p.at<T>(0), p.at<T>(1), p.parameter);
   return cudaGetLastError();
 }

@@ -133,9 +133,9 @@ impl Heat<'_> {
         Ok(())
     }
 
-    /// Times a kernel built from warpkit's headers, which lives in a peer's file.
+    /// Times a kernel built from warpkit's headers, which lives in a peer's file. The fastest counts.
     pub fn ours_in_peer(&mut self, function: &str, problem: impl Fn(usize) -> Problem) -> Result<()> {
-        self.row.ours = self.time(self.gpu, |_, call| self.run(function, problem(call)))?;
+        self.row.ours = self.row.ours.min(self.time(self.gpu, |_, call| self.run(function, problem(call)))?);
         Ok(())
     }
 

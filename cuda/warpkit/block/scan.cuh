@@ -72,13 +72,8 @@ WARPKIT_FN T block_inclusive_scan_first(T value, Op op, u32 count, BlockStorage<
 // Scans N consecutive items from each thread in place, and returns the block's total.
 template <u32 THREADS, class T, u32 N, class Op>
 WARPKIT_FN T block_exclusive_scan(Array<T, N>& items, Op op, T initial, BlockStorage<T, THREADS>& storage) {
-  Prefix<T> prefix = block_exclusive_scan(thread_reduce(items, op), op, initial, storage);
-#pragma unroll
-  for (u32 i = 0; i < N; i++) {
-    const T item = items[i];
-    items[i] = prefix.before;
-    prefix.before = op(prefix.before, item);
-  }
+  const Prefix<T> prefix = block_exclusive_scan(thread_reduce(items, op), op, initial, storage);
+  thread_exclusive_scan(items, op, prefix.before);
   return prefix.total;
 }
 
@@ -86,8 +81,7 @@ template <u32 THREADS, class T, u32 N, class Op>
 WARPKIT_FN T block_inclusive_scan(Array<T, N>& items, Op op, BlockStorage<T, THREADS>& storage) {
   const Prefix<T> prefix = detail::scan_threads(thread_reduce(items, op), op, block_threads<THREADS>(), true, storage);
   if (threadIdx.x > 0) items[0] = op(prefix.before, items[0]);
-#pragma unroll
-  for (u32 i = 1; i < N; i++) items[i] = op(items[i - 1], items[i]);
+  thread_inclusive_scan(items, op);
   return prefix.total;
 }
 

@@ -1,4 +1,4 @@
-// Moving memory ahead of its use.
+// Copies to shared memory that run while the thread goes on.
 #pragma once
 #include <warpkit/core/vector.cuh>
 
@@ -29,21 +29,6 @@ WARPKIT_FN void copy_async(T* to, const T* from) {
 WARPKIT_FN void await_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}
-
-// Asks for `count` items of global memory to be brought into the L2 cache. The whole block calls it.
-template <class T>
-WARPKIT_FN void block_prefetch(const T* items, u32 count) {
-  const u64 begin = (reinterpret_cast<u64>(items) + 15) & ~15ull, end = reinterpret_cast<u64>(items + count) & ~15ull;
-#if __CUDA_ARCH__ >= 900
-  if (threadIdx.x == 0 && begin < end) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin), "r"(u32(end - begin)));
-  }
-#else
-  for (u64 line = begin + 128 * threadIdx.x; line < end; line += 128 * blockDim.x) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
-  }
 #endif
 }
 

@@ -7,10 +7,10 @@ namespace warpkit {
 // The threads that an operation is atomic for, and orders memory for.
 enum class Scope { BLOCK, DEVICE, SYSTEM };
 
-enum class Order { RELAXED, ACQUIRE, RELEASE, ACQUIRE_RELEASE };
+enum class MemoryOrder { RELAXED, ACQUIRE, RELEASE, ACQUIRE_RELEASE };
 
 // PTX spells the scope and the width in the instruction, which must be a literal.
-#define WARPKIT_SCOPED(before, after, ...)                                                  \
+#define WARPKIT_SCOPED(before, after, ...)                                                          \
   if constexpr (SCOPE == Scope::BLOCK) asm volatile(before ".cta" after : __VA_ARGS__ : "memory");  \
   if constexpr (SCOPE == Scope::DEVICE) asm volatile(before ".gpu" after : __VA_ARGS__ : "memory"); \
   if constexpr (SCOPE == Scope::SYSTEM) asm volatile(before ".sys" after : __VA_ARGS__ : "memory");
@@ -29,7 +29,7 @@ class Atomic {
  public:
   WARPKIT_FN explicit Atomic(T* at) : at_(at) {}
 
-  WARPKIT_FN T load(Order order = Order::RELAXED) const {
+  WARPKIT_FN T load(MemoryOrder order = MemoryOrder::RELAXED) const {
     return ordered(order, [&](Bits<T>& value) {
       if constexpr (sizeof(T) == 4) {
         WARPKIT_SCOPED("ld.relaxed", ".b32 %0, [%1];", "=r"(value) : "l"(at_))
@@ -39,7 +39,7 @@ class Atomic {
     });
   }
 
-  WARPKIT_FN void store(T value, Order order = Order::RELAXED) const {
+  WARPKIT_FN void store(T value, MemoryOrder order = MemoryOrder::RELAXED) const {
     ordered(order, [&](Bits<T>&) {
       if constexpr (sizeof(T) == 4) {
         WARPKIT_SCOPED("st.relaxed", ".b32 [%0], %1;", : "l"(at_), "r"(value))
@@ -50,14 +50,14 @@ class Atomic {
   }
 
   // These return the value that was there before.
-#define WARPKIT_UPDATE(name, function, Number)                                                 \
-  WARPKIT_FN T name(T value, Order order = Order::RELAXED) const {                             \
-    return ordered(order, [&](Bits<T>& old) {                                                  \
-      Number* at = reinterpret_cast<Number*>(at_);                                             \
-      if constexpr (SCOPE == Scope::BLOCK) old = function##_block(at, Number(value));          \
-      if constexpr (SCOPE == Scope::DEVICE) old = function(at, Number(value));                 \
-      if constexpr (SCOPE == Scope::SYSTEM) old = function##_system(at, Number(value));        \
-    });                                                                                        \
+#define WARPKIT_UPDATE(name, function, Number)                                          \
+  WARPKIT_FN T name(T value, MemoryOrder order = MemoryOrder::RELAXED) const {          \
+    return ordered(order, [&](Bits<T>& old) {                                           \
+      Number* at = reinterpret_cast<Number*>(at_);                                      \
+      if constexpr (SCOPE == Scope::BLOCK) old = function##_block(at, Number(value));   \
+      if constexpr (SCOPE == Scope::DEVICE) old = function(at, Number(value));          \
+      if constexpr (SCOPE == Scope::SYSTEM) old = function##_system(at, Number(value)); \
+    });                                                                                 \
   }
   WARPKIT_UPDATE(exchange, atomicExch, Bits<T>)
   WARPKIT_UPDATE(fetch_add, atomicAdd, Bits<T>)
@@ -69,7 +69,7 @@ class Atomic {
 #undef WARPKIT_UPDATE
 
   // Stores `value` if `expected` is there.
-  WARPKIT_FN T compare_exchange(T expected, T value, Order order = Order::RELAXED) const {
+  WARPKIT_FN T compare_exchange(T expected, T value, MemoryOrder order = MemoryOrder::RELAXED) const {
     return ordered(order, [&](Bits<T>& old) {
       Bits<T>* at = reinterpret_cast<Bits<T>*>(at_);
       if constexpr (SCOPE == Scope::BLOCK) old = atomicCAS_block(at, Bits<T>(expected), Bits<T>(value));
@@ -80,11 +80,11 @@ class Atomic {
 
  private:
   template <class Access>
-  WARPKIT_FN static T ordered(Order order, Access access) {
+  WARPKIT_FN static T ordered(MemoryOrder order, Access access) {
     Bits<T> result = 0;
-    if (order == Order::RELEASE || order == Order::ACQUIRE_RELEASE) fence<SCOPE>();
+    if (order == MemoryOrder::RELEASE || order == MemoryOrder::ACQUIRE_RELEASE) fence<SCOPE>();
     access(result);
-    if (order == Order::ACQUIRE || order == Order::ACQUIRE_RELEASE) fence<SCOPE>();
+    if (order == MemoryOrder::ACQUIRE || order == MemoryOrder::ACQUIRE_RELEASE) fence<SCOPE>();
     return result;
   }
 

@@ -34,7 +34,7 @@ WARPKIT_FN void grid_sync(u32* counter) {
   if (threadIdx.x == 0) {
     // The blocks' shares add up to the top bit, so it flips when the last one arrives.
     const Atomic<u32> arrivals(counter);
-    const u32 before = arrivals.fetch_add(blockIdx.x == 0 ? PHASE - (gridDim.x - 1) : 1, Order::RELEASE);
+    const u32 before = arrivals.fetch_add(blockIdx.x == 0 ? PHASE - (gridDim.x - 1) : 1, MemoryOrder::RELEASE);
     while (((arrivals.load() ^ before) & PHASE) == 0) {
     }
     fence();

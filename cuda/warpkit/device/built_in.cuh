@@ -1,8 +1,8 @@
-// The folds behind `Op`, argmin and argmax. The operator, the sign and the order are data, so few kernels serve them all.
+// The folds behind `Op`, argmin and argmax. The operator, the sign and the order are data, so few kernels serve them
+// all.
 #pragma once
 #include <warpkit/core/extreme.cuh>
 #include <warpkit/device/fold.cuh>
-#include <warpkit/warp/reduce.cuh>
 
 namespace warpkit::detail {
 
@@ -69,8 +69,12 @@ struct Arithmetic {
     return (*this)(total, thread_reduce(lifted, *this));
   }
 
+  WARPKIT_FN Total across_lanes(Total total, u32 lanes) const {
+    return a.op == FOLD_SUM ? warp_reduce(total, Sum{}, lanes) : warp_reduce(total, *this, lanes);
+  }
+
   // The result has the width of the items or of the total.
-  WARPKIT_FN void store(u64 segment, Total total, u64) const {
+  WARPKIT_FN void store(u64 segment, Total total) const {
     if (a.result_bytes == sizeof(Item)) {
       static_cast<Item*>(a.results)[segment] = Item(total);
     } else {
@@ -119,7 +123,14 @@ struct ArgGreatest {
     return (*this)(total, {greatest_key(bit_cast<Vector<T>>(words), rising), u32(at), u32(at >> 32)});
   }
 
-  WARPKIT_FN void store(u64 segment, Total total, u64 begin) const {
+  WARPKIT_FN Total across_lanes(Total total, u32 lanes) const {
+    const Key<T> key = warp_reduce(total.key, Max{}, lanes);
+    const u64 index = ~warp_reduce(total.key == key ? ~total.index() : 0, Max{}, lanes);
+    return {key, u32(index), u32(index >> 32)};
+  }
+
+  WARPKIT_FN void store(u64 segment, Total total) const {
+    const u64 begin = a.plan.shape.segment(segment).begin;
     const bool exists = total.index() != identity().index();
     T item = from_bits<T>(a.identity);
     u64 at = total.index();
@@ -144,9 +155,7 @@ template <class Fold>
 struct OwnStore {
   Fold fold;
 
-  WARPKIT_FN void operator()(u64 segment, typename Fold::Total total, u64 begin) const {
-    fold.store(segment, total, begin);
-  }
+  WARPKIT_FN void operator()(u64 segment, typename Fold::Total total) const { fold.store(segment, total); }
 };
 
 }  // namespace warpkit::detail

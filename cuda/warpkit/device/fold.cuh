@@ -8,21 +8,22 @@
 //   Total operator()(Total earlier, Total later)
 // `WithIdentity` makes one of an operator that has no identity. For `reduce_rows` it must be commutative, and have
 //   Total absorb(Total, Array<Item, N>, u64 index)
+//   Total across_lanes(Total, u32 lanes), which is warp_reduce or something quicker
 //
-// A store takes the results: see `Store` for a scan's. A reduction's is a function of (segment, total, index of the
-// segment's first item).
+// A store takes the results: see `Store` for a scan's. A reduction's is a function of (segment, total).
 #pragma once
 #include <warpkit/core/async.cuh>
-#include <warpkit/core/operators.cuh>
+#include <warpkit/core/prefetch.cuh>
 #include <warpkit/device/shape.cuh>
+#include <warpkit/warp/reduce.cuh>
 
 namespace warpkit::detail {
 
 // How a launch divides the work.
 WARPKIT_MIRROR struct FoldPlan {
   Shape shape;
-  void* state;     // By rows, a counter for each row. By tiles, the tree of their totals.
-  void* partials;  // By rows: a total for each part.
+  void* state;     // By rows, counters and mailboxes, all zero. By tiles, the tree of their totals.
+  void* partials;  // For `normalize`: a total for each segment.
   u32 lanes;       // By rows: how many threads of a warp take a row, or 0 if whole blocks do.
   u32 parts;       // By rows: how many blocks take a row.
   u32 segments;    // By tiles: how many segments each block of a reduction checks for emptiness.
@@ -52,7 +53,8 @@ struct Load {
     copy_async<N>(to, from + at);
   }
 
-  WARPKIT_FN void prefetch(u64 at, u32 count) const { block_prefetch(from + at, count); }
+  // One thread calls it.
+  WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(from + at, count); }
 };
 
 template <class T, class Function>
@@ -116,6 +118,8 @@ struct WithIdentity {
     for (u32 i = 0; i < N; i++) total = (*this)(total, {items[i], true});
     return total;
   }
+
+  WARPKIT_FN Total across_lanes(Total total, u32 lanes) const { return warp_reduce(total, *this, lanes); }
 };
 
 }  // namespace warpkit::detail

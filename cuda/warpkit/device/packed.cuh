@@ -29,6 +29,25 @@ struct Packed {
     return min(is_ragged() ? max(shape.bound(segment), origin) - origin : segment * shape.longest, length);
   }
 
+  // Shares `count` segments from `first` among the block's threads, and calls `visit(segment, start, end)` for each.
+  template <class Visit>
+  WARPKIT_FN void for_each_segment(u64 first, u32 count, Visit visit) const {
+    const auto bounds = [&](u32 i) -> Array<u64, 2> {
+      const u64 segment = first + i;
+      if (!is_ragged()) return {origin + start(segment), origin + start(segment + 1)};
+      return {load_index(shape.bounds, shape.wide, segment), load_index(shape.bounds, shape.wide, segment + 1)};
+    };
+    if (threadIdx.x >= count) return;
+    // Each turn's offsets are loaded during the turn before.
+    Array<u64, 2> next = bounds(threadIdx.x);
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
+      const Array<u64, 2> now = next;
+      if (i + blockDim.x < count) next = bounds(i + blockDim.x);
+      visit(first + i, min(now[0] - origin, length), min(now[1] - origin, length));
+    }
+  }
+
   // The segment that holds `position`, given that it is one of `low` to `high`.
   WARPKIT_FN u64 segment_at(u64 position, u64 low, u64 high) const {
     while (low < high) {

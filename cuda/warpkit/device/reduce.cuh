@@ -1,6 +1,5 @@
 // One total for each segment.
 #pragma once
-#include <warpkit/core/barrier.cuh>
 #include <warpkit/device/built_in.cuh>
 #include <warpkit/device/team.cuh>
 #include <warpkit/device/tile.cuh>
@@ -15,25 +14,33 @@ WARPKIT_FN void reduce_rows(const FoldPlan& plan, const Loader& load, const Fold
   admit_next_kernel();
   await_previous_kernel();
 
-  // Fold this block's part of the row.
+  // Fold this block's part of the row. If there are several, find out meanwhile whether it was the last to start.
   const Team team(plan);
+  u64* const counter = static_cast<u64*>(plan.state) + team.row;
+  u32 ticket = 0;
+  if (plan.parts > 1 && threadIdx.x == 0) ticket = atomicInc(reinterpret_cast<u32*>(counter), plan.parts - 1);
   Total total = combine_team(team.fold_share(load, fold), fold, plan.lanes, storage);
 
-  // The last block to finish combines the parts, in an order that does not depend on which it is.
+  // That block can wait for the others. It combines the parts, in an order that does not depend on which block it is.
   if (plan.parts > 1) {
-    Total* partials = static_cast<Total*>(plan.partials) + team.row * plan.parts;
-    if (threadIdx.x == 0) partials[team.part] = total;
-    if (!is_last_block(static_cast<u32*>(plan.state) + team.row, plan.parts)) return;
+    u64* const mailboxes = static_cast<u64*>(plan.state) + plan.shape.count;
+    const u32 first = team.row * plan.parts;
+    if (threadIdx.x == 0) Mailbox<Total>(mailboxes, first + team.part).post(total, 1);
+    if (!__syncthreads_or(ticket == plan.parts - 1)) return;
     total = fold.identity();
-#pragma unroll 2
-    for (u32 part = threadIdx.x; part < plan.parts; part += blockDim.x) total = fold(total, partials[part]);
-    total = combine_team(total, fold, 0, storage);
+#pragma unroll 1
+    for (u32 part = threadIdx.x; part < plan.parts; part += blockDim.x) {
+      const Mailbox<Total> mailbox(mailboxes, first + part);
+      total = fold(total, mailbox.await(1));
+      mailbox.clear();
+    }
+    total = combine_team(total, fold, plan.parts <= WARP_SIZE ? WARP_SIZE : 0, storage);
   }
-  if (team.has_row && (plan.lanes ? team.rank : threadIdx.x) == 0) store(team.row, total, team.span.begin);
+  if (team.has_row && (plan.lanes ? team.rank : threadIdx.x) == 0) store(team.row, total);
 }
 
 // For any fold and any shape. It needs shared memory for a total from each thread. Where rows have gaps, the indices
-// that the fold and the store get do not count them.
+// that the fold gets do not count them.
 template <class Loader, class Fold, class Storer>
 WARPKIT_FN void reduce_tiles(const FoldPlan& plan, const Loader& load, const Fold& fold, const Storer& store) {
   using Total = typename Fold::Total;
@@ -41,31 +48,33 @@ WARPKIT_FN void reduce_tiles(const FoldPlan& plan, const Loader& load, const Fol
   __shared__ typename ReduceTile::Storage storage;
   admit_next_kernel();
   await_previous_kernel();
+
+  // Load a tile, and find what comes before each thread's items.
   ReduceTile tile(plan, load, fold, storage);
-  const Packed& packed = tile.packed;
+  if (tile.count > 0) {
+    tile.finish_loading();
+    Total* carries = tile.template spare_shared<Total>();
+    carries[threadIdx.x] = tile.carry(fold.identity());
+    __syncthreads();
 
-  // Empty segments are in no tile. While the items load, each block looks through an equal share of all segments.
-  const u64 first = u64(blockIdx.x) * plan.segments, end = min(first + plan.segments, plan.shape.count);
-#pragma unroll 1
-  for (u64 segment = first + threadIdx.x; segment < end; segment += blockDim.x) {
-    if (packed.start(segment + 1) <= packed.start(segment)) store(segment, fold.identity(), 0);
+    // A segment that ends here is one such carry and at most one thread's items.
+    const u32 reciprocal = ~0u / tile.share;
+    tile.for_each_segment([&](u64 segment, i32 start, u32 end) {
+      if (end - 1 >= tile.count) return;
+      const u32 owner = __umulhi(end, reciprocal);  // (end - 1) / share
+      const i32 owned = owner * tile.share;
+      Total total = fold.identity();
+      if (start < owned) total = carries[owner];
+      store(segment, tile.fold(total, max(start, owned), end));
+    });
   }
-  if (tile.count == 0) return;
 
-  // Find what comes before each thread's items.
-  tile.finish_loading();
-  Total* carries = tile.template spare_shared<Total>();
-  carries[threadIdx.x] = tile.carry(fold.identity());
-  __syncthreads();
-
-  // A segment that ends here is one such carry and at most one thread's items.
-  tile.for_each_segment([&](u64 segment, u64 start, u64 end) {
-    if (end - tile.begin - 1 >= tile.count) return;
-    const u32 to = end - tile.begin, owner = (to - 1) / tile.share, owned = owner * tile.share;
-    const bool is_carried = start < tile.begin + owned;
-    const Total total = tile.fold(is_carried ? carries[owner] : fold.identity(), is_carried ? owned : start - tile.begin, to);
-    store(segment, total, packed.origin + start);
-  });
+  // Empty segments are in no tile, so each block looks through an equal share of all segments.
+  const u64 first = min(u64(blockIdx.x) * plan.segments, plan.shape.count);
+  tile.packed.for_each_segment(first, min(plan.shape.count - first, u64(plan.segments)),
+                               [&](u64 segment, u64 start, u64 end) {
+                                 if (end <= start) store(segment, fold.identity());
+                               });
 }
 
 template <class Fold>

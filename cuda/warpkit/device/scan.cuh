@@ -41,8 +41,9 @@ WARPKIT_FN void scan(const FoldPlan& plan, const Loader& load, const Fold& fold,
   __syncthreads();
 
   // Write them out, neighbouring threads to neighbouring addresses.
-  tile.for_each_slot([&](u32 slot, u64 index) { store.items(index, load_aligned<N>(tile.template items<Result>(slot))); },
-                     [&](u32 slot, u32 i, u64 index) { store(index, tile.template items<Result>(slot)[i]); });
+  tile.for_each_slot(
+      [&](u32 slot, u64 index) { store.items(index, load_aligned<N>(tile.template items<Result>(slot))); },
+      [&](u32 slot, u32 i, u64 index) { store(index, tile.template items<Result>(slot)[i]); });
 }
 
 template <class Fold, class Result>

@@ -31,10 +31,9 @@ struct SumOfExps {
   WARPKIT_FN ExpSum identity() const { return {-LARGEST, 0}; }
   WARPKIT_FN ExpSum lift(T item, u64) const { return absorb(identity(), Array<T, 1>{item}, 0); }
 
-  // The intrinsics stop the compiler from fusing one product and not the other, which would not be commutative.
   WARPKIT_FN ExpSum operator()(ExpSum x, ExpSum y) const {
     const f32 peak = fmaxf(x.peak, y.peak);
-    return {peak, __fmul_rn(x.scaled, quick_exp(x.peak - peak)) + __fmul_rn(y.scaled, quick_exp(y.peak - peak))};
+    return {peak, x.scaled * quick_exp(x.peak - peak) + y.scaled * quick_exp(y.peak - peak)};
   }
 
   template <u32 N>
@@ -48,12 +47,19 @@ struct SumOfExps {
     return {peak, total.scaled * quick_exp(total.peak - peak) + scaled};
   }
 
+  WARPKIT_FN ExpSum across_lanes(ExpSum total, u32 lanes) const {
+    // As integers, the hardware can compare them.
+    const auto rising = [](i32 bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
+    const f32 peak = __int_as_float(rising(warp_reduce(rising(__float_as_int(total.peak)), Max{}, lanes)));
+    return {peak, warp_reduce(__fmul_rn(total.scaled, quick_exp(total.peak - peak)), Sum{}, lanes)};
+  }
+
   // The logarithm, or the sum itself for `normalize`.
-  WARPKIT_FN void store(u64 segment, ExpSum total, u64) const {
+  WARPKIT_FN void store(u64 segment, ExpSum total) const {
     if (a.result_bytes == sizeof(ExpSum)) {
       static_cast<ExpSum*>(a.results)[segment] = total;
     } else {
-      Arithmetic<T, f32>{a}.store(segment, total.peak + logf(total.scaled), 0);
+      Arithmetic<T, f32>{a}.store(segment, total.peak + logf(total.scaled));
     }
   }
 };
@@ -89,32 +95,53 @@ class Normalizer {
   f32 peak_, scale_;
 };
 
-// Some lanes, a block or a cluster to a row. Its second reading finds the row in the cache.
+// Some lanes, a block or a cluster to a row, which waits in dynamic shared memory so that it is read only once.
 template <class T>
 WARPKIT_FN void softmax_rows(const FoldArguments& a) {
+  constexpr u32 N = VECTOR_ITEMS<T>;
   __shared__ BlockStorage<ExpSum, DYNAMIC> storage;
-  __shared__ ExpSum parts[16];
+  __shared__ ExpSum part;
   const Cluster cluster = Cluster::launched();
-  cluster.announce_start();
+  const SumOfExps<T> fold{a};
   admit_next_kernel();
   await_previous_kernel();
+  const Team team(a.plan);
+  const auto load = items_of<SumOfExps<T>>(a);
+  const u32 length = team.span.length, tail = length / N * N;
+  const auto for_each_vector = [&](auto visit) {
+    T* slot = dynamic_shared<T>() + threadIdx.x * N;
+#pragma unroll 2
+    for (u32 at = team.rank * N; at < tail; at += team.size * N, slot += blockDim.x * N)
+      visit(slot, team.span.begin + at);
+  };
+  const auto for_each_single = [&](auto visit) {
+#pragma unroll 1
+    for (u32 at = tail + team.rank; at < length; at += team.size)
+      visit(Array<T, 1>{load(team.span.begin + at)}, team.span.begin + at);
+  };
 
   // Sum this block's part of the row.
-  const Team team(a.plan);
-  const SumOfExps<T> fold{a};
-  const auto load = items_of<SumOfExps<T>>(a);
-  ExpSum sum = combine_team(team.fold_share(load, fold), fold, a.plan.lanes, storage);
+  ExpSum sum = fold.identity();
+  for_each_vector([&](T* slot, u64 at) { load.template stage<N>(slot, at); });
+  for_each_single([&](auto items, u64 at) { sum = fold.absorb(sum, items, at); });
+  await_copies();
+  for_each_vector([&](T* slot, u64 at) { sum = fold.absorb(sum, load_aligned<N>(slot), at); });
+  sum = combine_team(sum, fold, a.plan.lanes, storage);
 
-  // Tell the cluster's other blocks.
+  // Add the other blocks' parts.
   if (cluster.size > 1) {
-    cluster.await_start();
-    if (threadIdx.x < cluster.size) *cluster.peer(parts + cluster.rank, threadIdx.x) = sum;
+    if (threadIdx.x == 0) part = sum;
     cluster.sync();
-    sum = combine_team(parts[lane_index() & (cluster.size - 1)], fold, cluster.size, storage);
+    sum = fold.across_lanes(lane_index() < cluster.size ? *cluster.peer(&part, lane_index()) : fold.identity(),
+                            WARP_SIZE);
+    cluster.arrive();
   }
 
+  // Write the results. The block must not end while others read its part.
   const Normalizer<T> normalize(a, sum);
-  team.stream<T>(load, normalize, [&](T item, u64 at) { normalize(Array<T, 1>{item}, at); });
+  for_each_vector([&](T* slot, u64 at) { normalize(load_aligned<N>(slot), at); });
+  for_each_single(normalize);
+  cluster.wait();
 }
 
 // For any shape, after a reduction has left each segment's sum in `plan.partials`.

@@ -21,18 +21,20 @@ struct Team {
       row = (u64(blockIdx.x) * blockDim.x + threadIdx.x) >> (bit_width(plan.lanes) - 1);
       part = 0, rank = threadIdx.x & (plan.lanes - 1), size = plan.lanes;
     } else {
-      row = blockIdx.x / plan.parts;
+      row = plan.shape.count == 1 ? 0 : plan.parts == 1 ? blockIdx.x : blockIdx.x / plan.parts;
       part = blockIdx.x - u32(row) * plan.parts, rank = part * blockDim.x + threadIdx.x, size = plan.parts * blockDim.x;
     }
     has_row = row < plan.shape.count;
     span = has_row ? plan.shape.segment(row) : Span{};
   }
 
-  // Calls `vector(items, index)` for this thread's share of the row, and `single(item, index)` for what is left at its
-  // end. Shares go by index, not by address, so that a sum's rounding does not depend on where the row lies.
-  template <class Item, class Loader, class OnVector, class OnSingle>
-  WARPKIT_FN void stream(const Loader& load, OnVector vector, OnSingle single) const {
+  // The total of this thread's share. Shares go by index, not by address, so that a sum's rounding does not depend on
+  // where the row lies.
+  template <class Loader, class Fold>
+  WARPKIT_FN auto fold_share(const Loader& load, const Fold& fold) const {
+    using Item = typename Fold::Item;
     constexpr u32 N = ITEMS_AT_ONCE<sizeof(Item)>;
+    auto total = fold.identity();
     const u64 end = span.begin + span.length / N * N;
     const u32 step = size * N;
 #pragma unroll 1
@@ -45,39 +47,26 @@ struct Team {
       }
 #pragma unroll
       for (u32 i = 0; i < TEAM_BATCH; i++) {
-        if (i * step < left) vector(bit_cast<Array<Item, N>>(batch[i]), at + i * step);
+        if (i * step < left) total = fold.absorb(total, bit_cast<Array<Item, N>>(batch[i]), at + i * step);
       }
     }
 #pragma unroll 1
-    for (u64 at = end + rank; at < span.end(); at += size) single(load(at), at);
-  }
-
-  // The total of this thread's share.
-  template <class Loader, class Fold>
-  WARPKIT_FN auto fold_share(const Loader& load, const Fold& fold) const {
-    auto total = fold.identity();
-    stream<typename Fold::Item>(
-        load, [&](const auto& items, u64 at) { total = fold.absorb(total, items, at); },
-        [&](auto item, u64 at) { total = fold(total, fold.lift(item, at)); });
+    for (u64 at = end + rank; at < span.end(); at += size) total = fold(total, fold.lift(load(at), at));
     return total;
   }
 };
 
-// Combines the totals of each `lanes` lanes, or of the block if that is 0. Blocks are a power of two of whole warps.
+// Combines the totals of each `lanes` lanes, or of the block if that is 0. Blocks are whole warps.
 template <class Total, class Fold>
 WARPKIT_FN Total combine_team(Total total, const Fold& fold, u32 lanes, BlockStorage<Total, DYNAMIC>& storage) {
-  const auto combine = [&](u32 width) {
-#pragma unroll 1
-    for (u32 distance = 1; distance < width; distance *= 2) total = fold(total, shuffle_xor(total, distance));
-  };
-  combine(lanes ? lanes : WARP_SIZE);
+  if (lanes && lanes < WARP_SIZE) return fold.across_lanes(total, lanes);
+  total = fold.across_lanes(total, WARP_SIZE);
   if (lanes) return total;
   if (lane_index() == 0) storage[warp_index()] = total;
   __syncthreads();
-  const u32 warps = blockDim.x / WARP_SIZE;
-  total = storage[lane_index() & (warps - 1)];
-  combine(warps);
-  return total;
+  total = fold.identity();
+  if (lane_index() < blockDim.x / WARP_SIZE) total = storage[lane_index()];
+  return fold.across_lanes(total, WARP_SIZE);
 }
 
 }  // namespace warpkit::detail

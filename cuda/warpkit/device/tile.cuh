@@ -58,28 +58,29 @@ class Tile {
         fold_(fold),
         storage_(storage),
         prefixes_(plan.state, packed.shape.kind == SHAPE_ROWS ? gridDim.x : div_ceil<u64>(packed.length, capacity()),
-                  storage.prefixes) {
-    index_ = prefixes_.draw(plan.resident);
+                  plan.resident, storage.prefixes) {
+    index_ = prefixes_.draw();
     begin = u64(index_) * capacity();
     count = items_from(begin);
     for_each_slot([&](u32 slot, u64 index) { load.template stage<N>(items<Item>(slot), index); },
                   [&](u32 slot, u32 i, u64 index) { items<Item>(slot)[i] = load(index); });
+    prefixes_.check_in();
 
     // This keeps DRAM busy while tiles wait for their prefixes.
     const u64 later = begin + u64(plan.ahead) * capacity();
-    if (plan.ahead && !packed.has_gaps()) load.prefetch(packed.origin + later, items_from(later));
+    if (plan.ahead && threadIdx.x == 0 && !packed.has_gaps()) load.prefetch(packed.origin + later, items_from(later));
   }
 
   // Marks the heads, and waits for the items.
   WARPKIT_FN void finish_loading() {
 #pragma unroll 1
-    for (u32 word = threadIdx.x; word < capacity() / 32; word += blockDim.x) head_bits()[word] = word == 0 && begin == 0;
+    for (u32 word = threadIdx.x; word < capacity() / 32; word += blockDim.x)
+      head_bits()[word] = word == 0 && begin == 0;
     packed.find_segments(begin, begin + count - 1, storage_.segments);
     if (packed.shape.count > 1) {
       __syncthreads();
-      for_each_segment([&](u64, u64 start, u64) {
-        const u64 at = start - begin;
-        if (at < count) atomicOr(head_bits() + u32(at) / 32, 1u << at % 32);
+      for_each_segment([&](u64, u32 start, u32) {
+        if (start < count) atomicOr(head_bits() + start / 32, 1u << start % 32);
       });
     }
     await_copies();
@@ -111,11 +112,16 @@ class Tile {
   // Folds the tile's items from `from` up to `to` onto `total`.
   WARPKIT_FN Total fold(Total total, u32 from, u32 to) const {
 #pragma unroll 1
-    for (u32 at = from / N * N; at < to; at += N) {
+    for (u32 at = from / N * N; at < to && from < to; at += N) {
       const Array<Item, N> held = load_aligned<N>(items<Item>(at / N));
+      if (at >= from && at + N <= to) {
 #pragma unroll
-      for (u32 i = 0; i < N; i++) {
-        if (at + i >= from && at + i < to) total = fold_(total, lift(held[i], at + i));
+        for (u32 i = 0; i < N; i++) total = fold_(total, lift(held[i], at + i));
+      } else {
+#pragma unroll
+        for (u32 i = 0; i < N; i++) {
+          if (at + i - from < to - from) total = fold_(total, lift(held[i], at + i));
+        }
       }
     }
     return total;
@@ -148,18 +154,24 @@ class Tile {
     }
   }
 
-  // Calls `visit(segment, start, end)` once for each segment that has items here, in some thread.
+  // Calls `visit(segment, start, end)` once for each segment that has items here, in some thread. Its bounds count from
+  // the tile's first item, and are clamped to one beyond the tile.
   template <class Visit>
   WARPKIT_FN void for_each_segment(Visit visit) const {
     const u64 first = storage_.segments[0], last = max(first, storage_.segments[1]);
-    // Amid a crowd of empty segments it is quicker to search from each item than to go through them.
-    const bool is_crowded = last - first > 4 * capacity();
-    const u32 steps = is_crowded ? count : last - first + 1;
+    const auto local = [&](u64 position) { return i32(min(max(i64(position - begin), i64(-1)), i64(count + 1))); };
+    if (last - first <= 4 * capacity()) {
+      return packed.for_each_segment(first, last - first + 1, [&](u64 segment, u64 start, u64 end) {
+        if (start < end) visit(segment, local(start), local(end));
+      });
+    }
+    // Amid a crowd of empty segments, each thread searches for those that start among its own items.
 #pragma unroll 1
-    for (u32 step = threadIdx.x; step < steps; step += blockDim.x) {
-      const u64 segment = is_crowded ? packed.segment_at(begin + step, first, last) : first + step;
-      const u64 start = packed.start(segment), end = packed.start(segment + 1);
-      if (start < end && (!is_crowded || step == 0 || start == begin + step)) visit(segment, start, end);
+    for (i32 at = threadIdx.x * share, stop = min(at + share, count); at < stop;) {
+      const u64 segment = packed.segment_at(begin + at, first, last);
+      const i32 start = local(packed.start(segment)), end = local(packed.start(segment + 1));
+      if (at == 0 || start == at) visit(segment, start, end);
+      at = max(end, at + 1);
     }
   }
 

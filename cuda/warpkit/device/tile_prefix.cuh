@@ -7,7 +7,7 @@
 // The state starts as zeros and needs no clearing between launches: every word carries the tag of the launch that
 // wrote it. It is a counter, a high-water mark, and a u64 for each four bytes of each node.
 #pragma once
-#include <warpkit/core/atomic.cuh>
+#include <warpkit/device/mailbox.cuh>
 #include <warpkit/warp/reduce.cuh>
 
 namespace warpkit::detail {
@@ -16,90 +16,79 @@ WARPKIT_MIRROR constexpr u64 TILE_STATE_HEADER = 16;  // Words.
 
 template <class T>
 class TilePrefix {
-  static constexpr u32 WORDS = (sizeof(T) + 3) / 4, DIGIT = 5, MAX_LEVELS = 7;
+  static constexpr u32 DIGIT = 5;
   // Tags come round after 2^31 launches. Sweeping twice as often leaves no word that old.
   static constexpr u32 TAGGED = 1u << 31, SWEEP_PERIOD = 1u << 30;
 
  public:
   struct Storage {
     u64 ticket;
-    Uninitialized<T, MAX_LEVELS> levels;
+    Uninitialized<T, WARP_SIZE> groups;  // Of earlier tiles, from the nearest.
   };
 
-  // The first `tiles` of the grid's blocks get work. Every block must `draw`.
-  WARPKIT_FN TilePrefix(void* state, u32 tiles, Storage& storage)
-      : state_(static_cast<u64*>(state)), tiles_(tiles), storage_(storage) {}
+  // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
+  WARPKIT_FN TilePrefix(void* state, u32 tiles, bool resident, Storage& storage)
+      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
 
-  // This block's tile. The whole block calls it. If all blocks are `resident` there is no need to wait for the
-  // counter, and a barrier must come before `exclusive`.
-  WARPKIT_FN u32 draw(bool resident) const {
-    if (gridDim.x == 1) return 0;
-    if (threadIdx.x == blockDim.x - 1) {
-      const u64 ticket = storage_.ticket = Atomic<u64>(state_).fetch_add(1);
-      if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
-    }
-    if (resident) return blockIdx.x;
+  // This block's tile. Every thread of the grid calls `draw`, starts its loads, and calls `check_in`.
+  WARPKIT_FN u32 draw() const {
+    if (resident_) return blockIdx.x;
+    take_ticket();
     __syncthreads();
     return u32(storage_.ticket);
+  }
+
+  // Resident blocks need the counter only for the tag. A barrier must come between this and `exclusive`.
+  WARPKIT_FN void check_in() const {
+    if (resident_ && gridDim.x > 1) take_ticket();
   }
 
   // Publishes this tile's total, and combines those of the tiles before it. The whole block calls it, in whole warps.
   template <class Op>
   WARPKIT_FN T exclusive(u32 tile, T total, Op op, T identity) const {
     if (gridDim.x == 1) return identity;
-    if (threadIdx.x == 0) publish(tile, total);
+    const u32 tag = storage_.ticket >> 32 | TAGGED;
+    if (threadIdx.x == 0) node(tile).post(total, tag);
 
-    // A warp to a level. The first takes those that this tile completes, since each builds on the one below.
-    const u32 levels = div_ceil(bit_width(tile), DIGIT), completed = (__ffs(~tile) - 1) / DIGIT;
-    u32 first_node = 0;
+    // With a thread for each tile, reading all the leaves saves the wait for the nodes above them. Otherwise each level
+    // gets a warp, and the first takes those that this tile completes, since each builds on the one below.
+    const bool is_flat = this->is_flat();
+    const u32 groups = is_flat ? div_ceil(tile, WARP_SIZE) : div_ceil(bit_width(tile), DIGIT);
+    const u32 completed = is_flat ? 0 : (__ffs(~tile) - 1) / DIGIT;
 #pragma unroll 1
-    for (u32 level = 0, turn = 0; level < levels; level++) {
-      const u32 node = tile >> DIGIT * level, next_level = first_node + (tiles_ >> DIGIT * level);
-      if (warp_index() == (level < completed ? 0 : turn)) {
-        const T sibling = lane_index() < node % 32 ? await(first_node + node / 32 * 32 + lane_index()) : identity;
-        const T siblings = warp_reduce(sibling, op);
+    for (u32 group = is_flat ? warp_index() : 0, level_start = 0, turn = group; group < groups; group++) {
+      const u32 end = is_flat ? tile : tile >> DIGIT * group;
+      const u32 first = is_flat ? (groups - 1 - group) * WARP_SIZE : end / WARP_SIZE * WARP_SIZE;
+      const u32 next_level = level_start + (tiles_ >> DIGIT * group);
+      if (warp_index() == (group < completed ? 0 : turn)) {
+        T nodes = identity;
+        if (first + lane_index() < end) nodes = node(level_start + first + lane_index()).await(tag);
+        nodes = warp_reduce(nodes, op);
         if (lane_index() == 0) {
-          storage_.levels[level] = siblings;
-          if (level < completed) publish(next_level + node / 32, total = op(siblings, total));
+          storage_.groups[group] = nodes;
+          if (group < completed) node(next_level + end / WARP_SIZE).post(total = op(nodes, total), tag);
         }
       }
-      first_node = next_level;
+      if (is_flat) break;
+      level_start = next_level;
       turn = (turn + 1) * WARP_SIZE < blockDim.x ? turn + 1 : 0;
     }
     __syncthreads();
 
     T before = identity;
 #pragma unroll 1
-    for (u32 level = 0; level < levels; level++) before = op(storage_.levels[level], before);
+    for (u32 group = 0; group < groups; group++) before = op(storage_.groups[group], before);
     return before;
   }
 
  private:
-  WARPKIT_FN u32 tag() const { return storage_.ticket >> 32 | TAGGED; }
-  WARPKIT_FN Atomic<u64> word(u64 index) const { return Atomic<u64>(state_ + TILE_STATE_HEADER + index); }
+  WARPKIT_FN bool is_flat() const { return tiles_ <= blockDim.x; }
+  WARPKIT_FN Mailbox<T> node(u32 index) const { return {state_ + TILE_STATE_HEADER, index}; }
 
-  WARPKIT_FN void publish(u32 node, T value) const {
-    u32 words[WORDS] = {};
-    memcpy(words, &value, sizeof(T));
-#pragma unroll
-    for (u32 i = 0; i < WORDS; i++) word(u64(node) * WORDS + i).store(u64(tag()) << 32 | words[i]);
-  }
-
-  WARPKIT_FN T await(u32 node) const {
-    const u32 expected = tag();
-    u32 words[WORDS];
-    for (bool ready = false; !ready;) {
-      ready = true;
-#pragma unroll
-      for (u32 i = 0; i < WORDS; i++) {
-        const u64 seen = word(u64(node) * WORDS + i).load();
-        ready &= seen >> 32 == expected;
-        words[i] = u32(seen);
-      }
-    }
-    Uninitialized<T> value;
-    memcpy(value.bytes, words, sizeof(T));
-    return value[0];
+  WARPKIT_FN void take_ticket() const {
+    if (threadIdx.x != blockDim.x - 1) return;
+    const u64 ticket = storage_.ticket = Atomic<u64>(state_).fetch_add(1);
+    if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
   }
 
   // Run by whoever draws the last ticket.
@@ -107,17 +96,20 @@ class TilePrefix {
     Atomic<u64>(state_).store(u64(launch + 1) << 32);
     u64 used = 0;
 #pragma unroll 1
-    for (u32 nodes = tiles_; nodes > 0; nodes /= 32) used += u64(nodes) * WORDS;
+    for (u32 nodes = tiles_; nodes > 0; nodes = is_flat() ? 0 : nodes / WARP_SIZE)
+      used += u64(nodes) * Mailbox<T>::WORDS;
     const Atomic<u64> most_used(state_ + 1);
     most_used.fetch_max(used);
     if ((launch + 1) % SWEEP_PERIOD == 0) {
 #pragma unroll 1
-      for (u64 stale = most_used.load(); stale > used; stale--) word(stale - 1).store(0);
+      for (u64 stale = most_used.load(); stale > used; stale--)
+        Mailbox<u32>(state_ + TILE_STATE_HEADER + stale - 1, 0).clear();
     }
   }
 
   u64* state_;
   u32 tiles_;
+  bool resident_;
   Storage& storage_;
 };
 

@@ -28,6 +28,23 @@ WARPKIT_FN T scan_lanes(T value, Op op, u32 lanes, bool live, u32 members) {
 
 }  // namespace detail
 
+// Scans one thread's items in place.
+template <class T, u32 N, class Op>
+WARPKIT_FN void thread_inclusive_scan(Array<T, N>& items, Op op) {
+#pragma unroll
+  for (u32 i = 1; i < N; i++) items[i] = op(items[i - 1], items[i]);
+}
+
+template <class T, u32 N, class Op>
+WARPKIT_FN void thread_exclusive_scan(Array<T, N>& items, Op op, T initial) {
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    const T item = items[i];
+    items[i] = initial;
+    if (i + 1 < N) initial = op(initial, item);
+  }
+}
+
 // Combines the values of the lanes up to and including this one, in lane order, within each aligned group of `lanes`
 // lanes, a power of two. All 32 lanes call it.
 template <class T, class Op>

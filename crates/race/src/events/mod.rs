@@ -1,7 +1,7 @@
 //! The rows of the race, one file for each family of algorithms.
 
-mod sort;
 mod reduce_scan;
+mod sort;
 mod top_k;
 
 use anyhow::Result;

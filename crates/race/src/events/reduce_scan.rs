@@ -16,7 +16,8 @@ const EXACT: Values = Values::Percent(3);
 pub fn run(race: &Race) -> Result<()> {
     for power in [12, 16, 20, 24, 28] {
         let streaming = Target::PeerOrFloor(1.0, 0.97);
-        let (sums, argmaxes) = if power < 24 { (Target::Peer(1.0), Target::Peer(1.2)) } else { (streaming.clone(), streaming) };
+        let (sums, argmaxes) =
+            if power < 24 { (Target::Peer(1.0), Target::Peer(1.2)) } else { (streaming.clone(), streaming) };
         sum(race, format!("sum/f32/2^{power}"), 1, 1 << power, sums)?;
         argmax(race, format!("argmax/f32/2^{power}"), 1, 1 << power, argmaxes)?;
         let scans = Target::Peer(if power == 24 { 1.1 } else { 1.2 });
@@ -26,11 +27,10 @@ pub fn run(race: &Race) -> Result<()> {
     }
     for length in [8, 128, 4096, 131_072, 1 << 24] {
         sum(race, format!("row_sum/f32/{length}"), SEGMENTED_ITEMS / length, length, Target::Floor(0.5))?;
-        segmented(race, &length.to_string(), |_| length)?;
+        segmented(race, &length.to_string(), Vec::from_iter((0..=SEGMENTED_ITEMS as u32).step_by(length)))?;
     }
-    // Lengths follow a power law with exponent 2, by way of an evenly spread sequence.
-    segmented(race, "power-law", |i| (1.0 / ((i + 1) as f64 * 0.618_033_988_749_895).fract()) as usize)?;
-    segmented(race, "mostly-empty", |i| if i % (1 << 20) == 0 { 1 << 23 } else { 0 })?;
+    segmented(race, "power-law", super::power_law_offsets(SEGMENTED_ITEMS as u32))?;
+    segmented(race, "mostly-empty", Vec::from_iter((0..=1u32 << 23).map(|i| i >> 20 << 23)))?;
     for (count, length) in [1, 8, 64, 256].map(|count| (count, VOCABULARY)).into_iter().chain([(32_768, 1024)]) {
         let target = Target::PeerOrFloor(1.5, 0.85);
         argmax(race, format!("row_argmax/f32/{count}x{length}"), count, length, target.clone())?;
@@ -81,12 +81,7 @@ fn scan<T: Element>(race: &Race, power: u32, target: Target) -> Result<()> {
     })
 }
 
-fn segmented(race: &Race, label: &str, length_of: impl Fn(usize) -> usize) -> Result<()> {
-    let (mut offsets, mut end) = (vec![0], 0);
-    while end < SEGMENTED_ITEMS {
-        end = (end + length_of(offsets.len() - 1)).min(SEGMENTED_ITEMS);
-        offsets.push(end as u32);
-    }
+fn segmented(race: &Race, label: &str, offsets: Vec<u32>) -> Result<()> {
     let count = offsets.len() - 1;
     for (work, results) in [("sum", count), ("scan", SEGMENTED_ITEMS)] {
         let traffic = (4 * (SEGMENTED_ITEMS + count), 4 * results);
@@ -123,15 +118,21 @@ where
 fn softmax(race: &Race, count: usize, length: usize, target: Target) -> Result<()> {
     let bytes = 4 * count * length;
     race.heat(format!("softmax/f32/{count}x{length}"), target, (bytes, bytes), |heat| {
-        let (input, mut output) = (heat.input::<f32>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count * length)?);
-        let last_row = |heat: &Heat, output: &warpkit::Buffer<f32>| heat.gpu.download(&output.as_view().slice((count - 1) * length..));
+        let (input, mut output) =
+            (heat.input::<f32>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count * length)?);
+        let last_row = |heat: &Heat, output: &warpkit::Buffer<f32>| {
+            heat.gpu.download(&output.as_view().slice((count - 1) * length..))
+        };
         heat.ours(|gpu, call| gpu.softmax_into(rows(&input.view(call), length), &mut output))?;
         let ours = last_row(heat, &output)?;
         for early in 0..2 {
             let problem = |call| Problem::new(&[input.address(call), address(&output)], count, length).variant(early);
             heat.peer("FlashInfer", "softmax::softmax_f32", problem)?;
         }
-        ensure!(ours.iter().zip(last_row(heat, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b), "the last rows differ");
+        ensure!(
+            ours.iter().zip(last_row(heat, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b),
+            "the last rows differ"
+        );
         Ok(())
     })
 }
@@ -142,14 +143,15 @@ fn in_kernel<T: Element>(race: &Race, collective: &str) -> Result<()> {
     race.heat(format!("in_kernel/{collective}/{item}"), Target::Peer(0.98), (bytes, bytes), |heat| {
         let (input, function) = (heat.input::<T>(EXACT, blocks, threads)?, format!("collectives::{collective}_{item}"));
         let [ours, theirs] = [heat.gpu.zeros::<T>(blocks * threads)?, heat.gpu.zeros(blocks * threads)?];
-        let problem = |results, rounds| Problem::new(&[input.address(0), address(results)], blocks, threads).parameter(rounds);
-        heat.ours_in_peer(&function, |_| problem(&ours, rounds))?;
-        for algorithm in 1..=2 {
-            heat.peer("CUB", &function, |_| problem(&theirs, rounds).variant(algorithm))?;
+        let problem =
+            |results, rounds| Problem::new(&[input.address(0), address(results)], blocks, threads).parameter(rounds);
+        for variant in 0..2 {
+            heat.ours_in_peer(&function, |_| problem(&ours, rounds).variant(variant))?;
+            heat.peer("CUB", &function, |_| problem(&theirs, rounds).variant(2 + variant))?;
         }
         // Floats stay exact for two rounds.
-        heat.run(&function, problem(&ours, 2))?;
-        heat.run(&function, problem(&theirs, 2).variant(1))?;
+        heat.run(&function, problem(&ours, 2).variant(1))?;
+        heat.run(&function, problem(&theirs, 2).variant(2))?;
         heat.check_same(&ours, &theirs)
     })
 }

@@ -1,0 +1,16 @@
+// Sums over one segment. Names give the type of the items and of the results, and the slots for each thread.
+#include <warpkit/device/running_sum.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+#define RUNNING_SUMS(Item, T)                                                                  \
+  WARPKIT_KERNEL(running_sum_##Item##_##T##_few, FoldArguments, (RUNNING_SUM_MAX_THREADS),     \
+                 built_in_running_sum<RUNNING_SUM_FEW_SLOTS, Item, T>)                         \
+  WARPKIT_KERNEL(running_sum_##Item##_##T##_many, FoldArguments, (RUNNING_SUM_MAX_THREADS, 2), \
+                 built_in_running_sum<RUNNING_SUM_MANY_SLOTS, Item, T>)
+
+RUNNING_SUMS(u8, u32)
+RUNNING_SUMS(u32, u32)
+RUNNING_SUMS(u64, u64)
+RUNNING_SUMS(f32, f32)

@@ -1,0 +1,67 @@
+// Block reductions and scans that leave all the shuffling to one warp. They take more shared memory and a second
+// barrier, and are the quicker ones in a kernel that does little else. Passing a RakingStorage selects them.
+#pragma once
+#include <warpkit/core/vector.cuh>
+#include <warpkit/warp/reduce.cuh>
+#include <warpkit/warp/scan.cuh>
+
+namespace warpkit {
+
+// A barrier must come between two uses.
+template <class T, u32 THREADS>
+struct RakingStorage {
+  static_assert(THREADS != DYNAMIC && THREADS % WARP_SIZE == 0, "a known number of whole warps");
+  // A lane of the raking warp takes a row. Rows of several vectors are padded, so that lanes read different banks.
+  static constexpr u32 ROW = THREADS / WARP_SIZE;
+  static constexpr u32 STRIDE = ROW + (ROW * sizeof(T) % 32 == 0 && 16 % sizeof(T) == 0 ? 16 / sizeof(T) : 0);
+
+  alignas(alignof(T) > 16 ? alignof(T) : 16) Uninitialized<T, WARP_SIZE * STRIDE> values;
+  Uninitialized<T> total;
+
+  WARPKIT_FN T& mine() { return values[threadIdx.x / ROW * STRIDE + threadIdx.x % ROW]; }
+
+  // Shares `value`, and has each lane of the first warp call `work(row, its address)`.
+  template <class Work>
+  WARPKIT_FN void rake(T value, Work work) {
+    mine() = value;
+    __syncthreads();
+    if (threadIdx.x < WARP_SIZE) {
+      T* row = &values[threadIdx.x * STRIDE];
+      work(detail::load_aligned<ROW>(row), row);
+    }
+    __syncthreads();
+  }
+};
+
+template <u32 THREADS, class T, class Op>
+WARPKIT_FN T block_reduce(T value, Op op, RakingStorage<T, THREADS>& storage) {
+  storage.rake(value, [&](auto row, T*) {
+    const T total = warp_reduce(thread_reduce(row, op), op);
+    if (threadIdx.x == 0) storage.total[0] = total;
+  });
+  return storage.total[0];
+}
+
+template <u32 THREADS, class T, class Op>
+WARPKIT_FN T block_inclusive_scan(T value, Op op, RakingStorage<T, THREADS>& storage) {
+  storage.rake(value, [&](auto row, T* to) {
+    const T before = shuffle_up(warp_inclusive_scan(thread_reduce(row, op), op), 1);
+    if (threadIdx.x > 0) row[0] = op(before, row[0]);
+    thread_inclusive_scan(row, op);
+    detail::store_aligned(to, row);
+  });
+  return storage.mine();
+}
+
+template <u32 THREADS, class T, class Op>
+WARPKIT_FN Prefix<T> block_exclusive_scan(T value, Op op, T initial, RakingStorage<T, THREADS>& storage) {
+  storage.rake(value, [&](auto row, T* to) {
+    const Prefix<T> prefix = warp_exclusive_scan(thread_reduce(row, op), op, initial);
+    thread_exclusive_scan(row, op, prefix.before);
+    detail::store_aligned(to, row);
+    if (threadIdx.x == 0) storage.total[0] = prefix.total;
+  });
+  return {storage.mine(), storage.total[0]};
+}
+
+}  // namespace warpkit

@@ -1,0 +1,101 @@
+// The commonest scan: sums over one segment. With no heads to look for, and zeros past the end, it is straight-line
+// code with about a third of the general scan's instructions.
+#pragma once
+#include <warpkit/device/built_in.cuh>
+#include <warpkit/device/tile_prefix.cuh>
+#include <warpkit/warp/scan.cuh>
+
+namespace warpkit::detail {
+
+// The two compiled sizes of a thread's share, in sixteen-byte slots. Both are odd, so threads read different banks.
+WARPKIT_MIRROR constexpr u32 RUNNING_SUM_FEW_SLOTS = 3;
+WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
+WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
+
+// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.
+template <u32 SLOTS, class Item, class T, class Loader, class Storer>
+WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive) {
+  constexpr u32 N = VECTOR_ITEMS<T>, STRETCH = WARP_SIZE * SLOTS * N;
+  __shared__ typename TilePrefix<T>::Storage storage;
+  __shared__ T warp_totals[WARP_SIZE];
+  T* const stretch = dynamic_shared<T>() + warp_index() * STRETCH;
+  T* const mine = stretch + lane_index() * SLOTS * N;
+  const auto staged = [](T* slot) { return reinterpret_cast<Item*>(slot); };
+  const u32 warps = blockDim.x / WARP_SIZE;
+  admit_next_kernel();
+  await_previous_kernel();
+
+  // Load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
+  const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, storage);
+  const u32 tile = prefixes.draw();
+  const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * STRETCH;
+  const u32 count = min(length - min(begin, length), u64(STRETCH));
+  if (count == STRETCH) {
+#pragma unroll
+    for (u32 i = 0, at = lane_index() * N; i < SLOTS; i++, at += WARP_SIZE * N) {
+      load.template stage<N>(staged(stretch + at), begin + at);
+    }
+  } else {
+#pragma unroll 4
+    for (u32 at = lane_index(); at < STRETCH; at += WARP_SIZE) {
+      staged(stretch + at / N * N)[at % N] = at < count ? load(begin + at) : Item(0);
+    }
+  }
+  prefixes.check_in();
+  const u64 later = (u64(tile) + plan.ahead) * warps * STRETCH;
+  if (plan.ahead && threadIdx.x == 0 && later < length) load.prefetch(later, min(length - later, u64(warps * STRETCH)));
+  await_copies();
+  __syncwarp();
+
+  // Sum each thread's slots, and scan the threads, the warps and the tiles.
+  T sum = 0;
+#pragma unroll
+  for (u32 slot = 0; slot < SLOTS; slot++) {
+    const Array<Item, N> items = load_aligned<N>(staged(mine + slot * N));
+#pragma unroll
+    for (u32 i = 0; i < N; i++) sum += T(items[i]);
+  }
+  const T through = warp_inclusive_scan(sum, Sum{}), earlier_lanes = shuffle_up(through, 1);
+  if (lane_index() == WARP_SIZE - 1) warp_totals[warp_index()] = through;
+  __syncthreads();
+  const T warp_total = lane_index() < warps ? warp_totals[lane_index()] : 0;
+  const T tile_total = warp_reduce(warp_total, Sum{});
+  const T in_tile =
+      warp_reduce(lane_index() < warp_index() ? warp_total : 0, Sum{}) + (lane_index() ? earlier_lanes : 0);
+  const T before = initial + prefixes.exclusive(tile, tile_total, Sum{}, T(0));
+
+  // Scan the slots where they lie. What comes before the tile is added last, so floats lose less to rounding.
+  sum = in_tile;
+#pragma unroll
+  for (u32 slot = 0; slot < SLOTS; slot++) {
+    const Array<Item, N> items = load_aligned<N>(staged(mine + slot * N));
+    Vector<T> results;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      const T next = sum + T(items[i]);
+      results[i] = before + (exclusive ? sum : next);
+      sum = next;
+    }
+    store_aligned(mine + slot * N, results);
+  }
+  __syncwarp();
+
+  // Write them out, neighbouring lanes to neighbouring addresses.
+  if (count == STRETCH) {
+#pragma unroll
+    for (u32 i = 0, at = lane_index() * N; i < SLOTS; i++, at += WARP_SIZE * N) {
+      store.items(begin + at, load_aligned<N>(stretch + at));
+    }
+  } else {
+#pragma unroll 4
+    for (u32 at = lane_index(); at < count; at += WARP_SIZE) store(begin + at, stretch[at]);
+  }
+}
+
+template <u32 SLOTS, class Item, class T>
+WARPKIT_FN void built_in_running_sum(const FoldArguments& a) {
+  const Load<Item> load = {static_cast<const Item*>(a.items)};
+  running_sum<SLOTS, Item>(a.plan, load, Store<T>{static_cast<T*>(a.results)}, from_bits<T>(a.initial), a.exclusive);
+}
+
+}  // namespace warpkit::detail
