@@ -45,8 +45,9 @@ pub(crate) fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: 
     let vectors = vectors_in_row(&shape, widths.item);
     // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
     let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
-    let (threads, each) = if is_large { (512, 8) } else { (256, 4) };
-    let threads = if vectors <= 32 * u64::from(each) { 256 } else { threads };
+    let each = if is_large { 8 } else { 2 };
+    let fills_a_block = vectors > 32 * u64::from(each) && (vectors <= 1024 || shape.count * vectors > 1 << 16);
+    let threads = if fills_a_block { 512 } else { 256 };
     let default = ReducePolicy { threads, waves: 1, vectors: each };
     let policy = call.policy(Size::of(&shape, widths.item), default);
     let wanted = vectors.div_ceil(policy.vectors.into());
@@ -81,7 +82,8 @@ pub(crate) fn plan_tiles(
     let (per_slot, items) = (items_at_once(widths.item), most_items(&shape));
     let slot_bytes = (per_slot * widths.item as u64).next_multiple_of(VECTOR_BYTES);
     let default = default_tiles(call, items.div_ceil(per_slot) * slot_bytes);
-    let ScanPolicy { threads, mut slots, prefetch_mib } = call.policy(Size::of(&shape, widths.item), default);
+    let ScanPolicy { threads, mut slots, prefetch_mib, pause_ns: pause } =
+        call.policy(Size::of(&shape, widths.item), default);
 
     // The slots, a bit for each item, and a reduction's carries.
     let carries = if work == Tiled::Reduce { u64::from(threads) * widths.total as u64 } else { 0 };
@@ -102,7 +104,13 @@ pub(crate) fn plan_tiles(
     let segments = shape.count.div_ceil(blocks.max(1)) as u32;
     // A node is a total and a flag, padded to the total's alignment.
     let node_bytes = widths.total + (1 << widths.total.trailing_zeros()).max(4);
-    with_tile_prefix(call, kernel, launch, FoldPlan { shape, slots, segments, ahead, ..Default::default() }, node_bytes)
+    with_tile_prefix(
+        call,
+        kernel,
+        launch,
+        FoldPlan { shape, slots, segments, ahead, pause, ..Default::default() },
+        node_bytes,
+    )
 }
 
 /// Completes a launch whose blocks use a `TilePrefix` of totals that take `node_bytes`.
@@ -118,10 +126,9 @@ pub(crate) fn with_tile_prefix(
         let words = TILE_STATE_HEADER + (launch.blocks + launch.blocks / 31) * node_bytes.div_ceil(4) as u64;
         plan.state = call.state("tile prefixes", words as usize * size_of::<u64>())?;
         // Blocks that are sure to run together need not wait for a ticket before they load.
-        launch.cooperative =
-            launch.blocks <= (kernel.resident_blocks(launch)? / 2).into() && std::env::var_os("NOCOOP").is_none();
+        launch.cooperative = launch.blocks <= (kernel.resident_blocks(launch)? / 2).into();
     }
-    launch.early = std::env::var_os("LATE").is_none();
+    launch.early = true;
     plan.resident = (is_alone || launch.cooperative).into();
     Ok((launch, plan))
 }
@@ -137,5 +144,5 @@ fn default_tiles(call: &Call, bytes: u64) -> ScanPolicy {
     let slots_for = |blocks: u32| bytes.div_ceil(u64::from(blocks * threads) * VECTOR_BYTES);
     let slots = if slots_for(1) <= 5 { slots_for(1) } else { slots_for(device.multiprocessors) };
     let prefetch_mib = default_prefetch_mib(device, bytes);
-    ScanPolicy { threads, slots: slots.min(13) as u32 | 1, prefetch_mib }
+    ScanPolicy { threads, slots: slots.min(13) as u32 | 1, prefetch_mib, pause_ns: 0 }
 }

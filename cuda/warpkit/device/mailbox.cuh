@@ -19,17 +19,20 @@ struct Mailbox {
     for (u32 i = 0; i < WORDS; i++) Atomic<u64>(words + i).store(u64(tag) << 32 | pieces[i]);
   }
 
-  // Spins until a value with this tag is there. Whoever posts it must be running already.
-  WARPKIT_FN T await(u32 tag) const {
+  // Spins until a value with this tag is there, pausing for so many nanoseconds between looks. Whoever posts it must be
+  // running already.
+  WARPKIT_FN T await(u32 tag, u32 pause = 0) const {
     u32 pieces[WORDS];
-    for (bool ready = false; !ready;) {
-      ready = true;
+    for (;;) {
+      bool ready = true;
 #pragma unroll
       for (u32 i = 0; i < WORDS; i++) {
         const u64 seen = Atomic<u64>(words + i).load();
         ready &= seen >> 32 == tag;
         pieces[i] = u32(seen);
       }
+      if (ready) break;
+      if (pause) __nanosleep(pause);
     }
     Uninitialized<T> value;
     memcpy(value.bytes, pieces, sizeof(T));

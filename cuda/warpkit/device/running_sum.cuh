@@ -26,7 +26,7 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
   await_previous_kernel();
 
   // Load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
-  const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, storage);
+  const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, plan.pause, storage);
   const u32 tile = prefixes.draw();
   const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * STRETCH;
   const u32 count = min(length - min(begin, length), u64(STRETCH));

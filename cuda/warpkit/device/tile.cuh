@@ -43,6 +43,7 @@ class Tile {
     typename Prefixes::Storage prefixes;
     BlockStorage<Run<Total>, TILE_MAX_THREADS> warps;
     u64 segments[2];  // The first and the last that have items here.
+    u32 earliest;     // The tile in which the first of them starts.
   };
 
   const Packed packed;
@@ -58,7 +59,7 @@ class Tile {
         fold_(fold),
         storage_(storage),
         prefixes_(plan.state, packed.shape.kind == SHAPE_ROWS ? gridDim.x : div_ceil<u64>(packed.length, capacity()),
-                  plan.resident, storage.prefixes) {
+                  plan.resident, plan.pause, storage.prefixes) {
     index_ = prefixes_.draw();
     begin = u64(index_) * capacity();
     count = items_from(begin);
@@ -79,6 +80,7 @@ class Tile {
     packed.find_segments(begin, begin + count - 1, storage_.segments);
     if (packed.shape.count > 1) {
       __syncthreads();
+      if (threadIdx.x == blockDim.x - 1) storage_.earliest = packed.start(storage_.segments[0]) / capacity();
       for_each_segment([&](u64, u32 start, u32) {
         if (start < count) atomicOr(head_bits() + start / 32, 1u << start % 32);
       });
@@ -105,7 +107,8 @@ class Tile {
     const JoinRuns<Fold> join{fold_};
     const Run<Total> none = {fold_.identity(), false};
     const auto threads = scan_threads(mine, join, blockDim.x, true, storage_.warps);
-    const Run<Total> tiles = prefixes_.exclusive(index_, threads.total, join, none);
+    const Run<Total> tiles =
+        prefixes_.exclusive(index_, threads.total, join, none, packed.shape.count > 1 ? storage_.earliest : 0);
     return (threadIdx.x ? join(tiles, threads.before) : tiles).total;
   }
 

@@ -27,8 +27,8 @@ class TilePrefix {
   };
 
   // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
-  WARPKIT_FN TilePrefix(void* state, u32 tiles, bool resident, Storage& storage)
-      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
+  WARPKIT_FN TilePrefix(void* state, u32 tiles, bool resident, u32 pause, Storage& storage)
+      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), pause_(pause), storage_(storage) {}
 
   // This block's tile. Every thread of the grid calls `draw`, starts its loads, and calls `check_in`.
   WARPKIT_FN u32 draw() const {
@@ -44,8 +44,9 @@ class TilePrefix {
   }
 
   // Publishes this tile's total, and combines those of the tiles before it. The whole block calls it, in whole warps.
+  // If the operator would discard all that comes before tile `earliest`, nothing waits for that.
   template <class Op>
-  WARPKIT_FN T exclusive(u32 tile, T total, Op op, T identity) const {
+  WARPKIT_FN T exclusive(u32 tile, T total, Op op, T identity, u32 earliest = 0) const {
     if (gridDim.x == 1) return identity;
     const u32 tag = storage_.ticket >> 32 | TAGGED;
     if (threadIdx.x == 0) node(tile).post(total, tag);
@@ -62,7 +63,8 @@ class TilePrefix {
       const u32 next_level = level_start + (tiles_ >> DIGIT * group);
       if (warp_index() == (group < completed ? 0 : turn)) {
         T nodes = identity;
-        if (first + lane_index() < end) nodes = node(level_start + first + lane_index()).await(tag);
+        const u32 mine = first + lane_index(), needed = is_flat ? earliest : earliest >> DIGIT * group;
+        if (needed <= mine && mine < end) nodes = node(level_start + mine).await(tag, pause_);
         nodes = warp_reduce(nodes, op);
         if (lane_index() == 0) {
           storage_.groups[group] = nodes;
@@ -110,6 +112,7 @@ class TilePrefix {
   u64* state_;
   u32 tiles_;
   bool resident_;
+  u32 pause_;
   Storage& storage_;
 };
 
