@@ -7,9 +7,11 @@ mod inputs;
 
 mod buffers;
 mod folds;
+mod headers;
 mod memory;
 mod memory_graphs;
 mod memory_stress;
+mod no_heap;
 mod prefix_cache;
 mod reduce;
 mod sample;

@@ -33,5 +33,6 @@ mod parse;
 mod program;
 mod registers;
 
+pub use driver::is_launching;
 pub use fault::{Fault, FaultKind, take_fault};
 pub use install::{Backend, install, install_as, install_if_no_gpu};

@@ -1,77 +1,21 @@
-// A stable comparison sort of shared memory.
+// A stable comparison sort by a block.
 #pragma once
-#include <warpkit/core/operators.cuh>
-#include <warpkit/core/thread.cuh>
+#include <warpkit/block/exchange.cuh>
+#include <warpkit/warp/merge_sort.cuh>
 
 namespace warpkit {
-
-// How many of the first `taken` items of the stable merge of a and b come from a.
-template <class A, class B, class Index, class Before>
-WARPKIT_FN Index merge_path(A a, Index a_count, B b, Index b_count, Index taken, Before before) {
-  Index low = taken > b_count ? taken - b_count : 0, high = min(taken, a_count);
-  while (low < high) {
-    const Index middle = (low + high) / 2;
-    if (before(b[taken - 1 - middle], a[middle])) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
-}
 
 // Sorts `count` items of shared memory, at most ITEMS for each thread. Equal items keep their order. The items must
 // be visible to the block on entry, and are on return.
 template <u32 ITEMS, class T, class Before = Less>
 WARPKIT_FN void block_merge_sort(T* items, u32 count, Before before = {}) {
-  const u32 first = threadIdx.x * ITEMS;
-  Uninitialized<T, ITEMS> mine;
-  const auto store = [&] {
-#pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) {
-      if (first + i < count) items[first + i] = mine[i];
-    }
-    __syncthreads();
-  };
+  detail::merge_sort_shared<detail::BlockGroup, ITEMS>(items, count, before);
+}
 
-  // Each thread sorts a run of its own, swapping only neighbours so that ties stay put.
-#pragma unroll
-  for (u32 i = 0; i < ITEMS; i++) {
-    if (first + i < count) mine[i] = items[first + i];
-  }
-#pragma unroll
-  for (u32 round = 0; round < ITEMS; round++) {
-#pragma unroll
-    for (u32 i = round % 2; i + 1 < ITEMS; i += 2) {
-      if (first + i + 1 < count && before(mine[i + 1], mine[i])) {
-        const T later = mine[i];
-        mine[i] = mine[i + 1];
-        mine[i + 1] = later;
-      }
-    }
-  }
-  store();
-
-  // Merge runs in pairs, each thread finding its own stretch of the result.
-  for (u32 threads = 1; threads * ITEMS < count; threads *= 2) {
-    if (first < count) {
-      const u32 run = threads * ITEMS, begin = (threadIdx.x & ~(2 * threads - 1)) * ITEMS;
-      const u32 middle = min(begin + run, count), end = min(middle + run, count);
-      u32 a = begin + merge_path(items + begin, middle - begin, items + middle, end - middle, first - begin, before);
-      u32 b = middle + first - a;
-      T next_a = items[min(a, count - 1)], next_b = items[min(b, count - 1)];
-#pragma unroll
-      for (u32 i = 0; i < ITEMS; i++) {
-        const bool from_b = b < end && (a >= middle || before(next_b, next_a));
-        mine[i] = from_b ? next_b : next_a;
-        const T next = items[min(from_b ? ++b : ++a, count - 1)];
-        next_a = from_b ? next_a : next;
-        next_b = from_b ? next : next_b;
-      }
-    }
-    __syncthreads();
-    store();
-  }
+// The same for the first `count` items of a blocked tile in registers. The others stay as they are.
+template <class T, u32 THREADS, u32 N, class Before = Less>
+WARPKIT_FN void block_sort(Array<T, N>& items, u32 count, ExchangeStorage<T, THREADS, N>& storage, Before before = {}) {
+  detail::merge_sort_registers<detail::BlockGroup>(items, count, storage.items.data(), before);
 }
 
 }  // namespace warpkit

@@ -120,6 +120,26 @@ pub unsafe extern "C" fn cuLaunchKernelEx(
     arguments: *const *const u8,
     extra: usize,
 ) -> Status {
+    IS_LAUNCHING.set(true);
+    // SAFETY: the caller makes the same promise.
+    let status = unsafe { launch(config, kernel, arguments, extra) };
+    IS_LAUNCHING.set(false);
+    status
+}
+
+thread_local! {
+    static IS_LAUNCHING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Whether this thread is inside a launch, so that an allocator that counts can leave out the simulator's own work.
+pub fn is_launching() -> bool {
+    IS_LAUNCHING.get()
+}
+
+/// # Safety
+///
+/// As for [`cuLaunchKernelEx`].
+unsafe fn launch(config: &Config, kernel: Handle, arguments: *const *const u8, extra: usize) -> Status {
     let kernel = KERNELS.get(kernel)?;
     let shape = kernel.shape(config)?;
     let is_cooperative = config.attribute(COOPERATIVE).is_some_and(|[flag]| flag != 0);

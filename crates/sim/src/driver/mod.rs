@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub use launch::is_launching;
 use status::{Error, Status};
 
 /// Every driver function, in the order of the stub's table.

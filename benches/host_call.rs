@@ -1,0 +1,37 @@
+//! How long a call keeps the host busy. It needs a GPU to itself.
+
+use std::time::Instant;
+
+use warpkit::{Gpu, Op, Result, rows};
+
+/// Few enough that the driver's queue never fills, which would time the card instead.
+const CALLS: u32 = 200;
+
+fn main() -> Result<()> {
+    let gpu = Gpu::new(0)?;
+    println!("{}, microseconds for a call", gpu.stream().context().name()?);
+    for len in [1 << 12, 1 << 20] {
+        let (items, mut all) = (gpu.zeros::<f32>(len)?, gpu.zeros::<f32>(len)?);
+        let (mut one, mut index) = (gpu.zeros::<f32>(1)?, gpu.zeros::<u32>(1)?);
+        time(&gpu, "sum", len, || gpu.reduce_into(&items, Op::Sum, &mut one))?;
+        time(&gpu, "argmax", len, || gpu.argmax_into(&items, &mut index))?;
+        time(&gpu, "scan", len, || gpu.scan_into(&items, Op::Sum, &mut all))?;
+        time(&gpu, "softmax", len, || gpu.softmax_into(rows(&items, 4096), &mut all))?;
+        time(&gpu, "sum, new buffer", len, || gpu.reduce(&items, Op::Sum).map(drop))?;
+    }
+    Ok(())
+}
+
+/// Prints the median of many runs.
+fn time(gpu: &Gpu, name: &str, len: usize, mut call: impl FnMut() -> Result<()>) -> Result<()> {
+    let mut runs = [0.0; 21];
+    for run in &mut runs {
+        gpu.synchronize()?;
+        let start = Instant::now();
+        (0..CALLS).try_for_each(|_| call())?;
+        *run = start.elapsed().as_secs_f64() * 1e6 / f64::from(CALLS);
+    }
+    runs.sort_by(f64::total_cmp);
+    println!("{name:16} {len:8} items {:6.2}", runs[runs.len() / 2]);
+    Ok(())
+}
