@@ -81,9 +81,8 @@ pub(crate) fn plan_tiles(
 ) -> Result<(Launch, FoldPlan)> {
     let (per_slot, items) = (items_at_once(widths.item), most_items(&shape));
     let slot_bytes = (per_slot * widths.item as u64).next_multiple_of(VECTOR_BYTES);
-    let default = default_tiles(call, items.div_ceil(per_slot) * slot_bytes);
-    let ScanPolicy { threads, mut slots, prefetch_mib, pause_ns: pause } =
-        call.policy(Size::of(&shape, widths.item), default);
+    let default = default_tiles(call, &shape, items.div_ceil(per_slot) * slot_bytes);
+    let ScanPolicy { threads, mut slots, prefetch_mib } = call.policy(Size::of(&shape, widths.item), default);
 
     // The slots, a bit for each item, and a reduction's carries.
     let carries = if work == Tiled::Reduce { u64::from(threads) * widths.total as u64 } else { 0 };
@@ -104,13 +103,7 @@ pub(crate) fn plan_tiles(
     let segments = shape.count.div_ceil(blocks.max(1)) as u32;
     // A node is a total and a flag, padded to the total's alignment.
     let node_bytes = widths.total + (1 << widths.total.trailing_zeros()).max(4);
-    with_tile_prefix(
-        call,
-        kernel,
-        launch,
-        FoldPlan { shape, slots, segments, ahead, pause, ..Default::default() },
-        node_bytes,
-    )
+    with_tile_prefix(call, kernel, launch, FoldPlan { shape, slots, segments, ahead, ..Default::default() }, node_bytes)
 }
 
 /// Completes a launch whose blocks use a `TilePrefix` of totals that take `node_bytes`.
@@ -138,11 +131,13 @@ pub(crate) fn default_prefetch_mib(device: &Device, bytes: u64) -> u32 {
     if bytes > u64::from(device.l2_bytes / 2) { (device.l2_bytes >> 20) / 7 } else { 0 }
 }
 
-/// Small inputs get small tiles, so that every multiprocessor has some.
-fn default_tiles(call: &Call, bytes: u64) -> ScanPolicy {
+/// Small inputs get small tiles, so that every multiprocessor has some. So do short segments, whose offsets add waits
+/// that only more blocks can hide.
+fn default_tiles(call: &Call, shape: &Shape, bytes: u64) -> ScanPolicy {
     let (device, threads) = (call.device(), 256);
+    let most_slots = if bytes / shape.count.max(1) <= 1024 { 7 } else { 13 };
     let slots_for = |blocks: u32| bytes.div_ceil(u64::from(blocks * threads) * VECTOR_BYTES);
     let slots = if slots_for(1) <= 5 { slots_for(1) } else { slots_for(device.multiprocessors) };
     let prefetch_mib = default_prefetch_mib(device, bytes);
-    ScanPolicy { threads, slots: slots.min(13) as u32 | 1, prefetch_mib, pause_ns: 0 }
+    ScanPolicy { threads, slots: slots.min(most_slots) as u32 | 1, prefetch_mib }
 }

@@ -165,9 +165,8 @@ fn plan_running_sum(call: &mut Call, shape: Shape, item: Type, result: Type) -> 
         32_769..=131_072 => (512, RUNNING_SUM_FEW_SLOTS),
         _ => (256, RUNNING_SUM_MANY_SLOTS),
     };
-    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes), pause_ns: 0 };
-    let RunningSumPolicy { threads, slots, prefetch_mib, pause_ns: pause } =
-        call.policy(Size::of(&shape, result.bytes), default);
+    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
+    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result.bytes), default);
 
     let share = if slots == RUNNING_SUM_FEW_SLOTS { "few" } else { "many" };
     let kernel =
@@ -176,7 +175,7 @@ fn plan_running_sum(call: &mut Call, shape: Shape, item: Type, result: Type) -> 
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let shared = threads * thread_bytes;
     let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
-    let plan = FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, pause, ..Default::default() };
+    let plan = FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, ..Default::default() };
     let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result.bytes)?;
     Ok((kernel, launch, plan))
 }

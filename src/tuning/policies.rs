@@ -52,8 +52,6 @@ policies! {
         slots: [1, 3, 5, 7, 9, 11, 13, 15, 19, 23, 31],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
-        /// How long a tile sleeps between looks for the totals of others.
-        pause_ns: [0, 50, 100, 200, 400, 800, 1600],
     }
     RunningSumPolicy for "running_sum" {
         threads: [64, 128, 192, 256, 320, 384, 512],
@@ -61,8 +59,6 @@ policies! {
         slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
-        /// How long a tile sleeps between looks for the totals of others.
-        pause_ns: [0, 50, 100, 200, 400, 800, 1600],
     }
     SoftmaxPolicy for "softmax" {
         threads: [128, 256, 512, 1024],

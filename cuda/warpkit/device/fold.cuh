@@ -29,7 +29,6 @@ WARPKIT_MIRROR struct FoldPlan {
   u32 segments;    // By tiles: how many segments each block of a reduction checks for emptiness.
   u32 slots;       // By tiles: each thread's share. Odd, so that threads read different banks.
   u32 ahead;       // By tiles: how far ahead to prefetch, or 0.
-  u32 pause;       // By tiles: nanoseconds between looks for the totals of other tiles.
   u32 resident;    // By tiles: whether the launch keeps all blocks resident.
 };
 

@@ -19,20 +19,17 @@ struct Mailbox {
     for (u32 i = 0; i < WORDS; i++) Atomic<u64>(words + i).store(u64(tag) << 32 | pieces[i]);
   }
 
-  // Spins until a value with this tag is there, pausing for so many nanoseconds between looks. Whoever posts it must be
-  // running already.
-  WARPKIT_FN T await(u32 tag, u32 pause = 0) const {
+  // Spins until a value with this tag is there. Whoever posts it must be running already.
+  WARPKIT_FN T await(u32 tag) const {
     u32 pieces[WORDS];
-    for (;;) {
-      bool ready = true;
+    for (bool ready = false; !ready;) {
+      ready = true;
 #pragma unroll
       for (u32 i = 0; i < WORDS; i++) {
         const u64 seen = Atomic<u64>(words + i).load();
         ready &= seen >> 32 == tag;
         pieces[i] = u32(seen);
       }
-      if (ready) break;
-      if (pause) __nanosleep(pause);
     }
     Uninitialized<T> value;
     memcpy(value.bytes, pieces, sizeof(T));

@@ -59,7 +59,7 @@ class Tile {
         fold_(fold),
         storage_(storage),
         prefixes_(plan.state, packed.shape.kind == SHAPE_ROWS ? gridDim.x : div_ceil<u64>(packed.length, capacity()),
-                  plan.resident, plan.pause, storage.prefixes) {
+                  plan.resident, storage.prefixes) {
     index_ = prefixes_.draw();
     begin = u64(index_) * capacity();
     count = items_from(begin);

@@ -27,8 +27,8 @@ class TilePrefix {
   };
 
   // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
-  WARPKIT_FN TilePrefix(void* state, u32 tiles, bool resident, u32 pause, Storage& storage)
-      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), pause_(pause), storage_(storage) {}
+  WARPKIT_FN TilePrefix(void* state, u32 tiles, bool resident, Storage& storage)
+      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
 
   // This block's tile. Every thread of the grid calls `draw`, starts its loads, and calls `check_in`.
   WARPKIT_FN u32 draw() const {
@@ -64,7 +64,7 @@ class TilePrefix {
       if (warp_index() == (group < completed ? 0 : turn)) {
         T nodes = identity;
         const u32 mine = first + lane_index(), needed = is_flat ? earliest : earliest >> DIGIT * group;
-        if (needed <= mine && mine < end) nodes = node(level_start + mine).await(tag, pause_);
+        if (needed <= mine && mine < end) nodes = node(level_start + mine).await(tag);
         nodes = warp_reduce(nodes, op);
         if (lane_index() == 0) {
           storage_.groups[group] = nodes;
@@ -112,7 +112,6 @@ class TilePrefix {
   u64* state_;
   u32 tiles_;
   bool resident_;
-  u32 pause_;
   Storage& storage_;
 };
 
