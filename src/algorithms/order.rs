@@ -37,8 +37,8 @@ impl Order {
         let is_whole_key = end - start == key.bits();
         Ok(SortArguments {
             order: key.order(self.descending),
-            key_shift: start % key.bits(),
-            key_mask: u64::MAX.checked_shr(64 - (end - start)).unwrap_or(0),
+            lowest_bit: start % key.bits(),
+            key_mask: u64::MAX.checked_shr(64 - (end - start)).map_or(0, |ones| ones << start),
             is_whole_key: is_whole_key.into(),
             by_value: (is_whole_key && key.bytes >= 4 && matches!(key.kind, Kind::Float { .. })).into(),
             ..Default::default()

@@ -1,37 +1,49 @@
 // Where each item of a tile goes when the tile is ordered by an 8-bit digit.
 #pragma once
 #include <warpkit/block/scan.cuh>
+#include <warpkit/core/branch_free.cuh>
 
 namespace warpkit::detail {
 
 constexpr u32 DIGIT_BITS = 8;
 constexpr u32 DIGITS = 1 << DIGIT_BITS;
 
-// Deals up to THREADS * ITEMS items to a block. Each warp has a stretch of them, which it takes 32 at a time, so
-// accesses coalesce and a short tile still keeps every warp busy.
+// Deals up to THREADS * ITEMS items to a block. Each warp has a stretch of them, which it takes 32 at a time.
+//
+// A branch for each item would cost more than the work, so the last warp with any items fills up with copies of the
+// first. They go through every step, but are counted nowhere and end where they began, past the real ones.
 template <u32 THREADS, u32 ITEMS>
 struct Stripes {
-  u32 count, rounds, first;
+  u32 count, first;
 
-  WARPKIT_FN explicit Stripes(u32 count)
-      : count(count), rounds(div_ceil(count, THREADS)), first(warp_index() * rounds * WARP_SIZE + lane_index()) {}
+  WARPKIT_FN explicit Stripes(u32 count) : count(count), first(warp_index() * ITEMS * WARP_SIZE + lane_index()) {}
 
   WARPKIT_FN u32 position(u32 i) const { return first + i * WARP_SIZE; }
+  WARPKIT_FN bool has(u32 i) const { return i32(i * WARP_SIZE) < i32(count - first); }
 
-  // Calls f(i) for each item that this thread has.
+  // Calls f(i) for each of this thread's items and fillers.
   template <class F>
   WARPKIT_FN void each(F f) const {
-    const u32 mine = first < count ? min(div_ceil(count - first, WARP_SIZE), rounds) : 0;
+    if (__shfl_sync(ALL_LANES, first, 0) >= count) return;
 #pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) {
-      if (i < mine) f(i);
-    }
+    for (u32 i = 0; i < ITEMS; i++) f(i);
+  }
+
+  // Item p of the tile is at items[p * stride].
+  template <class T>
+  WARPKIT_FN Array<T, ITEMS> load(const T* items, u32 stride = 1) const {
+    Array<T, ITEMS> mine;
+    const T filler = *items;
+    items += first * stride;
+#pragma unroll
+    for (u32 i = 0; i < ITEMS; i++) mine[i] = has(i) ? items[i * WARP_SIZE * stride] : filler;
+    return mine;
   }
 };
 
 template <u32 THREADS>
 union RadixRankStorage {
-  u32 counts[DIGITS];
+  u32 counts[DIGITS + WARP_SIZE];  // The last are for fillers.
   u16 warp_counts[THREADS / WARP_SIZE][DIGITS];
 };
 
@@ -39,17 +51,6 @@ union RadixRankStorage {
 struct DigitRun {
   u32 start, count;
 };
-
-// The lanes, of `among`, that have this lane's digit.
-WARPKIT_FN u32 lanes_with_digit(u32 digit, u32 among) {
-#pragma unroll
-  for (u32 bit = 0; bit < DIGIT_BITS; bit++) {
-    const bool set = digit >> bit & 1;
-    const u32 voters = __ballot_sync(ALL_LANES, set);
-    among &= set ? voters : ~voters;
-  }
-  return among;
-}
 
 // Turns each item's digit into its rank. Items with equal digits keep their order if the ranking is `stable`.
 // Otherwise it may use atomics, which are quicker unless lanes share digits.
@@ -59,25 +60,25 @@ WARPKIT_FN DigitRun radix_rank(Array<u32, ITEMS>& digits, Stripes<THREADS, ITEMS
   constexpr u32 WARPS = THREADS / WARP_SIZE;
   static_assert(THREADS >= DIGITS && sizeof(storage) == THREADS * sizeof(uint4));
   reinterpret_cast<uint4*>(&storage)[threadIdx.x] = {};
-  const bool crowded = __popc(__ballot_sync(ALL_LANES, digits[0] == shuffle_xor(digits[0], 1))) > 8;
+  const bool is_like_neighbour = digits[0] == shuffle_xor(digits[0], 1);
+  const bool crowded = __popc(__ballot_sync(ALL_LANES, is_like_neighbour && tile.has(0))) > 8;
   stable = __syncthreads_or(stable || crowded);
 
   // Count, and note above each digit how many came before the item.
   u16* warp_counts = storage.warp_counts[warp_index()];
   if (stable) {
-#pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) {
-      if (i >= tile.rounds) break;
-      const u32 digit = digits[i] % DIGITS;
-      const u32 peers = lanes_with_digit(digit, __ballot_sync(ALL_LANES, tile.position(i) < tile.count));
-      const u32 before = warp_counts[digit] + __popc(peers & lanes_before());
+    tile.each([&](u32 i) {
+      const u32 peers = lanes_matching<DIGIT_BITS>(digits[i], __ballot_sync(ALL_LANES, tile.has(i)));
+      const u32 before = warp_counts[digits[i]] + __popc(peers & lanes_before());
       __syncwarp();
-      if (peers >> lane_index() == 1) warp_counts[digit] = before + 1;
+      if (peers >> lane_index() == 1) warp_counts[digits[i]] = before + 1;
       __syncwarp();
-      digits[i] = before << DIGIT_BITS | digit;
-    }
+      digits[i] += before << 16;
+    });
   } else {
-    tile.each([&](u32 i) { digits[i] |= atomicAdd(storage.counts + digits[i], 1) << DIGIT_BITS; });
+    tile.each([&](u32 i) {
+      digits[i] += atomicAdd(storage.counts + (tile.has(i) ? digits[i] : DIGITS + lane_index()), 1) << 16;
+    });
   }
   __syncthreads();
 
@@ -103,7 +104,10 @@ WARPKIT_FN DigitRun radix_rank(Array<u32, ITEMS>& digits, Stripes<THREADS, ITEMS
 
   const u16* starts = stable ? warp_counts : reinterpret_cast<const u16*>(storage.counts);
   const u32 step = stable ? 1 : 2;
-  tile.each([&](u32 i) { digits[i] = starts[digits[i] % DIGITS * step] + (digits[i] >> DIGIT_BITS); });
+  tile.each([&](u32 i) {
+    const u32 rank = starts[u16(digits[i]) * step] + (digits[i] >> 16);
+    digits[i] = tile.has(i) ? rank : tile.position(i);
+  });
   return {start, count};
 }
 

@@ -10,7 +10,7 @@
 namespace warpkit::detail {
 
 // The launch's dynamic shared memory.
-WARPKIT_MIRROR constexpr u32 SORT_SHARED_BYTES = 62800;
+WARPKIT_MIRROR constexpr u32 SORT_SHARED_BYTES = 63000;
 
 template <class K>
 class Sorter {
@@ -185,8 +185,8 @@ class Sorter {
     if (keys.low == keys.high) return splitter.copy();
 
     // If the keys span much less than was known, count them again by a better digit.
-    const u32 shift = splitter.shift_for(bucket.low, bucket.high);
-    if (splitter.shift_for(keys.low, keys.high) + DIGIT_BITS / 2 <= shift) {
+    const u32 shift = a_.digit_shift(Key<K>(bucket.low), Key<K>(bucket.high));
+    if (a_.digit_shift(keys.low, keys.high) + DIGIT_BITS / 2 <= shift) {
       if (leads && threadIdx.x == 0) agenda(level + 1).add(whole, keys.low, keys.high, bucket.place);
       return;
     }
@@ -198,7 +198,7 @@ class Sorter {
       const u64 sum =
           sum_counts(threadIdx.x % DIGITS, is_first_half ? bucket.first_chunk : job,
                      is_first_half ? job : bucket.first_chunk + bucket.chunks, agenda(level).group_counts());
-      u64* later = dynamic_shared<SplitStorage<K>>()->targets;
+      u64* later = dynamic_shared<SplitStorage<K>>()->key_targets;
       if (!is_first_half) later[threadIdx.x - DIGITS] = sum;
       __syncthreads();
       before = sum;
@@ -207,9 +207,10 @@ class Sorter {
     const u64 start = block_exclusive_sum<SORT_THREADS>(count, scratch_.wide_scan).before;
 
     // After the last digit the bucket is sorted, and at most has to be copied.
-    const bool skips_spare = shift == 0 && bucket.place == INPUT && a_.keys.input != a_.keys.output;
+    const bool is_last_digit = shift == a_.lowest_bit;
+    const bool skips_spare = is_last_digit && bucket.place == INPUT && a_.keys.input != a_.keys.output;
     const u32 to = bucket.place == SPARE || skips_spare ? OUTPUT : SPARE;
-    if (leads && shift > 0) {
+    if (leads && !is_last_digit) {
       const u32 leaf_size = min(max(total() / gridDim.x, SORT_MIN_LEAF), u64(TILE));
       splitter.plan(bucket, keys, start, to, leaf_size, agenda(level + 1));
     } else if (leads && threadIdx.x == 0 && to == SPARE) {

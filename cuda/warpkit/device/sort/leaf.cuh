@@ -38,7 +38,7 @@ struct LeafStorage {
       Key<K> keys[TILE_OF<K>];
       u16 positions[TILE_OF<K>];
       union {
-        u16 bins[TILE_OF<K> + 2];
+        u16 bins[TILE_OF<K> + 2 * WARP_SIZE];  // The last are for fillers.
         RadixRankStorage<SORT_THREADS> rank;
       };
     };
@@ -51,7 +51,7 @@ struct LeafStorage {
 template <class K>
 class Spread {
  public:
-  WARPKIT_FN Spread(const SortArguments& a, Key<K> least, Key<K> greatest) : least_(least) {
+  WARPKIT_FN Spread(const SortArguments& a, Key<K> least, Key<K> greatest) : order_(a.order), least_(least) {
     shift_ = 8 * sizeof(Key<K>) - bit_width(Key<K>((greatest - least) | 1));
     factor_ = __float2uint_rz(__fdividef(0x1.fffp62f, f32(top(greatest) | 1u << 31)));
 
@@ -67,14 +67,15 @@ class Spread {
   WARPKIT_FN bool is_by_value() const { return scale_ != 0; }
   WARPKIT_FN u32 of_key(Key<K> key) const { return __umulhi(top(key), factor_); }
 
-  WARPKIT_FN u32 of_value(K bits) const {
-    if constexpr (sizeof(K) >= 4) return __float2uint_rz(f32(bit_cast<Float>(bits) - origin_) * scale_);
+  WARPKIT_FN u32 of_value(Key<K> key) const {
+    if constexpr (sizeof(K) >= 4) return __float2uint_rz(f32(order_.item<Float>(key) - origin_) * scale_);
     return 0;
   }
 
  private:
   using Float = Conditional<sizeof(K) == 8, f64, f32>;
 
+  const KeyOrder& order_;
   Key<K> least_;
   u32 shift_, factor_;
   Float origin_;
@@ -90,25 +91,28 @@ class LeafSorter {
       : a_(a), leaf_(leaf), tile_(leaf.size), scratch_(scratch) {}
 
   WARPKIT_FN void sort() {
-    const K* keys = a_.keys.at<K>(leaf_.place) + leaf_.begin + tile_.first;
-    tile_.each([&](u32 i) { bits_[i] = keys[i * WARP_SIZE]; });
+    const K* input = a_.keys.at<K>(leaf_.place) + leaf_.begin;
+    const Array<K, ITEMS> bits = tile_.load(input);
 
     // Find the range of the keys, and where the segments are.
     if (is_packed() && threadIdx.x < TILE / WARP_SIZE) storage().segments.heads[threadIdx.x] = 0;
 #pragma unroll
     for (u32 i = 0; i < ITEMS / 2; i++) bin_pairs()[i * SORT_THREADS + threadIdx.x] = 0;
     Key<K> least = ~Key<K>(0), greatest = 0;
-    each_key([&](u32, Key<K> key) { least = min(least, key), greatest = max(greatest, key); });
+    a_.template each_key<K>(tile_, bits, [&](u32 i, Key<K> key) {
+      keys_[i] = key, least = min(least, key), greatest = max(greatest, key);
+    });
     block_extent(least, greatest, scratch_.extent);
     if (is_packed()) map_segments();
 
-    const u32 key_digits = div_ceil(bit_width(Key<K>(greatest - least)), DIGIT_BITS);
+    const u32 key_digits = div_ceil(bit_width(Key<K>((greatest - least) >> a_.lowest_bit)), DIGIT_BITS);
     const u32 digits = key_digits + (is_packed() && key_digits ? 2 : 0);
-    if (digits <= 1 || !rank_in_bins({a_, least, greatest}, 8 + 8 * digits, a_.must_be_stable<K>(least, greatest))) {
+    if (digits <= 1 || !rank_in_bins({a_, least, greatest}, 8 + 8 * digits)) {
       rank_by_digits(least, key_digits, digits);
     }
 
-    write(a_.keys.at<K>(OUTPUT), bits_, 1);
+    // Reading the items again is cheaper than the registers to keep them.
+    write(a_.keys.at<K>(OUTPUT), tile_.load(input), 1);
     a_.with_value_type([&](auto word, u32 words) { move_values<decltype(word)>(words); });
     __syncthreads();
   }
@@ -120,17 +124,12 @@ class LeafSorter {
   const Leaf leaf_;
   const SortTile<K> tile_;
   SortScratch<K>& scratch_;
-  Array<K, ITEMS> bits_ = {};
+  Array<Key<K>, ITEMS> keys_ = {};
   Array<u32, ITEMS> ranks_ = {};
 
   WARPKIT_FN static LeafStorage<K>& storage() { return *dynamic_shared<LeafStorage<K>>(); }
   WARPKIT_FN static u32* bin_pairs() { return reinterpret_cast<u32*>(storage().bins); }
   WARPKIT_FN bool is_packed() const { return leaf_.segments > 1; }
-
-  template <class F>
-  WARPKIT_FN void each_key(F f) const {
-    a_.template each_key<K>(tile_, bits_, f);
-  }
 
   WARPKIT_FN void map_segments() const {
     for (u64 i = threadIdx.x; i < leaf_.segments; i += SORT_THREADS) {
@@ -141,14 +140,14 @@ class LeafSorter {
   }
 
   // Fails if a bin gets more than `crowd` keys. Each segment has the bins at its own positions.
-  WARPKIT_FN bool rank_in_bins(Spread<K> spread, u32 crowd, bool stable) {
+  WARPKIT_FN bool rank_in_bins(Spread<K> spread, u32 crowd) {
     LeafStorage<K>& s = storage();
 
     // Choose each key's bin, and note above it how many came before. Two counts share a word.
     if (spread.is_by_value()) {
-      tile_.each([&](u32 i) { ranks_[i] = spread.of_value(bits_[i]); });
+      tile_.each([&](u32 i) { ranks_[i] = spread.of_value(keys_[i]); });
     } else {
-      each_key([&](u32 i, Key<K> key) { ranks_[i] = spread.of_key(key); });
+      tile_.each([&](u32 i) { ranks_[i] = spread.of_key(keys_[i]); });
     }
     if (is_packed()) {
       tile_.each([&](u32 i) {
@@ -160,8 +159,8 @@ class LeafSorter {
       tile_.each([&](u32 i) { ranks_[i] = __umulhi(ranks_[i], 2 * TILE); });
     }
     tile_.each([&](u32 i) {
-      const u32 shift = ranks_[i] % 2 * 16;
-      ranks_[i] |= atomicAdd(bin_pairs() + ranks_[i] / 2, 1 << shift) >> shift << 16;
+      const u32 bin = tile_.has(i) ? ranks_[i] : TILE + 2 * lane_index(), shift = bin % 2 * 16;
+      ranks_[i] = bin + (atomicAdd(bin_pairs() + bin / 2, 1 << shift) >> shift << 16);
     });
     __syncthreads();
 
@@ -183,30 +182,27 @@ class LeafSorter {
     if (threadIdx.x == 0) s.bins[TILE] = leaf_.size;
     if (__syncthreads_or(fullest & 0x80008000)) return false;
 
-    // Group the keys by bin, and note each one's bin in place of its rank: start, end and its own offset.
-    each_key([&](u32 i, Key<K> key) {
-      const u32 bin = u16(ranks_[i]), offset = ranks_[i] >> 16, from = s.bins[bin], count = s.bins[bin + 1] - from;
-      ranks_[i] = from | offset << 16 | count << 24;
-      if (count == 1) return;
-      s.keys[from + offset] = key;
-      if (stable) s.positions[from + offset] = tile_.position(i);
+    // Group the keys by bin, and note the bin's bounds.
+    tile_.each([&](u32 i) {
+      const u32 bin = u16(ranks_[i]), start = s.bins[bin], end = s.bins[bin + 1];
+      const u32 from = tile_.has(i) ? start : tile_.position(i), own = tile_.has(i) ? start + (ranks_[i] >> 16) : from;
+      ranks_[i] = from + (tile_.has(i) ? end << 16 : 0);
+      s.keys[own] = keys_[i];
+      s.positions[own] = tile_.position(i);
     });
     __syncthreads();
 
     // Count the others of the bin that come first.
     tile_.each([&](u32 i) {
-      const u32 from = u16(ranks_[i]), own = from + u8(ranks_[i] >> 16), end = from + (ranks_[i] >> 24);
+      const u32 from = u16(ranks_[i]), end = ranks_[i] >> 16;
       ranks_[i] = from;
-      if (end - from == 1) return;
-      const Key<K> key = s.keys[own];
-      u32 other = from;
+      if (from + 1 >= end) return;
+      u32 at = from;
 #pragma unroll 1
       do {
-        const u32 at = other + (other >= own);
         const Key<K> theirs = s.keys[at];
-        ranks_[i] += theirs < key;
-        if (theirs == key) ranks_[i] += stable ? s.positions[at] < tile_.position(i) : at < own;
-      } while (++other + 1 < end);
+        ranks_[i] += (theirs < keys_[i]) | ((theirs == keys_[i]) & (s.positions[at] < tile_.position(i)));
+      } while (++at < end);
     });
     return true;
   }
@@ -214,7 +210,8 @@ class LeafSorter {
   // The keys stay where they are, and their positions are ordered: by the keys' digits, and then by their segments'.
   WARPKIT_FN void rank_by_digits(Key<K> least, u32 key_digits, u32 digits) {
     LeafStorage<K>& s = storage();
-    each_key([&](u32 i, Key<K> key) { s.keys[tile_.position(i)] = key - least, ranks_[i] = tile_.position(i); });
+    tile_.each(
+        [&](u32 i) { s.keys[tile_.position(i)] = (keys_[i] - least) >> a_.lowest_bit, ranks_[i] = tile_.position(i); });
 #pragma unroll 1
     for (u32 digit = 0; digit < digits; digit++) {
       Array<u32, ITEMS> ranks = {};
@@ -243,7 +240,7 @@ class LeafSorter {
     tile_.each([&](u32 i) { staged[ranks_[i]] = items[i]; });
     __syncthreads();
     output += (leaf_.begin + tile_.first) * words;
-    tile_.each([&](u32 i) { output[i * WARP_SIZE * words] = staged[tile_.position(i)]; });
+    tile_.each([&](u32 i) { store_if(tile_.has(i), output + i * WARP_SIZE * words, staged[tile_.position(i)]); });
   }
 
   template <class V>
@@ -253,8 +250,7 @@ class LeafSorter {
     for (u32 word = 0; word < (sizeof(V) == 8 ? words : 1); word++) {
       Array<V, ITEMS> values = {};
       if (from) {
-        const V* mine = from + (leaf_.begin + tile_.first) * words + word;
-        tile_.each([&](u32 i) { values[i] = mine[i * WARP_SIZE * words]; });
+        values = tile_.load(from + leaf_.begin * words + word, words);
       } else if constexpr (sizeof(V) >= 4) {
         tile_.each([&](u32 i) {
           values[i] = tile_.position(i) - (is_packed() ? storage().segments.begin_of(tile_.position(i)) : 0);

@@ -103,8 +103,8 @@ WARPKIT_MIRROR struct SortArguments {
   SortBuffers values;  // With no input, the values are the items' indices.
   SortLists lists;
   SortState* state;  // Null if every segment fits a tile, and so there are no lists.
-  u64 key_mask;      // The bits that count, once the others below them are shifted out.
-  u32 key_shift;
+  u64 key_mask;      // The bits that count.
+  u32 lowest_bit;    // Of those.
   u32 value_bytes;
   u32 rows_in_leaf;  // Without lists.
   u32 is_whole_key;  // Whether all bits count.
@@ -112,7 +112,7 @@ WARPKIT_MIRROR struct SortArguments {
 
   template <class T>
   WARPKIT_FN Key<T> key(T bits) const {
-    return order.key(bits) >> key_shift & Key<T>(key_mask);
+    return order.key(bits) & Key<T>(key_mask);
   }
 
   // Calls f(i, key) for each item that this thread has. Integers need less than half the instructions of floats.
@@ -121,8 +121,14 @@ WARPKIT_MIRROR struct SortArguments {
     if (order.float_sign) {
       tile.each([&](u32 i) { f(i, key(bits[i])); });
     } else {
-      tile.each([&](u32 i) { f(i, (bits[i] ^ Key<K>(order.sign ^ order.flip)) >> key_shift & Key<K>(key_mask)); });
+      tile.each([&](u32 i) { f(i, (bits[i] ^ Key<K>(order.sign ^ order.flip)) & Key<K>(key_mask)); });
     }
+  }
+
+  // How far to shift keys in low..=high, less `low`, to leave their top digit.
+  template <class T>
+  WARPKIT_FN u32 digit_shift(T low, T high) const {
+    return max(i32(bit_width(T(high - low)) - DIGIT_BITS), i32(lowest_bit));
   }
 
   // Whether items with equal keys between these two could be told apart, so that their order matters.

@@ -15,13 +15,14 @@ struct SplitStorage {
     };
     u64 values[TILE_OF<K>];
     struct {
-      u32 counts[DIGITS];
+      u32 counts[DIGITS + 1];  // The last is for fillers.
       u64 starts[DIGITS + 1];
       u16 group_ends[DIGITS];
       bool is_head[DIGITS];
     };
   };
-  u64 targets[DIGITS];  // Where a digit's run goes, less where it starts in the tile.
+  // For each digit, the address that the ordered tile would start at to put that digit's run in its place.
+  u64 key_targets[DIGITS], value_targets[DIGITS];
 };
 
 // What the phases of a sort share.
@@ -43,14 +44,16 @@ class Splitter {
   };
 
   WARPKIT_FN Splitter(const SortArguments& a, const Bucket& bucket, u32 chunk, SortScratch<K>& scratch)
-      : a_(a), scratch_(scratch), place_(bucket.place), low_(bucket.low), shift_(shift_for(bucket.low, bucket.high)) {
+      : a_(a),
+        scratch_(scratch),
+        place_(bucket.place),
+        low_(bucket.low),
+        shift_(a.digit_shift(low_, Key<K>(bucket.high))) {
     const u64 size = div_ceil(div_ceil<u64>(bucket.size, bucket.chunks), u64(WARP_SIZE)) * WARP_SIZE;
     offset_ = min(chunk * size, bucket.size);
     begin_ = bucket.begin + offset_;
     size_ = min(size, bucket.size - offset_);
   }
-
-  WARPKIT_FN static u32 shift_for(Key<K> low, Key<K> high) { return max(i32(bit_width(high - low) - DIGIT_BITS), 0); }
 
   // Counts the chunk's digits.
   WARPKIT_FN Counts count() const {
@@ -59,10 +62,11 @@ class Splitter {
     Key<K> least = ~Key<K>(0), greatest = 0;
     for (u32 done = 0; done < size_; done += TILE) {
       const SortTile<K> tile(min(size_ - done, TILE));
-      const Array<K, ITEMS> bits = load_keys(tile, done);
-      a_.template each_key<K>(tile, bits, [&](u32, Key<K> key) {
+      const Array<K, ITEMS> bits = tile.load(keys() + done);
+      if (threadIdx.x == 0) prefetch_to_l2(keys() + done + tile.count, min(size_ - done - tile.count, TILE));
+      a_.template each_key<K>(tile, bits, [&](u32 i, Key<K> key) {
         least = min(least, key), greatest = max(greatest, key);
-        atomicAdd(storage().counts + digit_of(key), 1);
+        atomicAdd(storage().counts + (tile.has(i) ? digit_of(key) : DIGITS), 1);
       });
     }
     block_extent(least, greatest, scratch_.extent);
@@ -105,7 +109,7 @@ class Splitter {
     SplitStorage<K>& s = storage();
     for (u32 done = 0; done < size_; done += TILE) {
       const SortTile<K> tile(min(size_ - done, TILE));
-      const Array<K, ITEMS> bits = load_keys(tile, done);
+      const Array<K, ITEMS> bits = tile.load(keys() + done);
       if (threadIdx.x == 0) prefetch(done, tile.count);
 
       // Order the tile by digit in shared memory.
@@ -113,19 +117,23 @@ class Splitter {
       a_.template each_key<K>(tile, bits, [&](u32 i, Key<K> key) { ranks[i] = digit_of(key); });
       const DigitRun run = radix_rank(ranks, tile, stable, s.rank, scratch_.scan);
       tile.each([&](u32 i) { s.keys[ranks[i]] = bits[i]; });
-      if (threadIdx.x < DIGITS) s.targets[threadIdx.x] = cursor - run.start;
+      if (threadIdx.x < DIGITS) {
+        s.key_targets[threadIdx.x] = u64(a_.keys.at<K>(to)) + (cursor - run.start) * sizeof(K);
+        s.value_targets[threadIdx.x] = u64(a_.values.at<u8>(to)) + (cursor - run.start) * a_.value_bytes;
+      }
       cursor += run.count;
       __syncthreads();
 
       // Write each run on from the last tile's. The digits stay above the ranks, for the values.
       Array<K, ITEMS> ordered = {};
-      K* keys = a_.keys.at<K>(to) + tile.first;
+
       tile.each([&](u32 i) { ordered[i] = s.keys[tile.position(i)]; });
       a_.template each_key<K>(tile, ordered, [&](u32 i, Key<K> key) {
-        keys[s.targets[digit_of(key)] + i * WARP_SIZE] = ordered[i];
-        ranks[i] |= digit_of(key) << 16;
+        store_if(tile.has(i), reinterpret_cast<K*>(s.key_targets[digit_of(key)]) + tile.first + i * WARP_SIZE,
+                 ordered[i]);
+        ranks[i] += digit_of(key) << 16;
       });
-      a_.with_value_type([&](auto word, u32 words) { scatter_values<decltype(word)>(tile, done, ranks, to, words); });
+      a_.with_value_type([&](auto word, u32 words) { scatter_values<decltype(word)>(tile, done, ranks, words); });
       if (a_.value_bytes) __syncthreads();
     }
     __syncthreads();
@@ -134,7 +142,7 @@ class Splitter {
   // Moves the chunk to the output as it is.
   WARPKIT_FN void copy() const {
     const bool makes_indices = a_.value_bytes && !a_.values.at<u8>(place_);
-    copy_words(a_.keys.at<K>(place_) + begin_, a_.keys.at<K>(OUTPUT) + begin_, size_);
+    copy_words(keys(), a_.keys.at<K>(OUTPUT) + begin_, size_);
     if (makes_indices) {
       for (u32 i = threadIdx.x; i < size_; i += SORT_THREADS)
         store_index(a_.values.output, a_.value_bytes == 8, begin_ + i, offset_ + i);
@@ -161,35 +169,33 @@ class Splitter {
 
   WARPKIT_FN u32 digit_of(Key<K> key) const { return (key - low_) >> shift_; }
 
-  WARPKIT_FN Array<K, ITEMS> load_keys(SortTile<K> tile, u32 done) const {
-    const K* keys = a_.keys.at<K>(place_) + begin_ + done + tile.first;
-    Array<K, ITEMS> bits = {};
-    tile.each([&](u32 i) { bits[i] = keys[i * WARP_SIZE]; });
-    return bits;
-  }
+  WARPKIT_FN const K* keys() const { return a_.keys.at<K>(place_) + begin_; }
 
   // This tile's values, and the next one's keys.
   WARPKIT_FN void prefetch(u32 done, u32 count) const {
     const u8* values = a_.values.at<u8>(place_);
     if (values) prefetch_to_l2(values + (begin_ + done) * a_.value_bytes, count * a_.value_bytes);
-    prefetch_to_l2(a_.keys.at<K>(place_) + begin_ + done + count, min(size_ - done - count, TILE));
+    prefetch_to_l2(keys() + done + count, min(size_ - done - count, TILE));
   }
 
   template <class V>
-  WARPKIT_FN void scatter_values(SortTile<K> tile, u32 done, const Array<u32, ITEMS>& ranks, u32 to, u32 words) const {
+  WARPKIT_FN void scatter_values(SortTile<K> tile, u32 done, const Array<u32, ITEMS>& ranks, u32 words) const {
     V* staged = reinterpret_cast<V*>(storage().values);
     const V* from = a_.values.at<V>(place_);
 #pragma unroll 1
     for (u32 word = 0; word < (sizeof(V) == 8 ? words : 1); word++) {
       Array<V, ITEMS> values = {};
-      const V* mine = from + (begin_ + done + tile.first) * words + word;
-      tile.each([&](u32 i) { values[i] = from ? mine[i * WARP_SIZE * words] : V(offset_ + done + tile.position(i)); });
+      if (from) {
+        values = tile.load(from + (begin_ + done) * words + word, words);
+      } else if constexpr (sizeof(V) >= 4) {
+        tile.each([&](u32 i) { values[i] = offset_ + done + tile.position(i); });
+      }
       __syncthreads();
       tile.each([&](u32 i) { staged[u16(ranks[i])] = values[i]; });
       __syncthreads();
-      V* destination = a_.values.at<V>(to) + tile.first * words + word;
       tile.each([&](u32 i) {
-        destination[(storage().targets[ranks[i] >> 16] + i * WARP_SIZE) * words] = staged[tile.position(i)];
+        V* target = reinterpret_cast<V*>(storage().value_targets[ranks[i] >> 16]) + (tile.first * words + word);
+        store_if(tile.has(i), target + i * WARP_SIZE * words, staged[tile.position(i)]);
       });
     }
   }
