@@ -11,7 +11,7 @@ use crate::tuning::{Size, SortPolicy};
 /// A row of the chunks' counts: one `u32` for each digit.
 const COUNTS_BYTES: usize = 1024;
 
-/// The sort's kernel, or its twin the merge's, for keys of this width.
+/// One of the sort's kernels, or the merge's, for keys of this width.
 pub(super) fn kernel(call: &Call, algorithm: &str, key: Type) -> Result<Kernel> {
     let module = [&SORT_U8, &SORT_U16, &SORT_U32, &SORT_U64][key.bytes.ilog2() as usize];
     call.kernel(module, format_args!("{algorithm}_{}", key.unsigned()))
@@ -25,55 +25,73 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     if shape.count == 0 || shape.longest == 0 {
         return Ok(());
     }
-    let kernel = kernel(call, "sort", key)?;
-    let mut launch = Launch { shared: SORT_SHARED_BYTES, ..Launch::new(0, SORT_THREADS) };
-    let resident = u64::from(kernel.resident_blocks(launch)?);
+    let leaves = kernel(call, "sort_leaves", key)?;
+    let mut launch = Launch { shared: SORT_SHARED_BYTES, early: true, ..Launch::new(0, SORT_THREADS) };
+    let resident = u64::from(leaves.resident_blocks(launch)?);
     let tile = u64::from(SORT_THREADS * if key.bytes == 8 { SORT_WIDE_ITEMS } else { SORT_ITEMS });
     let total = if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest };
+    // Several chunks for each block even out the load, once each has tiles enough to pay for its counts.
+    let default = SortPolicy { chunks_per_block: (total / (4 * tile * resident)).clamp(1, 4) as u32, prefetch: 1 };
+    let policy = call.policy(Size::of(&shape, key.bytes), default);
+    arguments.prefetches = policy.prefetch;
 
     if shape.kind == SHAPE_SEGMENTS || shape.longest > tile {
-        // Several chunks for each block even out the load, once each has tiles enough to pay for its counts.
-        let default = SortPolicy { chunks_per_block: (total / (8 * tile * resident)).clamp(1, 8) as u32 };
-        let policy = call.policy(Size::of(&shape, key.bytes), default);
-        launch = Launch { blocks: total.div_ceil(SORT_MIN_LEAF).min(resident), cooperative: true, ..launch };
+        let split = kernel(call, "sort_split", key)?;
+        let blocks = total.div_ceil(SORT_MIN_TILE).min(split.resident_blocks(launch)?.into());
         let items = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
         arguments.keys.spare = call.scratch(items as usize * key.bytes)?;
         arguments.values.spare = call.scratch(items as usize * arguments.value_bytes as usize)?;
-        // A group of chunks is counted in 32 bits.
-        let jobs = (launch.blocks * u64::from(policy.chunks_per_block)).max(total.div_ceil((1 << 31) / SORT_GROUP));
-        arguments.lists = lists(call, total, tile, jobs)?;
+        arguments.lists = lists(call, key, [total, items, tile], blocks, policy)?;
         arguments.state = call.state("sort", SORT_STATE_BYTES as usize)?;
+        // SAFETY: the caller vouches for the buffers, the spare copies are as long, and `lists` bounds the rest.
+        unsafe { call.launch(&split, Launch { blocks, cooperative: true, early: false, ..launch }, &arguments)? };
+        launch.blocks = (2 * total).div_ceil(SORT_MIN_TILE).min(resident);
     } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > tile {
         let fitting = if shape.stride == shape.longest { tile / shape.longest } else { 1 };
         let rows_in_leaf = shape.count.div_ceil(resident).min(fitting);
         arguments.rows_in_leaf = rows_in_leaf as u32;
-        launch.blocks = shape.count.div_ceil(rows_in_leaf).min(resident);
+        launch.blocks = shape.count.div_ceil(rows_in_leaf);
     } else {
         // SAFETY: as the caller promised.
         return unsafe { run_packed(call, key, arguments) };
     }
-    // SAFETY: the caller vouches for the buffers, the spare copies are as long, and `lists` bounds the rest.
-    unsafe { call.launch(&kernel, launch, &arguments) }
+    // SAFETY: the caller vouches for the buffers, and each leaf lies within a segment or covers whole ones.
+    unsafe { call.launch(&leaves, launch, &arguments) }
 }
 
-/// Room for the most work that one level can have.
-fn lists(call: &mut Call, total: u64, tile: u64, jobs: u64) -> Result<SortLists> {
-    // Rounding up at most doubles a bucket's chunks. Two leaves side by side are longer than the least limit on one,
-    // and a bucket may stand between them or end with one.
-    let max_chunks = 2 * jobs.min(total.div_ceil(SORT_MIN_CHUNK));
+/// Room for the most work that `total` items can make, in a buffer of `extent`, if a block holds `tile`.
+fn lists(
+    call: &mut Call,
+    key: Type,
+    [total, extent, tile]: [u64; 3],
+    blocks: u64,
+    policy: SortPolicy,
+) -> Result<SortLists> {
+    // A group of chunks is counted in 32 bits.
+    let jobs = (blocks * u64::from(policy.chunks_per_block)).max(total.div_ceil((1 << 31) / SORT_GROUP));
     let max_buckets = total / tile + 1;
-    let max_leaves = 2 * total.div_ceil(SORT_MIN_LEAF) + 2 * max_buckets;
-    let mut two_levels = |count: u64, bytes: usize| call.scratch(2 * count as usize * bytes);
+    // Tiles shrink only while there is a block for each, and each bucket may end in a short one.
+    let full_tiles = blocks.max(total.div_ceil(tile));
+    let max_tiles = (full_tiles + max_buckets) as usize;
+    // Rounding up at most doubles a long bucket's chunks.
+    let max_chunks = 2 * jobs;
+    // Two leaves side by side are longer than a tile, unless a bucket of some level stands between them or ends there.
+    let max_leaves = 2 * full_tiles + 2 * (key.bytes as u64 + 2) * max_buckets;
+    let wide_targets = extent > u32::MAX.into();
     Ok(SortLists {
-        long_buckets: two_levels(max_chunks, size_of::<Bucket>())?,
-        short_buckets: two_levels(max_buckets, size_of::<Bucket>())?,
-        leaves: two_levels(max_leaves, size_of::<Leaf>())?,
-        group_counts: two_levels(max_chunks.div_ceil(SORT_GROUP), COUNTS_BYTES)?,
+        long_buckets: call.scratch(2 * max_chunks as usize * size_of::<Bucket>())?,
+        short_buckets: call.scratch(2 * max_buckets as usize * size_of::<Bucket>())?,
+        group_counts: call.scratch(2 * max_chunks.div_ceil(SORT_GROUP) as usize * COUNTS_BYTES)?,
         chunk_counts: call.scratch(max_chunks as usize * COUNTS_BYTES)?,
+        tiles: call.scratch(max_tiles * size_of::<TileJob>())?,
+        tile_targets: call.scratch(max_tiles * (COUNTS_BYTES << u32::from(wide_targets)))?,
+        leaves: call.scratch(max_leaves as usize * size_of::<Leaf>())?,
+        leaf_count: call.scratch(size_of::<JobCount>())?,
         max_chunks,
         max_buckets,
         max_leaves,
         jobs,
+        wide_targets: wide_targets.into(),
     })
 }
 

@@ -14,9 +14,16 @@ constexpr u32 DIGITS = 1 << DIGIT_BITS;
 // first. They go through every step, but are counted nowhere and end where they began, past the real ones.
 template <u32 THREADS, u32 ITEMS>
 struct Stripes {
-  u32 count, first;
+  u32 count, rounds, first;
 
-  WARPKIT_FN explicit Stripes(u32 count) : count(count), first(warp_index() * ITEMS * WARP_SIZE + lane_index()) {}
+  // A short tile takes fewer rounds, so that it still keeps every warp busy.
+  WARPKIT_FN explicit Stripes(u32 count)
+      : count(count),
+        rounds(count <= 4 * THREADS    ? 4
+               : count <= 8 * THREADS  ? 8
+               : count <= 10 * THREADS ? 10
+                                       : ITEMS),
+        first(warp_index() * rounds * WARP_SIZE + lane_index()) {}
 
   WARPKIT_FN u32 position(u32 i) const { return first + i * WARP_SIZE; }
   WARPKIT_FN bool has(u32 i) const { return i32(i * WARP_SIZE) < i32(count - first); }
@@ -26,18 +33,25 @@ struct Stripes {
   WARPKIT_FN void each(F f) const {
     if (__shfl_sync(ALL_LANES, first, 0) >= count) return;
 #pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) f(i);
+    for (u32 i = 0; i < ITEMS; i++) {
+      if ((i == 4 || i == 8 || i == 10) && i == rounds) return;
+      f(i);
+    }
   }
 
   // Item p of the tile is at items[p * stride].
   template <class T>
   WARPKIT_FN Array<T, ITEMS> load(const T* items, u32 stride = 1) const {
-    Array<T, ITEMS> mine;
+    Array<T, ITEMS> mine = {};
     const T filler = *items;
     items += first * stride;
-#pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) mine[i] = has(i) ? items[i * WARP_SIZE * stride] : filler;
+    each([&](u32 i) { mine[i] = has(i) ? items[i * WARP_SIZE * stride] : filler; });
     return mine;
+  }
+
+  template <class T>
+  WARPKIT_FN void store(T* items, const Array<T, ITEMS>& mine, u32 stride = 1) const {
+    each([&](u32 i) { store_if(has(i), items + first * stride + i * WARP_SIZE * stride, mine[i]); });
   }
 };
 
@@ -47,16 +61,12 @@ union RadixRankStorage {
   u16 warp_counts[THREADS / WARP_SIZE][DIGITS];
 };
 
-// The items of one digit in the ordered tile. Thread d < DIGITS learns those of digit d.
-struct DigitRun {
-  u32 start, count;
-};
-
 // Turns each item's digit into its rank. Items with equal digits keep their order if the ranking is `stable`.
-// Otherwise it may use atomics, which are quicker unless lanes share digits.
+// Otherwise it may use atomics, which are quicker unless lanes share digits. Thread d < DIGITS gets the
+// first rank of digit d.
 template <u32 THREADS, u32 ITEMS>
-WARPKIT_FN DigitRun radix_rank(Array<u32, ITEMS>& digits, Stripes<THREADS, ITEMS> tile, bool stable,
-                               RadixRankStorage<THREADS>& storage, BlockStorage<u32, THREADS>& scan) {
+WARPKIT_FN u32 radix_rank(Array<u32, ITEMS>& digits, Stripes<THREADS, ITEMS> tile, bool stable,
+                          RadixRankStorage<THREADS>& storage, BlockStorage<u32, THREADS>& scan) {
   constexpr u32 WARPS = THREADS / WARP_SIZE;
   static_assert(THREADS >= DIGITS && sizeof(storage) == THREADS * sizeof(uint4));
   reinterpret_cast<uint4*>(&storage)[threadIdx.x] = {};
@@ -108,7 +118,7 @@ WARPKIT_FN DigitRun radix_rank(Array<u32, ITEMS>& digits, Stripes<THREADS, ITEMS
     const u32 rank = starts[u16(digits[i]) * step] + (digits[i] >> 16);
     digits[i] = tile.has(i) ? rank : tile.position(i);
   });
-  return {start, count};
+  return start;
 }
 
 }  // namespace warpkit::detail

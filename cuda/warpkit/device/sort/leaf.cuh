@@ -3,7 +3,9 @@
 // Spreading n keys over n bins of their range leaves about one to a bin, and a few comparisons rank each within its
 // own, however wide the keys. If they crowd a bin instead, passes from the lowest digit sort them.
 #pragma once
-#include <warpkit/device/sort/split.cuh>
+#include <warpkit/block/extent.cuh>
+#include <warpkit/device/sort/job_queue.cuh>
+#include <warpkit/device/sort/plan.cuh>
 
 namespace warpkit::detail {
 
@@ -45,6 +47,8 @@ struct LeafStorage {
     u64 staged[TILE_OF<K>];
   };
   SegmentMap<TILE_OF<K>> segments;
+  BlockStorage<u32, SORT_THREADS> scan;
+  ExtentStorage<Key<K>> extent;
 };
 
 // Maps keys to fractions of 2^31, in their order, as evenly as their range allows.
@@ -87,8 +91,7 @@ class Spread {
 template <class K>
 class LeafSorter {
  public:
-  WARPKIT_FN LeafSorter(const SortArguments& a, Leaf leaf, SortScratch<K>& scratch)
-      : a_(a), leaf_(leaf), tile_(leaf.size), scratch_(scratch) {}
+  WARPKIT_FN LeafSorter(const SortArguments& a, const Leaf& leaf) : a_(a), leaf_(leaf), tile_(leaf.size) {}
 
   WARPKIT_FN void sort() {
     const K* input = a_.keys.at<K>(leaf_.place) + leaf_.begin;
@@ -102,7 +105,7 @@ class LeafSorter {
     a_.template each_key<K>(tile_, bits, [&](u32 i, Key<K> key) {
       keys_[i] = key, least = min(least, key), greatest = max(greatest, key);
     });
-    block_extent(least, greatest, scratch_.extent);
+    block_extent(least, greatest, storage().extent);
     if (is_packed()) map_segments();
 
     const u32 key_digits = div_ceil(bit_width(Key<K>((greatest - least) >> a_.lowest_bit)), DIGIT_BITS);
@@ -113,17 +116,16 @@ class LeafSorter {
 
     // Reading the items again is cheaper than the registers to keep them.
     write(a_.keys.at<K>(OUTPUT), tile_.load(input), 1);
-    a_.with_value_type([&](auto word, u32 words) { move_values<decltype(word)>(words); });
-    __syncthreads();
+    a_.with_value_type([&](auto word, auto words) { move_values<decltype(word), words>(); });
   }
 
  private:
   static constexpr u32 ITEMS = ITEMS_OF<K>, TILE = TILE_OF<K>;
 
   const SortArguments& a_;
-  const Leaf leaf_;
+  const Leaf& leaf_;
   const SortTile<K> tile_;
-  SortScratch<K>& scratch_;
+
   Array<Key<K>, ITEMS> keys_ = {};
   Array<u32, ITEMS> ranks_ = {};
 
@@ -173,7 +175,7 @@ class LeafSorter {
       sums += pairs[i] = mine[i];
       fullest |= pairs[i] + (0x7fff - crowd) * 0x10001;
     }
-    u32 start = block_exclusive_sum<SORT_THREADS>(sums * 0x10001 >> 16, scratch_.scan).before;
+    u32 start = block_exclusive_sum<SORT_THREADS>(sums * 0x10001 >> 16, storage().scan).before;
 #pragma unroll
     for (u32 i = 0; i < ITEMS / 2; i++) {
       mine[i] = start * 0x10001 + (pairs[i] << 16);
@@ -220,7 +222,7 @@ class LeafSorter {
       } else {
         tile_.each([&](u32 i) { ranks[i] = u8(s.segments.begin_of(ranks_[i]) >> (digit - key_digits) * DIGIT_BITS); });
       }
-      radix_rank(ranks, tile_, true, s.rank, scratch_.scan);
+      radix_rank(ranks, tile_, true, s.rank, storage().scan);
       // The last pass sends each rank home to its item instead.
       if (digit + 1 < digits) {
         tile_.each([&](u32 i) { s.positions[ranks[i]] = ranks_[i]; });
@@ -243,22 +245,44 @@ class LeafSorter {
     tile_.each([&](u32 i) { store_if(tile_.has(i), output + i * WARP_SIZE * words, staged[tile_.position(i)]); });
   }
 
-  template <class V>
-  WARPKIT_FN void move_values(u32 words) const {
+  template <class V, u32 WORDS>
+  WARPKIT_FN void move_values() const {
     const V* from = a_.values.at<V>(leaf_.place);
-#pragma unroll 1
-    for (u32 word = 0; word < (sizeof(V) == 8 ? words : 1); word++) {
+#pragma unroll
+    for (u32 word = 0; word < WORDS; word++) {
       Array<V, ITEMS> values = {};
       if (from) {
-        values = tile_.load(from + leaf_.begin * words + word, words);
-      } else if constexpr (sizeof(V) >= 4) {
+        values = tile_.load(from + leaf_.begin * WORDS + word, WORDS);
+      } else if constexpr (sizeof(V) >= 4 && WORDS == 1) {
         tile_.each([&](u32 i) {
           values[i] = tile_.position(i) - (is_packed() ? storage().segments.begin_of(tile_.position(i)) : 0);
         });
       }
-      write(a_.values.at<V>(OUTPUT) + word, values, words);
+      write(a_.values.at<V>(OUTPUT) + word, values, WORDS);
     }
   }
 };
+
+// Sorts the listed leaves or, without lists, this block's rows.
+template <class K>
+WARPKIT_FN void sort_leaves(const SortArguments& a) {
+  static_assert(sizeof(LeafStorage<K>) <= SORT_SHARED_BYTES);
+  __shared__ Leaf leaves[2];
+  await_previous_kernel();
+  JobQueue<Leaf> queue(a.lists.leaves, a.lists.leaf_count, leaves);
+  if (!a.state) {
+    const u64 row = u64(blockIdx.x) * a.rows_in_leaf;
+    const u32 rows = min(u64(a.rows_in_leaf), a.shape.count - row);
+    const Span span = a.shape.segment(row);
+    if (span.length == 0) return;
+    if (threadIdx.x == 0) leaves[0] = {span.begin, row, rows, u32(span.length) * rows, INPUT};
+    if (threadIdx.x == 0) a.prefetch<K>(INPUT, span.begin, leaves[0].size);
+    __syncthreads();
+  }
+  while (!a.state || queue.pop([&](const Leaf& next) { a.prefetch<K>(next.place, next.begin, next.size); })) {
+    LeafSorter<K>(a, leaves[0]).sort();
+    if (!a.state) return;
+  }
+}
 
 }  // namespace warpkit::detail

@@ -1,6 +1,7 @@
 // What a sort works on, and the lists of work that it makes for itself.
 #pragma once
 #include <warpkit/block/radix_rank.cuh>
+#include <warpkit/core/prefetch.cuh>
 #include <warpkit/core/standing.cuh>
 #include <warpkit/device/shape.cuh>
 
@@ -22,8 +23,11 @@ constexpr u32 TILE_OF = SORT_THREADS * ITEMS_OF<K>;
 template <class K>
 using SortTile = Stripes<SORT_THREADS, ITEMS_OF<K>>;
 
-WARPKIT_MIRROR constexpr u64 SORT_MIN_CHUNK = 2048;
-WARPKIT_MIRROR constexpr u64 SORT_MIN_LEAF = 1024;
+// The dynamic shared memory of both kernels.
+WARPKIT_MIRROR constexpr u32 SORT_SHARED_BYTES = 63616;
+
+// Small inputs are cut into smaller tiles and leaves, down to this, to keep more of the card busy.
+WARPKIT_MIRROR constexpr u64 SORT_MIN_TILE = 2048;
 
 // Chunks whose counts are also summed together, so that adding up thousands takes dozens of loads.
 WARPKIT_MIRROR constexpr u64 SORT_GROUP = 16;
@@ -39,9 +43,24 @@ WARPKIT_MIRROR struct Bucket {
   u64 high;
   u64 least;  // The keys that counting finds.
   u64 greatest;
-  u32 first_chunk;
+  u32 first_chunk;  // Only if it has several. A chunk is as many whole tiles as one block counts.
   u32 chunks;
+  u32 first_tile;
   u32 place;
+};
+
+// What to do with one tile of a bucket.
+WARPKIT_MIRROR struct TileJob {
+  u64 begin;
+  u64 offset;  // In the bucket.
+  u64 low;     // The key that digit 0 starts at.
+  u32 number;
+  u16 size;  // 0 if there is nothing to do.
+  u8 shift;
+  u8 from;
+  u8 to;
+  u8 is_stable;
+  u8 is_copy;
 };
 
 // Items that one block sorts to the end: part of one segment, or several whole ones.
@@ -53,12 +72,16 @@ WARPKIT_MIRROR struct Leaf {
   u32 place;
 };
 
-// How much work one level has.
-WARPKIT_MIRROR struct Level {
+// How many jobs a list has, and how many have been handed out beyond each block's first few.
+WARPKIT_MIRROR struct JobCount {
+  u32 count;
+  u32 taken;
+};
+
+struct Level {
   u64 long_buckets_and_chunks;  // In one word, so that the buckets' chunks are numbered in the buckets' order.
   u32 short_buckets;            // Of one chunk each.
-  u32 leaves;
-  u32 next_job;
+  JobCount tiles;
 };
 
 // A digit, or one level to learn that the keys span fewer bits, eight times; and then a copy.
@@ -67,22 +90,28 @@ constexpr u32 MAX_LEVELS = 20;
 // Zeros between launches.
 struct SortState {
   Level levels[MAX_LEVELS];
-  u32 arrivals, departures, is_malformed;
+  u32 leaves, arrivals, departures, is_malformed;
 };
 WARPKIT_MIRROR constexpr u64 SORT_STATE_BYTES = 512;
 static_assert(sizeof(SortState) <= SORT_STATE_BYTES);
 
-// Each list has room for two levels: the one at work and the next.
 WARPKIT_MIRROR struct SortLists {
+  // These have room for two levels: the one at work and the next.
   Bucket* long_buckets;
   Bucket* short_buckets;
-  Leaf* leaves;
-  u32* chunk_counts;  // Only one level.
   u32* group_counts;
+  // These have room for one.
+  u32* chunk_counts;
+  TileJob* tiles;
+  void* tile_targets;  // For each tile and digit, where those items go.
+  // These gather over all the levels.
+  Leaf* leaves;
+  JobCount* leaf_count;
   u64 max_chunks;
   u64 max_buckets;
   u64 max_leaves;
-  u64 jobs;  // About how many chunks the whole input makes.
+  u64 jobs;          // About how many chunks the whole input makes.
+  u32 wide_targets;  // Whether they are u64.
 };
 
 WARPKIT_MIRROR struct SortBuffers {
@@ -96,6 +125,11 @@ WARPKIT_MIRROR struct SortBuffers {
   }
 };
 
+template <u32 N>
+struct Words {
+  WARPKIT_FN constexpr operator u32() const { return N; }
+};
+
 WARPKIT_MIRROR struct SortArguments {
   Shape shape;
   KeyOrder order;
@@ -106,6 +140,7 @@ WARPKIT_MIRROR struct SortArguments {
   u64 key_mask;      // The bits that count.
   u32 lowest_bit;    // Of those.
   u32 value_bytes;
+  u32 prefetches;
   u32 rows_in_leaf;  // Without lists.
   u32 is_whole_key;  // Whether all bits count.
   u32 by_value;      // Whether the keys are all the bits of an f32 or an f64.
@@ -139,49 +174,63 @@ WARPKIT_MIRROR struct SortArguments {
     return value_bytes || !is_whole_key || spans_zero || order.is_shared<T>(least) || order.is_shared<T>(greatest);
   }
 
-  // Calls f(word, words) with a value of the type that values move as, and how many of those make one.
+  // Starts to fetch the items that a job will need.
+  template <class K>
+  WARPKIT_FN void prefetch(u32 place, u64 begin, u32 size) const {
+    if (!prefetches) return;
+    prefetch_to_l2(keys.at<K>(place) + begin, size);
+    if (values.at<u8>(place)) prefetch_to_l2(values.at<u8>(place) + begin * value_bytes, size * value_bytes);
+  }
+
+  // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
   template <class F>
   WARPKIT_FN void with_value_type(F f) const {
-    if (value_bytes == 4) f(u32{}, 1);
-    if (value_bytes >= 8) f(u64{}, value_bytes / 8);
-    if (value_bytes == 2) f(u16{}, 1);
-    if (value_bytes == 1) f(u8{}, 1);
+    if (value_bytes == 4) return f(u32{}, Words<1>{});
+    if (value_bytes == 8) return f(u64{}, Words<1>{});
+    if (value_bytes == 16) return f(u64{}, Words<2>{});
+    if (value_bytes == 2) return f(u16{}, Words<1>{});
+    if (value_bytes == 1) return f(u8{}, Words<1>{});
   }
+};
+
+// How finely this input is cut. Its length may be known only on the device.
+struct Grain {
+  u32 tile, chunk;  // In items.
 };
 
 // Adds work to a level.
 template <class K>
 struct Agenda {
-  const SortLists& lists;
-  Level& level;
-  u32 half;  // Of each list.
-  u64 chunk_size;
+  const SortArguments& a;
+  u32 number;
+  Grain grain;
 
-  WARPKIT_FN Bucket* long_buckets() const { return lists.long_buckets + half * lists.max_chunks; }
-  WARPKIT_FN Bucket* short_buckets() const { return lists.short_buckets + half * lists.max_buckets; }
-  WARPKIT_FN Leaf* leaves() const { return lists.leaves + half * lists.max_leaves; }
-  WARPKIT_FN u32* group_counts() const {
-    return lists.group_counts + half * div_ceil(lists.max_chunks, SORT_GROUP) * DIGITS;
-  }
+  WARPKIT_FN Level& level() const { return a.state->levels[number]; }
+  WARPKIT_FN Agenda next() const { return {a, number + 1, grain}; }
+  WARPKIT_FN Bucket* long_buckets() const { return a.lists.long_buckets + number % 2 * a.lists.max_chunks; }
+  WARPKIT_FN Bucket* short_buckets() const { return a.lists.short_buckets + number % 2 * a.lists.max_buckets; }
+  WARPKIT_FN u32 group_words() const { return div_ceil(a.lists.max_chunks, SORT_GROUP) * DIGITS; }
+  WARPKIT_FN u32* group_counts() const { return a.lists.group_counts + number % 2 * group_words(); }
 
   // Only overlapping segments can overrun a list, and the sort stops on finding those.
   WARPKIT_FN void add(Leaf leaf) const {
-    const u32 at = atomicAdd(&level.leaves, 1);
-    if (at < lists.max_leaves) leaves()[at] = leaf;
+    const u32 at = atomicAdd(&a.state->leaves, 1);
+    if (at < a.lists.max_leaves) a.lists.leaves[at] = leaf;
   }
 
   WARPKIT_FN void add(Span span, u64 low, u64 high, u32 place) const {
     if (span.length == 0) return;
     if (span.length <= TILE_OF<K>) return add({span.begin, 0, 0, u32(span.length), place});
-    Bucket bucket = {span.begin, span.length, low, high, high, low, 0, 1, place};
-    if (span.length <= chunk_size) {
-      const u32 at = atomicAdd(&level.short_buckets, 1);
-      if (at < lists.max_buckets) short_buckets()[at] = bucket;
+    const u32 tiles = div_ceil<u64>(span.length, grain.tile), chunks = div_ceil(tiles, grain.chunk / grain.tile);
+    Bucket bucket = {span.begin, span.length, low, high, high, low, 0, chunks, atomicAdd(&level().tiles.count, tiles),
+                     place};
+    if (chunks == 1) {
+      const u32 at = atomicAdd(&level().short_buckets, 1);
+      if (at < a.lists.max_buckets) short_buckets()[at] = bucket;
     } else {
-      bucket.chunks = div_ceil(span.length, chunk_size);
-      const u64 at = atomicAdd(&level.long_buckets_and_chunks, 1ull << 32 | bucket.chunks);
+      const u64 at = atomicAdd(&level().long_buckets_and_chunks, 1ull << 32 | chunks);
       bucket.first_chunk = u32(at);
-      if (at >> 32 < lists.max_chunks) long_buckets()[at >> 32] = bucket;
+      if (at >> 32 < a.lists.max_chunks) long_buckets()[at >> 32] = bucket;
     }
   }
 };
