@@ -31,9 +31,8 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     let tile = u64::from(SORT_THREADS * if key.bytes == 8 { SORT_WIDE_ITEMS } else { SORT_ITEMS });
     let total = if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest };
     // Several chunks for each block even out the load, once each has tiles enough to pay for its counts.
-    let default = SortPolicy { chunks_per_block: (total / (4 * tile * resident)).clamp(1, 4) as u32, prefetch: 1 };
+    let default = SortPolicy { chunks_per_block: (total / (4 * tile * resident)).clamp(1, 4) as u32 };
     let policy = call.policy(Size::of(&shape, key.bytes), default);
-    arguments.prefetches = policy.prefetch;
 
     if shape.kind == SHAPE_SEGMENTS || shape.longest > tile {
         let split = kernel(call, "sort_split", key)?;

@@ -73,8 +73,7 @@ policies! {
     SortPolicy for "sort" {
         /// Into how many pieces each block's share of a level is cut.
         chunks_per_block: [1, 2, 3, 4, 6, 8],
-        /// Whether a block has its next tile fetched into L2.
-        prefetch: [0, 1],
+
     }
     SamplePolicy for "sample" {
         threads: [512, 1024],

@@ -18,7 +18,7 @@ namespace warpkit::detail {
 struct SplitStorage {
   u32 arrivals;
   Grain grain;
-  TileJob tiles[2];
+  JobQueue<TileJob> queue;
 };
 
 WARPKIT_FN void sync_grid(SortState& state, SplitStorage& storage) {
@@ -138,10 +138,7 @@ WARPKIT_FN void split_buckets(const SortArguments& a) {
     clear_group_counts<K>({a, level + 1, storage.grain});
     plan_level<K>({a, level, storage.grain}, storage);
 
-    JobQueue<TileJob> queue(a.lists.tiles, tiles, storage.tiles);
-    while (queue.pop([&](const TileJob& next) { a.prefetch<K>(next.from, next.begin, next.size); })) {
-      if (storage.tiles[0].size) Scatterer<K>(a, storage.tiles[0]).move();
-    }
+    Scatterer<K>::move_all(a, tiles, storage.queue);
   }
   admit_next_kernel();
   leave(a);

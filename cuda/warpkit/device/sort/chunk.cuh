@@ -43,7 +43,7 @@ class Chunk {
     for (u32 i = 0; i <= tiles_; i++) {
       const SortTile<K> tile(i < tiles_ ? min(end - offset_of(i), u64(agenda_.grain.tile)) : 0);
       const auto bits = tile.load(keys + (i < tiles_ ? offset_of(i) : 0));
-      if (threadIdx.x == 0 && i + 1 < tiles_ && a_.prefetches) {
+      if (threadIdx.x == 0 && i + 1 < tiles_) {
         prefetch_to_l2(keys + offset_of(i + 1), min(end - offset_of(i + 1), u64(agenda_.grain.tile)));
       }
 
@@ -54,10 +54,12 @@ class Chunk {
         s.counts[~i % 2][threadIdx.x] = 0;
         if (i < tiles_) store_index(a_.lists.tile_targets, a_.lists.wide_targets, target_of(i, threadIdx.x), count_);
       }
-      a_.template each_key<K>(tile, bits, [&](u32 j, Key<K> key) {
-        keys_ = {min(keys_.low, key), max(keys_.high, key)};
-        atomicAdd(s.counts[i % 2] + (tile.has(j) ? u32((key - low) >> shift_) : DIGITS), 1);
-      });
+      a_.template each_key<K>(
+          tile, [&](u32 j) { return bits[j]; },
+          [&](u32 j, K, Key<K> key) {
+            keys_ = {min(keys_.low, key), max(keys_.high, key)};
+            atomicAdd(s.counts[i % 2] + (tile.has(j) ? u32((key - low) >> shift_) : DIGITS), 1);
+          });
     }
     block_extent(keys_.low, keys_.high, s.extent);
   }

@@ -4,54 +4,66 @@
 
 namespace warpkit::detail {
 
-// Taking a ticket, reading its job and fetching that job's data each wait for the one before. So the first warp keeps
-// one job at each of those stages, and no block ever waits for more than one of them.
+// Lives in shared memory, so that it costs the job no registers. Taking a ticket and reading its job are both trips to
+// L2, so a block takes them ahead of time: the ticket two jobs early, and the job one.
 template <class Job>
 class JobQueue {
  public:
-  // `slots` is shared memory for two jobs. Without a list the queue is empty.
-  WARPKIT_FN JobQueue(const Job* jobs, JobCount* count, Job* slots) : jobs_(jobs), count_(count), slots_(slots) {
-    if (!jobs || warp_index() > 0) return;
-    const u32 first = read(blockIdx.x);
-    word_ = read(blockIdx.x + gridDim.x);
-    ticket_ = blockIdx.x - gridDim.x;
-    if (lane_index() < WORDS) words()[WORDS + lane_index()] = first;
-  }
+  // What the first warp has asked for and not yet received.
+  struct Pending {
+    u32 ticket, word;
+  };
 
-  // Puts the next job in the first slot, and has one thread call prefetch(the job after it). Returns whether there was
-  // one. All of the block calls it, and it is a barrier.
-  template <class Prefetch>
-  WARPKIT_FN bool pop(Prefetch prefetch) {
-    __syncthreads();
+  // The job at hand, and the one after it. Past the end of the list, a job has size 0 and is not `real`.
+  WARPKIT_FN const Job& job(u32 turn) const { return slots_[turn % 2]; }
+  WARPKIT_FN bool is_real(u32 turn) const { return job(turn).begin != END; }
+
+  // All of the block calls it, and it ends in a barrier.
+  WARPKIT_FN void open(const Job* jobs, u32 count) {
     if (warp_index() == 0) {
-      if (lane_index() < WORDS)
-        words()[lane_index()] = words()[WORDS + lane_index()], words()[WORDS + lane_index()] = word_;
-      __syncwarp();
-      word_ = read(3 * gridDim.x + shuffle(ticket_, 0));  // Each block's first three need no ticket.
-      if (lane_index() == 0 && slots_[1].begin != END) {
-        ticket_ = atomicAdd(&count_->taken, 1);
-        prefetch(slots_[1]);
-      }
+      write(0, read(jobs, count, blockIdx.x));
+      if (lane_index() == 0) count_ = count, ticket_ = blockIdx.x + gridDim.x;
     }
     __syncthreads();
-    return slots_[0].begin != END;
+  }
+
+  // The same for a list of one job, which is this block's.
+  WARPKIT_FN void open(Job only) {
+    if (threadIdx.x == 0) slots_[0] = only, count_ = ticket_ = 0;
+    __syncthreads();
+  }
+
+  // After a barrier, asks for the job of the next turn.
+  WARPKIT_FN Pending request(const Job* jobs, JobCount* count) const {
+    if (warp_index() > 0) return {};
+    // An increment, because the assembler would wait for an addition in order to share it out.
+    return {lane_index() == 0 && ticket_ < count_ ? atomicInc(&count->taken, ~1u) : count_,
+            read(jobs, count_, ticket_)};
+  }
+
+  // Makes that the job of `turn`, from the next barrier on.
+  WARPKIT_FN void receive(Pending pending, u32 turn) {
+    if (warp_index() > 0) return;
+    __syncwarp();
+    write(turn, pending.word);
+    if (lane_index() == 0) ticket_ = 2 * gridDim.x + pending.ticket;
   }
 
  private:
   static constexpr u32 WORDS = sizeof(Job) / sizeof(u32);
   static constexpr u64 END = ~0ull;
 
-  const Job* jobs_;
-  JobCount* count_;
-  Job* slots_;
-  u32 word_ = 0, ticket_ = 0;
+  Job slots_[2];
+  u32 count_, ticket_;
 
-  WARPKIT_FN u32* words() const { return reinterpret_cast<u32*>(slots_); }
+  // This lane's word of a job. A job's first two are its `begin`.
+  WARPKIT_FN static u32 read(const Job* jobs, u32 count, u32 index) {
+    if (index >= count) return lane_index() < 2 ? ~0u : 0;
+    return reinterpret_cast<const u32*>(jobs + index)[min(lane_index(), WORDS - 1)];
+  }
 
-  // This lane's word of a job. Past the end of the list, all are ones.
-  WARPKIT_FN u32 read(u32 index) const {
-    return index < count_->count && lane_index() < WORDS ? reinterpret_cast<const u32*>(jobs_ + index)[lane_index()]
-                                                         : ~0u;
+  WARPKIT_FN void write(u32 turn, u32 word) {
+    if (lane_index() < WORDS) reinterpret_cast<u32*>(slots_ + turn % 2)[lane_index()] = word;
   }
 };
 

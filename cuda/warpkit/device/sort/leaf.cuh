@@ -93,19 +93,24 @@ class LeafSorter {
  public:
   WARPKIT_FN LeafSorter(const SortArguments& a, const Leaf& leaf) : a_(a), leaf_(leaf), tile_(leaf.size) {}
 
-  WARPKIT_FN void sort() {
+  // Calls `midway` after the first barrier.
+  template <class F>
+  WARPKIT_FN void sort(F midway) {
     const K* input = a_.keys.at<K>(leaf_.place) + leaf_.begin;
     const Array<K, ITEMS> bits = tile_.load(input);
+    const u8* values = a_.values.at<u8>(leaf_.place);
+    if (values && threadIdx.x == 0) prefetch_to_l2(values + leaf_.begin * a_.value_bytes, leaf_.size * a_.value_bytes);
 
     // Find the range of the keys, and where the segments are.
     if (is_packed() && threadIdx.x < TILE / WARP_SIZE) storage().segments.heads[threadIdx.x] = 0;
 #pragma unroll
     for (u32 i = 0; i < ITEMS / 2; i++) bin_pairs()[i * SORT_THREADS + threadIdx.x] = 0;
     Key<K> least = ~Key<K>(0), greatest = 0;
-    a_.template each_key<K>(tile_, bits, [&](u32 i, Key<K> key) {
-      keys_[i] = key, least = min(least, key), greatest = max(greatest, key);
-    });
+    a_.template each_key<K>(
+        tile_, [&](u32 i) { return bits[i]; },
+        [&](u32 i, K, Key<K> key) { keys_[i] = key, least = min(least, key), greatest = max(greatest, key); });
     block_extent(least, greatest, storage().extent);
+    midway();
     if (is_packed()) map_segments();
 
     const u32 key_digits = div_ceil(bit_width(Key<K>((greatest - least) >> a_.lowest_bit)), DIGIT_BITS);
@@ -184,27 +189,29 @@ class LeafSorter {
     if (threadIdx.x == 0) s.bins[TILE] = leaf_.size;
     if (__syncthreads_or(fullest & 0x80008000)) return false;
 
-    // Group the keys by bin, and note the bin's bounds.
+    // Group the keys by bin. In place of each one's bin, note its start, its size and the key's place in it.
     tile_.each([&](u32 i) {
-      const u32 bin = u16(ranks_[i]), start = s.bins[bin], end = s.bins[bin + 1];
-      const u32 from = tile_.has(i) ? start : tile_.position(i), own = tile_.has(i) ? start + (ranks_[i] >> 16) : from;
-      ranks_[i] = from + (tile_.has(i) ? end << 16 : 0);
+      const u32 bin = u16(ranks_[i]), offset = ranks_[i] >> 16, start = s.bins[bin], count = s.bins[bin + 1] - start;
+      const u32 own = tile_.has(i) ? start + offset : tile_.position(i);
+      ranks_[i] = tile_.has(i) ? start + (count << 16) + (offset << 24) : own;
       s.keys[own] = keys_[i];
       s.positions[own] = tile_.position(i);
     });
     __syncthreads();
 
-    // Count the others of the bin that come first.
+    // Count the others of the bin that come first. Nearly every bin is done in a few steps without a branch.
     tile_.each([&](u32 i) {
-      const u32 from = u16(ranks_[i]), end = ranks_[i] >> 16;
-      ranks_[i] = from;
-      if (from + 1 >= end) return;
-      u32 at = from;
+      constexpr u32 FEW = 4;
+      const u32 start = u16(ranks_[i]), count = u8(ranks_[i] >> 16), offset = ranks_[i] >> 24;
+      const auto compare = [&](u32 place, bool wanted) {
+        count_if_less(ranks_[i], wanted, s.keys + start + place, s.positions + start + place, keys_[i],
+                      tile_.position(i));
+      };
+      ranks_[i] = start;
+#pragma unroll
+      for (u32 place = 0; place < FEW; place++) compare(place, place < count && place != offset);
 #pragma unroll 1
-      do {
-        const Key<K> theirs = s.keys[at];
-        ranks_[i] += (theirs < keys_[i]) | ((theirs == keys_[i]) & (s.positions[at] < tile_.position(i)));
-      } while (++at < end);
+      for (u32 place = FEW; place < count; place++) compare(place, true);
     });
     return true;
   }
@@ -267,21 +274,27 @@ class LeafSorter {
 template <class K>
 WARPKIT_FN void sort_leaves(const SortArguments& a) {
   static_assert(sizeof(LeafStorage<K>) <= SORT_SHARED_BYTES);
-  __shared__ Leaf leaves[2];
+  __shared__ JobQueue<Leaf> queue;
   await_previous_kernel();
-  JobQueue<Leaf> queue(a.lists.leaves, a.lists.leaf_count, leaves);
-  if (!a.state) {
+  if (a.state) {
+    queue.open(a.lists.leaves, a.lists.leaf_count->count);
+  } else {
     const u64 row = u64(blockIdx.x) * a.rows_in_leaf;
     const u32 rows = min(u64(a.rows_in_leaf), a.shape.count - row);
     const Span span = a.shape.segment(row);
     if (span.length == 0) return;
-    if (threadIdx.x == 0) leaves[0] = {span.begin, row, rows, u32(span.length) * rows, INPUT};
-    if (threadIdx.x == 0) a.prefetch<K>(INPUT, span.begin, leaves[0].size);
-    __syncthreads();
+    queue.open({span.begin, row, rows, u32(span.length) * rows, INPUT});
   }
-  while (!a.state || queue.pop([&](const Leaf& next) { a.prefetch<K>(next.place, next.begin, next.size); })) {
-    LeafSorter<K>(a, leaves[0]).sort();
-    if (!a.state) return;
+  for (u32 turn = 0; queue.is_real(turn); turn++) {
+    const auto pending = queue.request(a.lists.leaves, a.lists.leaf_count);
+    LeafSorter<K>(a, queue.job(turn)).sort([&] {
+      queue.receive(pending, turn + 1);
+      __syncwarp();
+      if (threadIdx.x > 0 || !queue.is_real(turn + 1)) return;
+      const Leaf& next = queue.job(turn + 1);
+      prefetch_to_l2(a.keys.at<K>(next.place) + next.begin, next.size);
+    });
+    __syncthreads();
   }
 }
 

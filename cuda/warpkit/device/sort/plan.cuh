@@ -72,7 +72,7 @@ WARPKIT_MIRROR struct Leaf {
   u32 place;
 };
 
-// How many jobs a list has, and how many have been handed out beyond each block's first few.
+// How many jobs a list has, and how many have been handed out beyond each block's first two.
 WARPKIT_MIRROR struct JobCount {
   u32 count;
   u32 taken;
@@ -140,7 +140,6 @@ WARPKIT_MIRROR struct SortArguments {
   u64 key_mask;      // The bits that count.
   u32 lowest_bit;    // Of those.
   u32 value_bytes;
-  u32 prefetches;
   u32 rows_in_leaf;  // Without lists.
   u32 is_whole_key;  // Whether all bits count.
   u32 by_value;      // Whether the keys are all the bits of an f32 or an f64.
@@ -150,13 +149,13 @@ WARPKIT_MIRROR struct SortArguments {
     return order.key(bits) & Key<T>(key_mask);
   }
 
-  // Calls f(i, key) for each item that this thread has. Integers need less than half the instructions of floats.
-  template <class K, class F>
-  WARPKIT_FN void each_key(SortTile<K> tile, const Array<K, ITEMS_OF<K>>& bits, F f) const {
+  // Calls f(i, bits_of(i), key) for each of this thread's items. Integers need far fewer instructions than floats.
+  template <class K, class BitsOf, class F>
+  WARPKIT_FN void each_key(SortTile<K> tile, BitsOf bits_of, F f) const {
     if (order.float_sign) {
-      tile.each([&](u32 i) { f(i, key(bits[i])); });
+      tile.each([&](u32 i) { f(i, bits_of(i), key(bits_of(i))); });
     } else {
-      tile.each([&](u32 i) { f(i, (bits[i] ^ Key<K>(order.sign ^ order.flip)) & Key<K>(key_mask)); });
+      tile.each([&](u32 i) { f(i, bits_of(i), (bits_of(i) ^ Key<K>(order.sign ^ order.flip)) & Key<K>(key_mask)); });
     }
   }
 
@@ -174,18 +173,10 @@ WARPKIT_MIRROR struct SortArguments {
     return value_bytes || !is_whole_key || spans_zero || order.is_shared<T>(least) || order.is_shared<T>(greatest);
   }
 
-  // Starts to fetch the items that a job will need.
-  template <class K>
-  WARPKIT_FN void prefetch(u32 place, u64 begin, u32 size) const {
-    if (!prefetches) return;
-    prefetch_to_l2(keys.at<K>(place) + begin, size);
-    if (values.at<u8>(place)) prefetch_to_l2(values.at<u8>(place) + begin * value_bytes, size * value_bytes);
-  }
-
   // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
-  template <class F>
+  template <u32 EXCEPT_BYTES = 0, class F>
   WARPKIT_FN void with_value_type(F f) const {
-    if (value_bytes == 4) return f(u32{}, Words<1>{});
+    if (EXCEPT_BYTES != 4 && value_bytes == 4) return f(u32{}, Words<1>{});
     if (value_bytes == 8) return f(u64{}, Words<1>{});
     if (value_bytes == 16) return f(u64{}, Words<2>{});
     if (value_bytes == 2) return f(u16{}, Words<1>{});
