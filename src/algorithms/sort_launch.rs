@@ -30,8 +30,8 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     let resident = u64::from(leaves.resident_blocks(launch)?);
     let tile = u64::from(SORT_THREADS * if key.bytes == 8 { SORT_WIDE_ITEMS } else { SORT_ITEMS });
     let total = if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest };
-    // Several chunks for each block even out the load, once each has tiles enough to pay for its counts.
-    let default = SortPolicy { chunks_per_block: (total / (4 * tile * resident)).clamp(1, 4) as u32 };
+    // More chunks even out the counting of uneven buckets, but each takes time to plan.
+    let default = SortPolicy { chunks_per_block: 1 };
     let policy = call.policy(Size::of(&shape, key.bytes), default);
 
     if shape.kind == SHAPE_SEGMENTS || shape.longest > tile {

@@ -207,7 +207,12 @@ fn plan(call: &Call, kernel: &Kernel, size: Size, k: u64) -> Result<Launch> {
     let sieve = Sieve { kernel, device: call.device(), size, least_threads };
     let (threads, cluster) = sieve.default_shape()?;
     let policy = call.policy(size, TopKPolicy { threads, cluster });
-    sieve.launch(policy.threads, policy.cluster)
+    // A policy whose blocks are too small for this k was tuned for other work.
+    if policy.threads < least_threads {
+        sieve.launch(threads, cluster)
+    } else {
+        sieve.launch(policy.threads, policy.cluster)
+    }
 }
 
 /// The value that no other is worse than.

@@ -72,8 +72,7 @@ policies! {
     }
     SortPolicy for "sort" {
         /// Into how many pieces each block's share of a level is cut.
-        chunks_per_block: [1, 2, 3, 4, 6, 8],
-
+        chunks_per_block: [1, 2, 4, 8],
     }
     SamplePolicy for "sample" {
         threads: [512, 1024],

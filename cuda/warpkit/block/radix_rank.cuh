@@ -11,7 +11,7 @@ constexpr u32 DIGITS = 1 << DIGIT_BITS;
 // Deals up to THREADS * ITEMS items to a block. Each warp has a stretch of them, which it takes 32 at a time.
 //
 // A branch for each item would cost more than the work, so the last warp with any items fills up with copies of the
-// first. They go through every step, but are counted nowhere and end where they began, past the real ones.
+// last. They go through every step, but are counted nowhere and end where they began, past the real ones.
 template <u32 THREADS, u32 ITEMS>
 struct Stripes {
   u32 count, rounds, first;
@@ -43,9 +43,11 @@ struct Stripes {
   template <class T>
   WARPKIT_FN Array<T, ITEMS> load(const T* items, u32 stride = 1) const {
     Array<T, ITEMS> mine = {};
-    const T filler = *items;
-    items += first * stride;
-    each([&](u32 i) { mine[i] = has(i) ? items[i * WARP_SIZE * stride] : filler; });
+    if (__shfl_sync(ALL_LANES, first, 0) + rounds * WARP_SIZE <= count) {
+      each([&](u32 i) { mine[i] = (items + first * stride)[i * WARP_SIZE * stride]; });
+    } else {
+      each([&](u32 i) { mine[i] = items[min(position(i), count - 1) * stride]; });
+    }
     return mine;
   }
 

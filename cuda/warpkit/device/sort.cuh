@@ -138,7 +138,7 @@ WARPKIT_FN void split_buckets(const SortArguments& a) {
     clear_group_counts<K>({a, level + 1, storage.grain});
     plan_level<K>({a, level, storage.grain}, storage);
 
-    Scatterer<K>::move_all(a, tiles, storage.queue);
+    scatter_tiles<K>(a, tiles, storage.queue);
   }
   admit_next_kernel();
   leave(a);

@@ -174,9 +174,9 @@ WARPKIT_MIRROR struct SortArguments {
   }
 
   // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
-  template <u32 EXCEPT_BYTES = 0, class F>
+  template <class F>
   WARPKIT_FN void with_value_type(F f) const {
-    if (EXCEPT_BYTES != 4 && value_bytes == 4) return f(u32{}, Words<1>{});
+    if (value_bytes == 4) return f(u32{}, Words<1>{});
     if (value_bytes == 8) return f(u64{}, Words<1>{});
     if (value_bytes == 16) return f(u64{}, Words<2>{});
     if (value_bytes == 2) return f(u16{}, Words<1>{});
@@ -212,7 +212,9 @@ struct Agenda {
   WARPKIT_FN void add(Span span, u64 low, u64 high, u32 place) const {
     if (span.length == 0) return;
     if (span.length <= TILE_OF<K>) return add({span.begin, 0, 0, u32(span.length), place});
-    const u32 tiles = div_ceil<u64>(span.length, grain.tile), chunks = div_ceil(tiles, grain.chunk / grain.tile);
+    const u32 tiles = div_ceil<u64>(span.length, grain.tile);
+    // A bucket of one chunk is planned without waiting for other blocks, which is worth a somewhat longer chunk.
+    const u32 chunks = span.length <= grain.chunk + grain.chunk / 3 ? 1 : div_ceil(tiles, grain.chunk / grain.tile);
     Bucket bucket = {span.begin, span.length, low, high, high, low, 0, chunks, atomicAdd(&level().tiles.count, tiles),
                      place};
     if (chunks == 1) {

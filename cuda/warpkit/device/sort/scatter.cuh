@@ -18,9 +18,13 @@ struct ScatterStorage {
   BlockStorage<u32, SORT_THREADS> scan;
 };
 
+constexpr u32 ANY_VALUES = ~0u;
+
 // A load queues behind the scattered stores before it. So whatever is needed next is asked for just before each round
 // of stores, as soon as the registers for it are free.
-template <class K>
+//
+// VALUE_BYTES is 0, 4 or ANY_VALUES. With a loop of their own, the usual cases need no more registers than there are.
+template <class K, u32 VALUE_BYTES>
 class Scatterer {
  public:
   // Moves tiles until the level has none left.
@@ -80,10 +84,10 @@ class Scatterer {
     queue.receive(pending, turn + 1);
     __syncthreads();
 
-    if (a_.value_bytes == 0) {
+    if constexpr (VALUE_BYTES == 0) {
       load_next();
       write_keys();
-    } else if (a_.value_bytes == 4) {
+    } else if constexpr (VALUE_BYTES == 4) {
       const Array<u32, ITEMS> values = load_values<u32, 1>(0);
       write_keys();
       stage_values(values);
@@ -91,7 +95,7 @@ class Scatterer {
       write_values<u32, 1>(0);
     } else {
       write_keys();
-      a_.template with_value_type<4>([&](auto type, auto words) {
+      a_.with_value_type([&](auto type, auto words) {
         for (u32 word = 0; word < words; word++) {
           stage_values(load_values<decltype(type), words>(word));
           write_values<decltype(type), words>(word);
@@ -147,6 +151,8 @@ class Scatterer {
 
   WARPKIT_FN void copy(const Array<K, ITEMS>& keys) const {
     tile_.store(a_.keys.at<K>(OUTPUT) + job_.begin, keys);
+    if constexpr (VALUE_BYTES == 4) tile_.store(a_.values.at<u32>(OUTPUT) + job_.begin, load_values<u32, 1>(0));
+    if constexpr (VALUE_BYTES != ANY_VALUES) return;
     a_.with_value_type([&](auto type, auto words) {
       using V = decltype(type);
       for (u32 word = 0; word < words; word++) {
@@ -155,5 +161,14 @@ class Scatterer {
     });
   }
 };
+
+template <class K>
+WARPKIT_FN void scatter_tiles(const SortArguments& a, JobCount* count, JobQueue<TileJob>& queue) {
+  if constexpr (sizeof(K) >= 4) {
+    if (a.value_bytes == 0) return Scatterer<K, 0>::move_all(a, count, queue);
+    if (a.value_bytes == 4) return Scatterer<K, 4>::move_all(a, count, queue);
+  }
+  Scatterer<K, ANY_VALUES>::move_all(a, count, queue);
+}
 
 }  // namespace warpkit::detail
