@@ -126,7 +126,7 @@ WARPKIT_MIRROR struct SortBuffers {
 };
 
 template <u32 N>
-struct Words {
+struct WordCount {
   WARPKIT_FN constexpr operator u32() const { return N; }
 };
 
@@ -176,11 +176,11 @@ WARPKIT_MIRROR struct SortArguments {
   // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
   template <class F>
   WARPKIT_FN void with_value_type(F f) const {
-    if (value_bytes == 4) return f(u32{}, Words<1>{});
-    if (value_bytes == 8) return f(u64{}, Words<1>{});
-    if (value_bytes == 16) return f(u64{}, Words<2>{});
-    if (value_bytes == 2) return f(u16{}, Words<1>{});
-    if (value_bytes == 1) return f(u8{}, Words<1>{});
+    if (value_bytes == 4) return f(u32{}, WordCount<1>{});
+    if (value_bytes == 8) return f(u64{}, WordCount<1>{});
+    if (value_bytes == 16) return f(u64{}, WordCount<2>{});
+    if (value_bytes == 2) return f(u16{}, WordCount<1>{});
+    if (value_bytes == 1) return f(u8{}, WordCount<1>{});
   }
 };
 
