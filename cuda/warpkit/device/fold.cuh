@@ -84,11 +84,16 @@ template <class T>
 struct Store {
   using Result = T;
   T* to;
+  bool streams = false;  // Whether results should leave the cache first, and so spare the items that were prefetched.
 
   WARPKIT_FN void operator()(u64 at, T result) const { to[at] = result; }
 
   template <u32 N>
   WARPKIT_FN void items(u64 at, const Array<T, N>& results) const {
+    if constexpr (sizeof(results) == 16) {
+      if (streams && is_word_aligned<N>(to + at))
+        return __stcs(reinterpret_cast<uint4*>(to + at), bit_cast<uint4>(results));
+    }
     store_items(to + at, results);
   }
 };

@@ -25,21 +25,10 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
   admit_next_kernel();
   await_previous_kernel();
 
-  // Prefetching keeps DRAM busy while blocks wait for their tickets and their prefixes.
-  const u64 length = plan.shape.longest;
-  if (plan.ahead && threadIdx.x == 0) {
-    const auto prefetch = [&](u64 tile) {
-      const u64 size = warps * STRETCH, first = tile * size;
-      if (first < length) load.prefetch(first, min(length - first, size));
-    };
-    if (blockIdx.x < plan.ahead) prefetch(blockIdx.x);
-    prefetch(u64(blockIdx.x) + plan.ahead);
-  }
-
-  // Load this warp's stretch.
+  // Load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
   const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, storage);
   const u32 tile = prefixes.draw();
-  const u64 begin = (u64(tile) * warps + warp_index()) * STRETCH;
+  const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * STRETCH;
   const u32 count = min(length - min(begin, length), u64(STRETCH));
   if (count == STRETCH) {
 #pragma unroll
@@ -53,6 +42,8 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
     }
   }
   prefixes.check_in();
+  const u64 later = (u64(tile) + plan.ahead) * warps * STRETCH;
+  if (plan.ahead && threadIdx.x == 0 && later < length) load.prefetch(later, min(length - later, u64(warps * STRETCH)));
   await_copies();
   __syncwarp();
 
@@ -104,7 +95,8 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
 template <u32 SLOTS, class Item, class T>
 WARPKIT_FN void built_in_running_sum(const FoldArguments& a) {
   const Load<Item> load = {static_cast<const Item*>(a.items)};
-  running_sum<SLOTS, Item>(a.plan, load, Store<T>{static_cast<T*>(a.results)}, from_bits<T>(a.initial), a.exclusive);
+  running_sum<SLOTS, Item>(a.plan, load, Store<T>{static_cast<T*>(a.results), a.plan.ahead > 0},
+                           from_bits<T>(a.initial), a.exclusive);
 }
 
 }  // namespace warpkit::detail

@@ -48,7 +48,7 @@ WARPKIT_FN void scan(const FoldPlan& plan, const Loader& load, const Fold& fold,
 
 template <class Fold, class Result>
 WARPKIT_FN void built_in_scan(const FoldArguments& a) {
-  const Store<Result> store = {static_cast<Result*>(a.results)};
+  const Store<Result> store = {static_cast<Result*>(a.results), a.plan.ahead > 0};
   scan(a.plan, items_of<Fold>(a), Fold{a}, store, from_bits<typename Fold::Total>(a.initial), a.exclusive);
 }
 
