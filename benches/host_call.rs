@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpkit::{Gpu, Op, Result, rows};
+use warpkit::{Diagnostics, Expr, Gpu, Op, Result, rows};
 
 /// Few enough that the driver's queue never fills, which would time the card instead.
 const CALLS: u32 = 200;
@@ -10,6 +10,7 @@ const CALLS: u32 = 200;
 fn main() -> Result<()> {
     let gpu = Gpu::new(0)?;
     println!("{}, microseconds for a call", gpu.stream().context().name()?);
+    let skipping = gpu.with_diagnostics(Diagnostics::default().skip_launches())?;
     for len in [1 << 12, 1 << 20] {
         let (items, mut all) = (gpu.zeros::<f32>(len)?, gpu.zeros::<f32>(len)?);
         let (mut one, mut index) = (gpu.zeros::<f32>(1)?, gpu.zeros::<u32>(1)?);
@@ -17,6 +18,8 @@ fn main() -> Result<()> {
         time(&gpu, "argmax", len, || gpu.argmax_into(&items, &mut index))?;
         time(&gpu, "scan", len, || gpu.scan_into(&items, Op::Sum, &mut all))?;
         time(&gpu, "softmax", len, || gpu.softmax_into(rows(&items, 4096), &mut all))?;
+        time(&gpu, "expression", len, || gpu.transform_into(Expr::of(&items) * 2.0 + 1.0, &mut all))?;
+        time(&gpu, "sum, no launch", len, || skipping.reduce_into(&items, Op::Sum, &mut one))?;
         time(&gpu, "sum, new buffer", len, || gpu.reduce(&items, Op::Sum).map(drop))?;
     }
     Ok(())

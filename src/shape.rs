@@ -6,8 +6,8 @@ use crate::{Error, Index, Readable, Result, Writable};
 /// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`segments`] or [`first`].
 #[derive(Clone, Copy)]
 pub struct Shaped<'a, B> {
-    buffer: B,
-    cut: Cut<'a>,
+    pub(crate) buffer: B,
+    pub(crate) cut: Cut<'a>,
 }
 
 /// Cuts a buffer into rows of `columns` items. Its length must be a multiple of that.

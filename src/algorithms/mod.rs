@@ -1,5 +1,7 @@
 //! One file for each algorithm: check the arguments, pick a policy, launch.
 
+mod custom;
+mod expr;
 mod fold;
 mod merge;
 mod op;
@@ -14,6 +16,8 @@ mod sort;
 mod sort_launch;
 mod top_k;
 
+pub use custom::{Comparator, Operator};
+pub use expr::{Expr, ExprInput, Needs};
 pub(crate) use op::bits_of;
 pub use op::{Holds, Op};
 pub use order::Order;

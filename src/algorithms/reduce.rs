@@ -85,7 +85,7 @@ impl Gpu {
         reduce(self, (T::TYPE, T::TYPE), input.parts(), Op::Min, Output::Indices(indices, I::NONE.into()))
     }
 
-    pub(super) fn one_for_each_segment<R: Element>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
+    pub(super) fn one_for_each_segment<R: bytemuck::Pod>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
         self.uninit(cut.count(items.items())?)
     }
 }

@@ -17,23 +17,23 @@ use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Op, Result, Writab
 /// What [`Gpu::scan`] computes, with results of type `R`. A plain [`Op`] converts to [`Scan::inclusive`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Scan<R> {
-    /// What combines the items.
-    pub op: Op,
+pub struct Scan<R, O = Op> {
+    /// What combines the items: an [`Op`], or a reference to an [`Operator`](crate::Operator).
+    pub op: O,
     /// Whether each result leaves out its own item.
     pub exclusive: bool,
     /// What each segment starts from, if not the operator's identity.
     pub initial: Option<R>,
 }
 
-impl<R> Scan<R> {
+impl<R, O> Scan<R, O> {
     /// Result `i` covers the segment's items up to and including `i`.
-    pub fn inclusive(op: Op) -> Self {
+    pub fn inclusive(op: O) -> Self {
         Self { op, exclusive: false, initial: None }
     }
 
     /// Result `i` covers the segment's items before `i`.
-    pub fn exclusive(op: Op) -> Self {
+    pub fn exclusive(op: O) -> Self {
         Self { exclusive: true, ..Self::inclusive(op) }
     }
 
@@ -87,7 +87,7 @@ impl Gpu {
         Mapping::in_place(self, items.parts_mut())?.scan(T::TYPE, T::TYPE, erased(scan.into()))
     }
 
-    pub(super) fn one_for_each_item<R: Element>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
+    pub(super) fn one_for_each_item<R: bytemuck::Pod>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
         match cut {
             Cut::Whole => self.uninit(items.items()),
             Cut::Rows { columns, stride } if columns == stride => self.uninit(items.items()),
@@ -135,7 +135,13 @@ impl<'a> Mapping<'a> {
         let is_compiled =
             matches!((item.arithmetic(), result.arithmetic()), ("u8" | "u32", "u32") | ("u64", "u64") | ("f32", "f32"));
         if op == Op::Sum && is_compiled && shape.kind == SHAPE_ROWS && shape.count == 1 {
-            let (kernel, launch, plan) = plan_running_sum(&mut call, shape, item, result)?;
+            let (kernel, launch, plan) = plan_running_sum(&mut call, shape, result.bytes, |call, slots| {
+                let share = if slots == RUNNING_SUM_FEW_SLOTS { "few" } else { "many" };
+                call.kernel(
+                    &RUNNING_SUM,
+                    format_args!("running_sum_{}_{}_{share}", item.arithmetic(), result.arithmetic()),
+                )
+            })?;
             let initial = initial.unwrap_or(0);
             // SAFETY: the shape fits the items, and the results are as many.
             return unsafe { call.launch(&kernel, launch, &FoldArguments { plan, initial, ..arguments }) };
@@ -154,9 +160,14 @@ impl<'a> Mapping<'a> {
     }
 }
 
-/// The quicker kernels for sums over a whole buffer.
-fn plan_running_sum(call: &mut Call, shape: Shape, item: Type, result: Type) -> Result<(Kernel, Launch, FoldPlan)> {
-    let (device, bytes) = (call.device(), shape.longest * result.bytes as u64);
+/// The quicker kernels for sums over a whole buffer. `kernel` gives the one with so many slots for each thread.
+pub(super) fn plan_running_sum(
+    call: &mut Call,
+    shape: Shape,
+    result_bytes: usize,
+    kernel: impl FnOnce(&Call, u32) -> Result<Kernel>,
+) -> Result<(Kernel, Launch, FoldPlan)> {
+    let (device, bytes) = (call.device(), shape.longest * result_bytes as u64);
     // Small tiles are quicker while a thread of one can read each other's total, and one tile is quickest of all.
     let threads_needed = bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES);
     let (threads, slots) = match threads_needed {
@@ -166,16 +177,14 @@ fn plan_running_sum(call: &mut Call, shape: Shape, item: Type, result: Type) -> 
         _ => (256, RUNNING_SUM_MANY_SLOTS),
     };
     let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
-    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result.bytes), default);
+    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);
 
-    let share = if slots == RUNNING_SUM_FEW_SLOTS { "few" } else { "many" };
-    let kernel =
-        call.kernel(&RUNNING_SUM, format_args!("running_sum_{}_{}_{share}", item.arithmetic(), result.arithmetic()))?;
+    let kernel = kernel(call, slots)?;
     let thread_bytes = slots * VECTOR_BYTES as u32;
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let shared = threads * thread_bytes;
     let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
     let plan = FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, ..Default::default() };
-    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result.bytes)?;
+    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
     Ok((kernel, launch, plan))
 }

@@ -12,6 +12,9 @@ use super::modules::TARGETS;
 use super::{Kernel, Program, Topic};
 use crate::{Error, Gpu, Result};
 
+/// The most bytes that tell one generated kernel from another of its name.
+pub(crate) const MAX_RECIPE: usize = 1280;
+
 /// One file of `cuda/kernels`, and what `build.rs` made of it.
 pub(crate) struct Module {
     pub name: &'static str,
@@ -93,7 +96,7 @@ impl Gpu {
     ) -> Result<Kernel> {
         let origin =
             [self.device.target as u8, self.device.compile_target as u8, self.diagnostics.ignores_images.into()];
-        let mut text = Cursor::new([0; 512]);
+        let mut text = Cursor::new([0; 64 + MAX_RECIPE]);
         let written = text
             .write_fmt(name)
             .and_then(|()| [&[0], &origin[..], recipe].iter().try_for_each(|part| text.write_all(part)));

@@ -13,7 +13,7 @@ pub(crate) use diagnostics::{Range, Topic};
 pub(crate) use driver::probe;
 use jit::Program;
 pub(crate) use jit::USER_FILE;
-pub(crate) use kernels::{Kernels, Module};
+pub(crate) use kernels::{Kernels, MAX_RECIPE, Module};
 pub(crate) use launch::{Kernel, Launch};
 
 /// The structs and constants that the CUDA sources mark `WARPKIT_MIRROR`.

@@ -74,6 +74,11 @@ policies! {
         /// Into how many pieces each block's share of a level is cut.
         chunks_per_block: [1, 2, 4, 8],
     }
+    TransformPolicy for "transform" {
+        threads: [128, 256, 512, 1024],
+        /// The most blocks in the grid, as a multiple of what the card holds at once.
+        waves: [1, 4, 16, 1024],
+    }
     SamplePolicy for "sample" {
         threads: [512, 1024],
         /// Blocks that share a row.

@@ -6,6 +6,9 @@ mod common;
 mod inputs;
 
 mod buffers;
+mod custom;
+mod diagnostics;
+mod expressions;
 mod folds;
 mod headers;
 mod memory;

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use warpkit::{Op, rows, segments};
+use warpkit::{Expr, Op, Operator, rows, segments};
 
 use crate::common::gpu;
 
@@ -39,6 +39,8 @@ kernel_tests! {
         let (items, offsets) = (gpu.zeros::<f32>(len).unwrap(), gpu.upload(&[0, len as u32]).unwrap());
         let (mut one, mut all) = (gpu.zeros::<f32>(1).unwrap(), gpu.zeros::<f32>(len).unwrap());
         let mut index = gpu.zeros::<u32>(1).unwrap();
+        // SAFETY: it touches no memory.
+        let add = unsafe { Operator::new("f32", "warpkit::Sum{}", "") }.commutative().identity(0.0);
         let mut allocations = || {
             let before = ALLOCATIONS.get();
             gpu.reduce_into(&items, Op::Sum, &mut one).unwrap();
@@ -48,6 +50,8 @@ kernel_tests! {
             gpu.softmax_into(rows(&items, 6000), &mut all).unwrap();
             gpu.softmax_into(segments(&items, &offsets), &mut all).unwrap();
             gpu.top_k_into(&items, 1, &mut one, &mut index).unwrap();
+            gpu.transform_in_place(&mut all, |y| y * 0.5 + Expr::of(&items) * Expr::per_row(&one)).unwrap();
+            gpu.reduce_with_into(&items, &add, &mut one).unwrap();
             ALLOCATIONS.get() - before
         };
         assert!(allocations() > 0, "the first calls set up their state, and this test must see that");

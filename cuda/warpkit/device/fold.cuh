@@ -1,6 +1,6 @@
 // The three parts that a reduction or a scan is made of. The kernels take each as a template parameter.
 //
-// A load gives the items. `Load` below reads memory, and `Computed` wraps any function of the index.
+// A load gives the items. `Load` below reads memory, and `Evaluate` computes an expression.
 //
 // A fold is a monoid. It has the types `Item` and `Total`, and
 //   Total identity()
@@ -47,6 +47,12 @@ struct Load {
     return load_words<N>(from + at);
   }
 
+  // Turns what `words` loaded into items. Until then, the load can stay in flight.
+  template <u32 N>
+  WARPKIT_FN Array<T, N> unpack(const Words<T, N>& words, u64) const {
+    return bit_cast<Array<T, N>>(words);
+  }
+
   // Into shared memory, by the next `await_copies`.
   template <u32 N>
   WARPKIT_FN void stage(T* to, u64 at) const {
@@ -55,28 +61,6 @@ struct Load {
 
   // One thread calls it.
   WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(from + at, count); }
-};
-
-template <class T, class Function>
-struct Computed {
-  Function function;
-
-  WARPKIT_FN T operator()(u64 at) const { return function(at); }
-
-  template <u32 N>
-  WARPKIT_FN Words<T, N> words(u64 at) const {
-    Array<T, N> items;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) items[i] = function(at + i);
-    return bit_cast<Words<T, N>>(items);
-  }
-
-  template <u32 N>
-  WARPKIT_FN void stage(T* to, u64 at) const {
-    *reinterpret_cast<Words<T, N>*>(to) = words<N>(at);
-  }
-
-  WARPKIT_FN void prefetch(u64, u32) const {}
 };
 
 // Writes totals to memory, converted to T.

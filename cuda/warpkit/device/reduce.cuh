@@ -77,6 +77,15 @@ WARPKIT_FN void reduce_tiles(const FoldPlan& plan, const Loader& load, const Fol
                                });
 }
 
+template <bool BY_TILES, class Loader, class Fold, class Storer>
+WARPKIT_FN void reduce(const FoldPlan& plan, const Loader& load, const Fold& fold, const Storer& store) {
+  if constexpr (BY_TILES) {
+    reduce_tiles(plan, load, fold, store);
+  } else {
+    reduce_rows(plan, load, fold, store);
+  }
+}
+
 template <class Fold>
 WARPKIT_FN void built_in_reduce_rows(const FoldArguments& a) {
   reduce_rows(a.plan, items_of<Fold>(a), Fold{a}, OwnStore<Fold>{{a}});

@@ -12,12 +12,14 @@ WARPKIT_MIRROR constexpr u32 RUNNING_SUM_FEW_SLOTS = 3;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
 
-// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.
-template <u32 SLOTS, class Item, class T, class Loader, class Storer>
-WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive) {
+// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items. Any
+// associative `op` will do, if `zero` is its identity.
+template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
+WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
+                            Op op = {}, T zero = {}) {
   constexpr u32 N = VECTOR_ITEMS<T>, STRETCH = WARP_SIZE * SLOTS * N;
   __shared__ typename TilePrefix<T>::Storage storage;
-  __shared__ T warp_totals[WARP_SIZE];
+  __shared__ Uninitialized<T, WARP_SIZE> warp_totals;
   T* const stretch = dynamic_shared<T>() + warp_index() * STRETCH;
   T* const mine = stretch + lane_index() * SLOTS * N;
   const auto staged = [](T* slot) { return reinterpret_cast<Item*>(slot); };
@@ -38,7 +40,7 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
   } else {
 #pragma unroll 4
     for (u32 at = lane_index(); at < STRETCH; at += WARP_SIZE) {
-      staged(stretch + at / N * N)[at % N] = at < count ? load(begin + at) : Item(0);
+      staged(stretch + at / N * N)[at % N] = at < count ? load(begin + at) : Item(zero);
     }
   }
   prefixes.check_in();
@@ -48,21 +50,21 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
   __syncwarp();
 
   // Sum each thread's slots, and scan the threads, the warps and the tiles.
-  T sum = 0;
+  T sum = zero;
 #pragma unroll
   for (u32 slot = 0; slot < SLOTS; slot++) {
     const Array<Item, N> items = load_aligned<N>(staged(mine + slot * N));
 #pragma unroll
-    for (u32 i = 0; i < N; i++) sum += T(items[i]);
+    for (u32 i = 0; i < N; i++) sum = op(sum, T(items[i]));
   }
-  const T through = warp_inclusive_scan(sum, Sum{}), earlier_lanes = shuffle_up(through, 1);
+  const T through = warp_inclusive_scan(sum, op), earlier_lanes = shuffle_up(through, 1);
   if (lane_index() == WARP_SIZE - 1) warp_totals[warp_index()] = through;
   __syncthreads();
-  const T warp_total = lane_index() < warps ? warp_totals[lane_index()] : 0;
-  const T tile_total = warp_reduce(warp_total, Sum{});
+  const T warp_total = lane_index() < warps ? warp_totals[lane_index()] : zero;
+  const T tile_total = warp_reduce(warp_total, op);
   const T in_tile =
-      warp_reduce(lane_index() < warp_index() ? warp_total : 0, Sum{}) + (lane_index() ? earlier_lanes : 0);
-  const T before = initial + prefixes.exclusive(tile, tile_total, Sum{}, T(0));
+      op(warp_reduce(lane_index() < warp_index() ? warp_total : zero, op), lane_index() ? earlier_lanes : zero);
+  const T before = op(initial, prefixes.exclusive(tile, tile_total, op, zero));
 
   // Scan the slots where they lie. What comes before the tile is added last, so floats lose less to rounding.
   sum = in_tile;
@@ -72,8 +74,8 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
     Vector<T> results;
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      const T next = sum + T(items[i]);
-      results[i] = before + (exclusive ? sum : next);
+      const T next = op(sum, T(items[i]));
+      results[i] = op(before, exclusive ? sum : next);
       sum = next;
     }
     store_aligned(mine + slot * N, results);

@@ -40,14 +40,15 @@ struct Team {
 #pragma unroll 1
     for (u64 at = span.begin + rank * N; at < end; at += TEAM_BATCH * step) {
       const u32 left = min(end - at, u64(TEAM_BATCH * step));
-      Words<Item, N> batch[TEAM_BATCH];
+      decltype(load.template words<N>(at)) batch[TEAM_BATCH];
 #pragma unroll
       for (u32 i = 0; i < TEAM_BATCH; i++) {
         if (i * step < left) batch[i] = load.template words<N>(at + i * step);
       }
 #pragma unroll
       for (u32 i = 0; i < TEAM_BATCH; i++) {
-        if (i * step < left) total = fold.absorb(total, bit_cast<Array<Item, N>>(batch[i]), at + i * step);
+        if (i * step < left)
+          total = fold.absorb(total, load.template unpack<N>(batch[i], at + i * step), at + i * step);
       }
     }
 #pragma unroll 1

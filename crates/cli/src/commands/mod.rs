@@ -1,7 +1,9 @@
 //! One file for each subcommand.
 
 mod info;
+mod reduce;
 mod sample;
+mod scan;
 mod sort;
 mod top_k;
 
@@ -15,6 +17,8 @@ pub enum Command {
     TopK(top_k::Arguments),
     Sample(sample::Arguments),
     Sort(sort::Arguments),
+    Reduce(reduce::Arguments),
+    Scan(scan::Arguments),
     Info(info::Arguments),
 }
 
@@ -23,6 +27,8 @@ impl Command {
         match self {
             Self::TopK(command) => Input::read(&command.input)?.visit(command),
             Self::Sample(command) => command.run(),
+            Self::Reduce(command) => Input::read(&command.input)?.visit(command),
+            Self::Scan(command) => Input::read(&command.input)?.visit(command),
             Self::Info(command) => command.run(),
             Self::Sort(command) => Input::read(&command.input)?.visit(command),
         }

@@ -44,6 +44,22 @@ kernel_tests! {
         assert_eq!(folder.load::<u32>("i.npy"), (vec![2, 3], vec![1, 0, 2, 0, 2, 1]));
     }
 
+    fn reduce_drops_the_last_axis() {
+        let folder = Folder::with_floats("(2, 3)", &TWO_ROWS);
+        let results = ["sum", "min", "max", "argmin", "argmax"].map(|op| folder.run(&format!("reduce in.npy --op {op}")));
+        assert_eq!(results, ["1.5\n7.0\n", "-1.0\n1.0\n", "2.0\n3.0\n", "2\n1\n", "1\n0\n"]);
+        let folder = Folder::with_floats("(6,)", &TWO_ROWS);
+        folder.run("reduce in.npy --op sum --out total.npy");
+        assert_eq!(folder.load::<f32>("total.npy"), (vec![], vec![8.5]));
+    }
+
+    fn scan_sums_each_row() {
+        let folder = Folder::with_floats("(2, 3)", &TWO_ROWS);
+        assert_eq!(folder.run("scan in.npy"), "0.5 2.5 1.5\n3.0 4.0 7.0\n");
+        folder.run("scan in.npy --exclusive --out sums.npy");
+        assert_eq!(folder.load::<f32>("sums.npy"), (vec![2, 3], vec![0.0, 0.5, 2.5, 0.0, 3.0, 4.0]));
+    }
+
     fn empty_axes_keep_their_shape() {
         let no_rows = Folder::with_floats("(0, 5)", &[]);
         no_rows.run("top-k in.npy -k 2 --values v.npy");
@@ -51,6 +67,9 @@ kernel_tests! {
         let no_columns = Folder::with_floats("(2, 0)", &[]);
         assert_eq!(no_columns.run("top-k in.npy -k 0"), "\n\n");
         assert_eq!(no_columns.run("sort in.npy"), "\n\n");
+        assert_eq!(no_columns.run("scan in.npy"), "\n\n");
+        assert_eq!(no_columns.run("reduce in.npy --op sum"), "0.0\n0.0\n");
+        assert_eq!(no_columns.run("reduce in.npy --op argmax"), "none\nnone\n");
         assert_eq!(no_columns.run("sample in.npy"), "none\nnone\n");
     }
 }

@@ -1,5 +1,6 @@
 //! The rows of the race, one file for each family of algorithms.
 
+mod compiled;
 mod reduce_scan;
 mod sort;
 mod top_k;
@@ -11,6 +12,7 @@ use crate::Race;
 pub fn run(race: &Race) -> Result<()> {
     sort::run(race)?;
     reduce_scan::run(race)?;
+    compiled::run(race)?;
     top_k::run(race)
 }
 

@@ -1,0 +1,206 @@
+// Kernels that compute their items from an element-wise expression. The host writes a formula for each, which has
+//   Result, the expression's type
+//   Operands<N>, and Operands<N> fetch<N>(arguments, at): N items of each of its buffers
+//   Result evaluate(arguments, operands, i, place): the result for the i-th of those
+//   void prefetch(arguments, at, count)
+#pragma once
+#include <warpkit/device/operations.cuh>
+#include <warpkit/device/reduce.cuh>
+#include <warpkit/device/scan.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 EXPRESSION_BUFFERS = 8;
+WARPKIT_MIRROR constexpr u32 EXPRESSION_SCALARS = 16;
+// The vectors that a thread of `transform` has in flight.
+WARPKIT_MIRROR constexpr u32 TRANSFORM_BATCH = 2;
+
+WARPKIT_MIRROR struct ExpressionArguments {
+  FoldArguments fold;  // A transform uses only its shape and its results.
+  const void* buffers[EXPRESSION_BUFFERS];
+  u64 scalars[EXPRESSION_SCALARS];
+
+  template <class T>
+  WARPKIT_FN const T* buffer(u32 slot) const {
+    return static_cast<const T*>(buffers[slot]);
+  }
+};
+
+template <class T, u32 N>
+WARPKIT_FN T item_of(const Words<T, N>& words, u32 i) {
+  return bit_cast<Array<T, N>>(words)[i];
+}
+
+// Where an item stands. Neighbours mostly share a segment, so it is looked for only when one leaves the last.
+class Place {
+ public:
+  WARPKIT_FN Place(const Shape& shape, u64 index) : shape_(shape), index_(index) {}
+
+  WARPKIT_FN void advance() { index_++; }
+  WARPKIT_FN u64 index() const { return index_; }
+
+  WARPKIT_FN u64 row() {
+    locate();
+    return row_;
+  }
+
+  WARPKIT_FN u64 column() {
+    locate();
+    return index_ - span_.begin;
+  }
+
+ private:
+  WARPKIT_FN void locate() {
+    if (index_ - span_.begin < span_.length) return;
+    row_ = shape_.count == 1 ? 0 : shape_.kind == SHAPE_ROWS ? index_ / shape_.stride : shape_.segment_at(index_);
+    span_ = shape_.segment(row_);
+  }
+
+  const Shape& shape_;
+  u64 index_;
+  u64 row_ = 0;
+  Span span_ = {};
+};
+
+// A load, as `fold.cuh` defines one, of a formula's results. It gives their bits as type T.
+template <class Formula, class T>
+struct Evaluate {
+  const ExpressionArguments& a;
+
+  template <u32 N>
+  using Operands = typename Formula::template Operands<N>;
+
+  // Operands that wait in registers let several loads be in flight, but too many would spill.
+  template <u32 N>
+  static constexpr bool DEFERS = sizeof(Operands<N>) <= 32;
+
+  template <u32 N>
+  WARPKIT_FN auto words(u64 at) const {
+    if constexpr (DEFERS<N>) {
+      return Formula::template fetch<N>(a, at);
+    } else {
+      return results<N>(Formula::template fetch<N>(a, at), at);
+    }
+  }
+
+  template <u32 N, class Fetched>
+  WARPKIT_FN Array<T, N> unpack(const Fetched& fetched, u64 at) const {
+    if constexpr (DEFERS<N>) {
+      return results<N>(fetched, at);
+    } else {
+      return fetched;
+    }
+  }
+
+  WARPKIT_FN T operator()(u64 at) const { return unpack<1>(words<1>(at), at)[0]; }
+
+  template <u32 N>
+  WARPKIT_FN void stage(T* to, u64 at) const {
+    store_aligned(to, unpack<N>(words<N>(at), at));
+  }
+
+  WARPKIT_FN void prefetch(u64 at, u32 count) const { Formula::prefetch(a, at, count); }
+
+  template <u32 N>
+  WARPKIT_FN Array<T, N> results(const Operands<N>& operands, u64 at) const {
+    Array<T, N> items;
+    Place place(a.fold.plan.shape, at);
+#pragma unroll
+    for (u32 i = 0; i < N; i++, place.advance()) items[i] = bit_cast<T>(Formula::evaluate(a, operands, i, place));
+    return items;
+  }
+};
+
+// The items that a shape covers, in runs of N. Those at the ends may be shorter, and past the end they are empty.
+template <u32 N>
+struct Vectors {
+  Packed packed;
+
+  WARPKIT_FN u64 in_row() const { return div_ceil<u64>(packed.shape.longest, N); }
+
+  WARPKIT_FN u64 count() const {
+    return packed.has_gaps() ? packed.shape.count * in_row() : div_ceil<u64>(packed.origin % N + packed.length, N);
+  }
+
+  WARPKIT_FN Span operator[](u64 vector) const {
+    if (vector >= count()) return {};
+    if (packed.has_gaps()) {
+      const u64 row = vector / in_row(), column = (vector - row * in_row()) * N;
+      return {row * packed.shape.stride + column, min(packed.shape.longest - column, u64(N))};
+    }
+    const u64 aligned = (packed.origin / N + vector) * N, begin = max(aligned, packed.origin);
+    return {begin, min(aligned + N, packed.origin + packed.length) - begin};
+  }
+};
+
+// The results may take the place of one of the buffers.
+template <class Formula, u32 N>
+WARPKIT_FN void transform(const ExpressionArguments& a) {
+  using Result = typename Formula::Result;
+  const Evaluate<Formula, Result> load = {a};
+  const Vectors<N> vectors = {Packed(a.fold.plan.shape)};
+  Result* const results = static_cast<Result*>(a.fold.results);
+
+  const u64 in_block = blockDim.x * TRANSFORM_BATCH;
+#pragma unroll 1
+  for (u64 first = blockIdx.x * in_block + threadIdx.x; first < vectors.count(); first += gridDim.x * in_block) {
+    // Start every load.
+    Span spans[TRANSFORM_BATCH];
+    decltype(load.template words<N>(0)) batch[TRANSFORM_BATCH];
+#pragma unroll
+    for (u32 i = 0; i < TRANSFORM_BATCH; i++) {
+      spans[i] = vectors[first + i * blockDim.x];
+      if (spans[i].length == N) batch[i] = load.template words<N>(spans[i].begin);
+    }
+
+    // Compute and store, item by item where a vector is short.
+#pragma unroll
+    for (u32 i = 0; i < TRANSFORM_BATCH; i++) {
+      if (spans[i].length == N) {
+        store_items(results + spans[i].begin, load.template unpack<N>(batch[i], spans[i].begin));
+      } else {
+#pragma unroll 1
+        for (u64 at = spans[i].begin; at < spans[i].end(); at++) results[at] = load(at);
+      }
+    }
+  }
+}
+
+// Stores a min or a max. Its item is in no buffer, so it is computed again.
+template <class Formula, class T>
+struct StoreExtreme {
+  const ExpressionArguments& a;
+
+  WARPKIT_FN void operator()(u64 segment, typename ArgGreatest<T>::Total total) const {
+    const ArgGreatest<T> fold = {a.fold};
+    const u64 end = a.fold.plan.shape.segment(segment).end();
+    T item = from_bits<T>(a.fold.identity);
+#pragma unroll 1
+    for (u64 at = total.index(); at < end; at++) {
+      item = Evaluate<Formula, T>{a}(at);
+      if (fold.lift(item, at).key == total.key) break;
+    }
+    static_cast<T*>(a.fold.results)[segment] = item;
+  }
+};
+
+template <class Formula, class Fold, bool BY_TILES>
+WARPKIT_FN void transform_reduce(const ExpressionArguments& a) {
+  using Item = typename Fold::Item;
+  const Fold fold = {a.fold};
+  if constexpr (is_same<Fold, ArgGreatest<Item>>) {
+    reduce<BY_TILES>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, StoreExtreme<Formula, Item>{a});
+  } else {
+    reduce<BY_TILES>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, OwnStore<Fold>{fold});
+  }
+}
+
+template <class Formula, class Fold>
+WARPKIT_FN void transform_scan(const ExpressionArguments& a) {
+  using Item = typename Fold::Item;
+  const Store<Item> store = {static_cast<Item*>(a.fold.results)};
+  const auto initial = from_bits<typename Fold::Total>(a.fold.initial);
+  scan(a.fold.plan, Evaluate<Formula, Item>{a}, Fold{a.fold}, store, initial, a.fold.exclusive);
+}
+
+}  // namespace warpkit::detail

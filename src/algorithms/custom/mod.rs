@@ -1,0 +1,101 @@
+//! Algorithms that take a function of the user's, as CUDA source.
+
+mod operator;
+mod sort_by;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::{Cursor, Write};
+use std::sync::{Mutex, PoisonError};
+
+pub use operator::Operator;
+pub use sort_by::Comparator;
+
+use crate::call::Call;
+use crate::runtime::abi::CUSTOM_WORDS;
+use crate::runtime::{Kernel, USER_FILE};
+use crate::{Error, Result};
+
+/// A user's function of two items.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Text {
+    type_name: String,
+    function: String,
+    source: String,
+    size: usize,
+    alignment: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Function {
+    text: Text,
+    /// Equal texts share one, which is quicker to look a kernel up by.
+    id: usize,
+}
+
+impl Function {
+    fn new<T>(type_name: &str, function: &str, source: &str) -> Self {
+        static IDS: Mutex<BTreeMap<Text, usize>> = Mutex::new(BTreeMap::new());
+        let (size, alignment) = (size_of::<T>(), align_of::<T>());
+        let text =
+            Text { type_name: type_name.into(), function: function.into(), source: source.into(), size, alignment };
+        let mut ids = IDS.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = ids.len();
+        Self { id: *ids.entry(text.clone()).or_insert(next), text }
+    }
+
+    /// Instantiates a template of `header`, whose parameters are the type, the function and then `more`.
+    fn kernel(
+        &self,
+        call: &Call,
+        header: Header,
+        template: &str,
+        max_threads: u32,
+        more: fmt::Arguments,
+    ) -> Result<Kernel> {
+        let Text { size, alignment, .. } = self.text;
+        Error::check(size > 0 && alignment <= 16, "a custom type", "of some size, and aligned to at most 16 bytes")?;
+        Error::check_limit("a custom type's size", size as u64, u64::from(CUSTOM_WORDS) * 8)?;
+        let mut recipe = Cursor::new([0; 64]);
+        write!(recipe, "{} {more}", self.id).expect("there are only a few more parameters");
+        let source = |name: &str| {
+            let Header { file, arguments } = header;
+            let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
+            let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({max_threads}), {body})");
+            format!("#include <warpkit/device/{file}.cuh>\n{}\n{kernel}\n", self.text.declarations())
+        };
+        call.generated_kernel(format_args!("warpkit_{template}"), recipe.get_ref(), &self.text.source, source)
+    }
+}
+
+/// A file of `cuda/warpkit/device`, and the struct that its kernels take.
+#[derive(Clone, Copy)]
+struct Header {
+    file: &'static str,
+    arguments: &'static str,
+}
+
+impl Text {
+    fn declarations(&self) -> String {
+        let Self { type_name, function, size, alignment, .. } = self;
+        format!(
+            r#"#include <warpkit/core/half.cuh>
+
+using warpkit::u8, warpkit::u16, warpkit::u32, warpkit::u64, warpkit::i8, warpkit::i16, warpkit::i32, warpkit::i64;
+using warpkit::f16, warpkit::bf16, warpkit::f32, warpkit::f64;
+
+#include "{USER_FILE}"
+
+using UsersType = {type_name};
+static_assert(sizeof(UsersType) == {size}, "the type has {size} bytes in Rust, and another size on the device");
+static_assert(alignof(UsersType) == {alignment}, "the type is aligned to {alignment} in Rust, but not on the device");
+
+struct UsersFunction {{
+  WARPKIT_FN auto operator()(UsersType warpkit_first, UsersType warpkit_second) const {{
+    return {function}(warpkit_first, warpkit_second);
+  }}
+}};
+"#
+        )
+    }
+}

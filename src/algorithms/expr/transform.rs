@@ -1,0 +1,299 @@
+//! Runs an expression: on its own, or as the input of a reduction or a scan.
+
+use std::fmt;
+use std::io::Cursor;
+
+use super::formula::{Formula, Operand, Source};
+use super::{Expr, Needs};
+use crate::algorithms::fold::{Tiled, Widths, most_items, plan_rows, plan_tiles};
+use crate::algorithms::op::bits_of;
+use crate::call::Call;
+use crate::data::Write;
+use crate::element::Type;
+use crate::runtime::abi::{self, ExpressionArguments, FoldArguments, FoldPlan, Shape};
+use crate::runtime::{Kernel, Launch, MAX_RECIPE};
+use crate::shape::Cut;
+use crate::tuning::{Size, TransformPolicy};
+use crate::{Buffer, Element, Error, Gpu, InOut, Op, Result, Scan, Shaped, Writable};
+
+const MAX_THREADS: u32 = 1024;
+/// Beyond any buffer, and far from overflowing a count of items.
+const MAX_LENGTH: u64 = 1 << 44;
+
+/// An [`Expr`] as a whole, or a [`Shaped`] one.
+pub trait ExprInput<'a, T>: sealed::Parts<'a, T> {}
+
+mod sealed {
+    use super::*;
+
+    pub trait Parts<'a, T> {
+        fn parts(&self) -> (&Expr<'a, T>, Cut<'_>);
+    }
+}
+
+impl<'a, T> ExprInput<'a, T> for Expr<'a, T> {}
+impl<'a, T> sealed::Parts<'a, T> for Expr<'a, T> {
+    fn parts(&self) -> (&Expr<'a, T>, Cut<'_>) {
+        (self, Cut::Whole)
+    }
+}
+
+impl<'a, T> ExprInput<'a, T> for Shaped<'_, Expr<'a, T>> {}
+impl<'a, T> sealed::Parts<'a, T> for Shaped<'_, Expr<'a, T>> {
+    fn parts(&self) -> (&Expr<'a, T>, Cut<'_>) {
+        (&self.buffer, self.cut)
+    }
+}
+
+impl Gpu {
+    /// Computes an expression for each item, in one kernel. Places that no segment covers are zero.
+    ///
+    /// ```no_run
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[-1f32, 2.0])?;
+    /// let x = Expr::of(&items);
+    /// assert_eq!(gpu.download(&gpu.transform(x.gt(0.0).select(x, 0.25 * x))?)?, [-0.25, 2.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform<'a, T: Element>(&self, input: impl ExprInput<'a, T>) -> Result<Buffer<T>> {
+        let mut results = self.for_each_value(input.parts())?;
+        self.transform_into(input, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform`](Self::transform) into a buffer as long as the expression. Places that no segment covers are not
+    /// written.
+    pub fn transform_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let (expr, cut) = input.parts();
+        Fused::new(self, &expr.formula, cut, T::TYPE, Output::Items(results))?.transform(expr.needs())
+    }
+
+    /// [`transform`](Self::transform), with each result in the place of the item that `change` is given.
+    ///
+    /// ```no_run
+    /// # let gpu = warpkit::Gpu::new(0)?;
+    /// let (x, mut y) = (gpu.upload(&[1f32, 2.0])?, gpu.upload(&[10f32, 20.0])?);
+    /// gpu.transform_in_place(&mut y, |y| y + warpkit::Expr::of(&x) * 0.5)?;
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform_in_place<'a, T: Element>(
+        &self,
+        mut items: impl InOut<T>,
+        change: impl FnOnce(Expr<'a, T>) -> Expr<'a, T>,
+    ) -> Result<()> {
+        let expr = change(Expr::leaf(|formula| formula.add_operand(Operand::Replaced).map(Source::Items)));
+        let (items, cut) = items.parts_mut();
+        Fused::new(self, &expr.formula, cut, T::TYPE, Output::InPlace(items))?.transform(expr.needs())
+    }
+
+    /// [`reduce`](Self::reduce) over an expression's values, which are never stored.
+    ///
+    /// ```no_run
+    /// use warpkit::{Expr, Gpu, Op};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (x, y) = (gpu.upload(&[1f32, 2.0])?, gpu.upload(&[3f32, 4.0])?);
+    /// assert_eq!(gpu.download(&gpu.transform_reduce(Expr::of(&x) * Expr::of(&y), Op::Sum)?)?, [11.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform_reduce<'a, T: Element>(&self, input: impl ExprInput<'a, T>, op: Op) -> Result<Buffer<T>> {
+        let (expr, cut) = input.parts();
+        let mut results = self.uninit(cut.count(expr.formula.length(None)?)?)?;
+        self.transform_reduce_into(input, op, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform_reduce`](Self::transform_reduce) into a buffer of one item for each segment.
+    pub fn transform_reduce_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        op: Op,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let (expr, cut) = input.parts();
+        Fused::new(self, &expr.formula, cut, T::TYPE, Output::Totals(results))?.reduce(op)
+    }
+
+    /// [`scan`](Self::scan) over an expression's values, which are never stored.
+    pub fn transform_scan<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        scan: impl Into<Scan<T>>,
+    ) -> Result<Buffer<T>> {
+        let mut results = self.for_each_value(input.parts())?;
+        self.transform_scan_into(input, scan, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform_scan`](Self::transform_scan) into a buffer as long as the expression.
+    pub fn transform_scan_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        scan: impl Into<Scan<T>>,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let ((expr, cut), Scan { op, exclusive, initial }) = (input.parts(), scan.into());
+        let fused = Fused::new(self, &expr.formula, cut, T::TYPE, Output::Items(results))?;
+        fused.scan(Scan { op, exclusive, initial: initial.map(bits_of) }, expr.needs())
+    }
+
+    fn for_each_value<T: Element>(&self, (expr, cut): (&Expr<T>, Cut)) -> Result<Buffer<T>> {
+        let len = expr.formula.length(None)?;
+        if cut.covers_all() { self.uninit(len) } else { self.zeros(len) }
+    }
+}
+
+impl Formula<'_> {
+    /// The one length of the buffers of items, and of `results` if there is a result for each.
+    fn length(&self, results: Option<usize>) -> Result<usize> {
+        Error::check(!self.is_too_large, "an expression", "within 64 steps, 8 buffers and 16 scalars")?;
+        let mut lengths = self.operands.iter().filter_map(|operand| match operand {
+            Operand::Items(buffer, _) => Some(buffer.items()),
+            Operand::Length(len) => Some(len),
+            Operand::PerRow(_) | Operand::Replaced => None,
+        });
+        let no_length = Error::InvalidArgument { what: "an expression without buffers", expected: "given `with_len`" };
+        let len = lengths.next().or(results).ok_or(no_length)?;
+        lengths.try_for_each(|other| Error::check_length("a buffer of the expression", other, len))?;
+        Error::check_length("results", results.unwrap_or(len), len)?;
+        Error::check_limit("an expression's length", len as u64, MAX_LENGTH).map(|()| len)
+    }
+}
+
+enum Output<'a> {
+    Items(&'a mut dyn Write),
+    InPlace(&'a mut dyn Write),
+    /// One for each segment.
+    Totals(&'a mut dyn Write),
+}
+
+/// A call whose buffers have been checked against its shape.
+struct Fused<'a> {
+    call: Call<'a>,
+    formula: &'a Formula<'a>,
+    item: Type,
+    shape: Shape,
+    arguments: ExpressionArguments,
+}
+
+impl<'a> Fused<'a> {
+    fn new(gpu: &'a Gpu, formula: &'a Formula<'a>, cut: Cut<'a>, item: Type, output: Output<'a>) -> Result<Self> {
+        let (is_in_place, is_total) = (matches!(output, Output::InPlace(_)), matches!(output, Output::Totals(_)));
+        let (Output::Items(results) | Output::InPlace(results) | Output::Totals(results)) = output;
+        let len = formula.length((!is_total).then(|| results.items()))?;
+        let mut call = gpu.call()?;
+        let shape = call.shape(cut, len)?;
+        Error::check_length("results", results.items(), if is_total { shape.count as usize } else { len })?;
+
+        let mut arguments = ExpressionArguments::default();
+        arguments.fold.results = call.write(results)?;
+        for (slot, operand) in formula.operands.iter().enumerate() {
+            arguments.buffers[slot] = match operand {
+                Operand::Items(buffer, _) => call.read(buffer)?,
+                Operand::PerRow(values) => {
+                    Error::check_length("a buffer of values per row", values.items(), shape.count as usize)?;
+                    call.read(values)?
+                }
+                Operand::Replaced => {
+                    // The closure may have smuggled its argument out, to a call with other results.
+                    let mut uses = formula.steps.iter().filter(|step| step.source == Source::Items(slot as u8));
+                    let is_own = is_in_place && uses.all(|step| step.type_name == item.name);
+                    Error::check(is_own, "the items of an in-place transform", "used only in that transform")?;
+                    arguments.fold.results
+                }
+                Operand::Length(_) => 0,
+            };
+        }
+        arguments.scalars.iter_mut().zip(formula.scalars.iter()).for_each(|(bits, scalar)| *bits = scalar.bits);
+        Ok(Self { call, formula, item, shape, arguments })
+    }
+
+    fn transform(self, Needs { vector_items, .. }: Needs) -> Result<()> {
+        let kernel = self.kernel("transform", MAX_THREADS, format_args!("transform<Formula, {vector_items}>"))?;
+        // The block that keeps the most threads resident, given the registers that this expression takes.
+        let resident = |threads| kernel.resident_blocks(Launch::new(1, threads));
+        let mut best = (0, 0);
+        for threads in [256, 128, 512, MAX_THREADS] {
+            let candidate = (threads * resident(threads)?, threads);
+            best = if candidate.0 > best.0 { candidate } else { best };
+        }
+        let default = TransformPolicy { threads: best.1, waves: 1024 };
+        let TransformPolicy { threads, waves } = self.call.policy(Size::of(&self.shape, self.item.bytes), default);
+
+        let short_vectors = if self.shape.stride > self.shape.longest { self.shape.count } else { 0 };
+        let vectors = most_items(&self.shape).div_ceil(vector_items as u64) + short_vectors;
+        let blocks = vectors.div_ceil((threads * abi::TRANSFORM_BATCH).into()).min((waves * resident(threads)?).into());
+        let plan = FoldPlan { shape: self.shape, ..Default::default() };
+        self.launch(&kernel, FoldArguments::default(), |_| Ok((Launch::new(blocks, threads), plan)))
+    }
+
+    fn reduce(self, op: Op) -> Result<()> {
+        let (item, total, shape) = (self.item, self.item.total(), self.shape);
+        let fold = op.arguments(item, item)?;
+        let by_tiles = shape.kind == abi::SHAPE_SEGMENTS;
+        let threads = if by_tiles { abi::TILE_MAX_THREADS } else { MAX_THREADS };
+        let body = format_args!("transform_reduce<Formula, {}, {by_tiles}>", FoldName("ArgGreatest", op, item));
+        let kernel = self.kernel("transform_reduce", threads, body)?;
+        let widths = Widths { item: item.bytes, total: total.bytes + if op.selects() { size_of::<u64>() } else { 0 } };
+        self.launch(&kernel, fold, |call| {
+            if by_tiles {
+                plan_tiles(call, &kernel, shape, widths, Tiled::Reduce)
+            } else {
+                plan_rows(call, &kernel, shape, widths)
+            }
+        })
+    }
+
+    fn scan(self, Scan { op, exclusive, initial }: Scan<u64>, needs: Needs) -> Result<()> {
+        let (item, shape) = (self.item, self.shape);
+        let mut fold = FoldArguments { exclusive: exclusive.into(), ..op.arguments(item, item)? };
+        fold.initial = initial.map_or(fold.identity, |bits| if op.selects() { bits } else { item.total_bits(bits) });
+        let body = format_args!("transform_scan<Formula, {}>", FoldName("Greatest", op, item));
+        let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, body)?;
+        let widths = Widths { item: needs.shared_per_item, total: item.total().bytes };
+        self.launch(&kernel, fold, |call| plan_tiles(call, &kernel, shape, widths, Tiled::Scan))
+    }
+
+    fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel> {
+        let mut recipe = Cursor::new([0; MAX_RECIPE]);
+        let written =
+            std::io::Write::write_fmt(&mut recipe, body).and_then(|()| self.formula.write_recipe(&mut recipe));
+        written.expect("a recipe has room for the longest formula");
+        let recipe = &recipe.get_ref()[..recipe.position() as usize];
+        let source = |name: &str| self.formula.program(name, max_threads, &body.to_string());
+        self.call.generated_kernel(format_args!("warpkit_{name}"), recipe, "", source)
+    }
+
+    fn launch(
+        mut self,
+        kernel: &Kernel,
+        fold: FoldArguments,
+        plan: impl FnOnce(&mut Call) -> Result<(Launch, FoldPlan)>,
+    ) -> Result<()> {
+        if self.shape.count == 0 {
+            return Ok(());
+        }
+        let (launch, plan) = plan(&mut self.call)?;
+        self.arguments.fold = FoldArguments { plan, results: self.arguments.fold.results, ..fold };
+        // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item or its row.
+        unsafe { self.call.launch(kernel, launch, &self.arguments) }
+    }
+}
+
+/// The fold of `device/built_in.cuh` for an operator and a type. The first field names the one for min and max.
+struct FoldName(&'static str, Op, Type);
+
+impl fmt::Display for FoldName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self(selecting, op, item) if op.selects() => write!(f, "{selecting}<{}>", item.unsigned()),
+            Self(_, _, item) => write!(f, "Arithmetic<{}, {}>", item.arithmetic(), item.total().arithmetic()),
+        }
+    }
+}
