@@ -127,7 +127,7 @@ kernel_tests! {
         let [from, to] = [&items, &total].map(|buffer| buffer.device_ptr(watched.gpu.stream()).0);
         let reports = watched.take();
         assert_has(&reports, &["f32", "longest: 30000", &format!("items: {from}"), &format!("results: {to}")]);
-        assert_has(&reports, &["buffer: 4 bytes", &format!("live {},", watched.gpu.pool().stats().live)]);
+        assert_has(&reports, &["buffer: 4 bytes", &format!("budget {},", watched.gpu.pool().stats().budget)]);
     }
 
     fn skipped_launches_write_nothing() {

@@ -1,5 +1,5 @@
 // Kernels that compute their items from an element-wise expression. The host writes a formula for each, which has
-//   Result, the expression's type
+//   Result, the expression's type, and USES_ROWS, whether it depends on an item's segment
 //   Operands<N>, and Operands<N> fetch<N>(arguments, at): N items of each of its buffers
 //   Result evaluate(arguments, operands, i, place): the result for the i-th of those
 //   void prefetch(arguments, at, count)
@@ -31,35 +31,9 @@ WARPKIT_FN T item_of(const Words<T, N>& words, u32 i) {
   return bit_cast<Array<T, N>>(words)[i];
 }
 
-// Where an item stands. Neighbours mostly share a segment, so it is looked for only when one leaves the last.
-class Place {
- public:
-  WARPKIT_FN Place(const Shape& shape, u64 index) : shape_(shape), index_(index) {}
-
-  WARPKIT_FN void advance() { index_++; }
-  WARPKIT_FN u64 index() const { return index_; }
-
-  WARPKIT_FN u64 row() {
-    locate();
-    return row_;
-  }
-
-  WARPKIT_FN u64 column() {
-    locate();
-    return index_ - span_.begin;
-  }
-
- private:
-  WARPKIT_FN void locate() {
-    if (index_ - span_.begin < span_.length) return;
-    row_ = shape_.count == 1 ? 0 : shape_.kind == SHAPE_ROWS ? index_ / shape_.stride : shape_.segment_at(index_);
-    span_ = shape_.segment(row_);
-  }
-
-  const Shape& shape_;
-  u64 index_;
-  u64 row_ = 0;
-  Span span_ = {};
+// Where an item stands.
+struct Place {
+  u64 index, row, column;
 };
 
 // A load, as `fold.cuh` defines one, of a formula's results. It gives their bits as type T.
@@ -104,9 +78,23 @@ struct Evaluate {
   template <u32 N>
   WARPKIT_FN Array<T, N> results(const Operands<N>& operands, u64 at) const {
     Array<T, N> items;
-    Place place(a.fold.plan.shape, at);
+    const Shape& shape = a.fold.plan.shape;
+    // One turn for each segment that the items lie in. Mostly that is one, and its values are loaded once.
+#pragma unroll 1
+    for (u32 done = 0; done < N;) {
+      const u64 first = at + done;
+      u64 row = 0;
+      Span span = {};
+      if constexpr (Formula::USES_ROWS) {
+        if (shape.count > 1) row = shape.kind == SHAPE_ROWS ? first / shape.stride : shape.segment_at(first);
+        span = shape.segment(row);
+      }
 #pragma unroll
-    for (u32 i = 0; i < N; i++, place.advance()) items[i] = bit_cast<T>(Formula::evaluate(a, operands, i, place));
+      for (u32 i = 0; i < N; i++) {
+        if (i >= done) items[i] = bit_cast<T>(Formula::evaluate(a, operands, i, {at + i, row, at + i - span.begin}));
+      }
+      done = span.end() > first ? min(span.end() - at, u64(N)) : N;
+    }
     return items;
   }
 };

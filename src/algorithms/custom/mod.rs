@@ -64,7 +64,7 @@ impl Function {
             let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({max_threads}), {body})");
             format!("#include <warpkit/device/{file}.cuh>\n{}\n{kernel}\n", self.text.declarations())
         };
-        call.generated_kernel(format_args!("warpkit_{template}"), recipe.get_ref(), &self.text.source, source)
+        call.generated_kernel(format_args!("{template}_kernel"), recipe.get_ref(), &self.text.source, source)
     }
 }
 

@@ -8,7 +8,7 @@ use std::ptr;
 use crate::data::Read;
 use crate::runtime::abi::{EXPRESSION_BUFFERS, EXPRESSION_SCALARS};
 
-pub(super) const MAX_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
 
 /// Holds each item once.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ pub(super) enum Source {
     Items(u8),
     PerRow(u8),
     Scalar(u8),
-    /// A method of `Place` in `device/expression.cuh`.
+    /// A field of `Place` in `device/expression.cuh`.
     Place(&'static str),
     /// A function of `device/operations.cuh`.
     Function(&'static str, [Option<u8>; 3]),

@@ -17,9 +17,9 @@ impl Formula<'_> {
                     prefetches += &format!(" prefetch_to_l2({start}, count);");
                     format!("item_of<{type_name}, N>(operands.items{at}, i)")
                 }
-                Source::PerRow(slot) => format!("a.buffer<{type_name}>({slot})[place.row()]"),
+                Source::PerRow(slot) => format!("a.buffer<{type_name}>({slot})[place.row]"),
                 Source::Scalar(slot) => format!("from_bits<{type_name}>(a.scalars[{slot}])"),
-                Source::Place(method) => format!("place.{method}()"),
+                Source::Place(field) => format!("place.{field}"),
                 Source::Function(function, arguments) => {
                     let arguments = arguments.iter().flatten().map(|step| format!("operations::operand(v{step})"));
                     let target = if function == "cast" { format!("<{type_name}>") } else { String::new() };
@@ -29,6 +29,8 @@ impl Formula<'_> {
             steps += &format!("    const {type_name} v{at} = {value};\n");
             result = (at, type_name);
         }
+        let uses_rows =
+            self.steps.iter().any(|step| matches!(step.source, Source::PerRow(_) | Source::Place("row" | "column")));
         let ((result, result_type), loads) = (result, loads.join(", "));
         format!(
             "#include <warpkit/device/expression.cuh>
@@ -38,6 +40,7 @@ using namespace warpkit::detail;
 
 struct Formula {{
   using Result = {result_type};
+  static constexpr bool USES_ROWS = {uses_rows};
 
   template <u32 N>
   struct Operands {{{members} }};
@@ -48,7 +51,7 @@ struct Formula {{
   WARPKIT_FN static void prefetch(const ExpressionArguments& a, u64 at, u32 count) {{{prefetches} }}
 
   template <u32 N>
-  WARPKIT_FN static Result evaluate(const ExpressionArguments& a, const Operands<N>& operands, u32 i, Place& place) {{
+  WARPKIT_FN static Result evaluate(const ExpressionArguments& a, const Operands<N>& operands, u32 i, Place place) {{
 {steps}    return v{result};
   }}
 }};

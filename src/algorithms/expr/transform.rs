@@ -267,7 +267,7 @@ impl<'a> Fused<'a> {
         written.expect("a recipe has room for the longest formula");
         let recipe = &recipe.get_ref()[..recipe.position() as usize];
         let source = |name: &str| self.formula.program(name, max_threads, &body.to_string());
-        self.call.generated_kernel(format_args!("warpkit_{name}"), recipe, "", source)
+        self.call.generated_kernel(format_args!("{name}_kernel"), recipe, "", source)
     }
 
     fn launch(

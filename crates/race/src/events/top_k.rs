@@ -22,6 +22,8 @@ const CHECKED_LENGTH: usize = 1 << 20;
 /// The demo's file, which ends with distilgpt2's logits for four prompts, as `f16`.
 const REAL_LOGITS: &[u8] = include_bytes!("../../../cli/data/logits.npy");
 const REAL_VOCABULARY: usize = 50_257;
+/// Its rows are padded with −∞, as engines pad theirs, so that each is aligned for the peers' vector loads.
+const REAL_LENGTH: usize = REAL_VOCABULARY.next_multiple_of(64);
 
 trait Logit: Float {
     const FROM_F32: fn(f32) -> Self;
@@ -51,7 +53,7 @@ impl Work {
     }
 
     fn real(count: usize, k: usize) -> Self {
-        Self { count, length: REAL_VOCABULARY, k, values: None, label: "real" }
+        Self { count, length: REAL_LENGTH, k, values: None, label: "real" }
     }
 
     fn input<T: Logit>(self, heat: &Heat) -> Result<Input<T>> {
@@ -59,7 +61,10 @@ impl Work {
             return heat.input(values, self.count, self.length);
         }
         let (items, _) = REAL_LOGITS[REAL_LOGITS.len() - 4 * REAL_VOCABULARY * size_of::<f16>()..].as_chunks();
-        let logits = items.iter().map(|&bytes| T::FROM_F32(f16::from_le_bytes(bytes).into()));
+        let logit = |bytes: Option<&_>| bytes.map_or(f32::NEG_INFINITY, |&bytes| f16::from_le_bytes(bytes).into());
+        let logits = items
+            .chunks(REAL_VOCABULARY)
+            .flat_map(|row| (0..REAL_LENGTH).map(move |at| T::FROM_F32(logit(row.get(at)))));
         heat.upload(&Vec::from_iter(logits.cycle().take(self.count * self.length)))
     }
 
