@@ -99,7 +99,7 @@ kernel_tests! {
             [[policy]]\nalgorithm = 'top_k'\nrows = [2, 9]\nthreads = 128
             [[policy]]\nalgorithm = 'top_k'\nthreads = 256\ncluster = 1
             [[policy]]\nalgorithm = 'top_k'\nthreads = 512\ncluster = 1";
-        let run = |diagnostics: warpkit::Result<Diagnostics>, verdicts: &[&str]| {
+        let run = |tuning: &str, diagnostics: warpkit::Result<Diagnostics>, verdicts: &[&str]| {
             let watched = Watched::new("policy,launch", diagnostics.unwrap());
             check_top_k(&watched.gpu.with_tuning(tuning.parse().unwrap()));
             let reports = watched.take();
@@ -112,11 +112,11 @@ kernel_tests! {
             threads("winner:")
         };
         let plain = Diagnostics::default;
-        assert_eq!(run(Ok(plain()), &["another number of rows", "} won", "an earlier entry", "found in"]), 256);
-        assert_eq!(run(plain().exclude_policy("top_k:threads=256"), &["lost: it is excluded"]), 512);
-        assert_eq!(run(plain().force_policy("top_k:threads=128"), &["other knobs are forced"]), 128);
-        let nearly_all = plain().exclude_policy("top_k:threads=128,top_k:threads=256,top_k:threads=512");
-        assert_eq!(run(nearly_all, &["lost: it is excluded"]), 1024);
+        assert_eq!(run(tuning, Ok(plain()), &["another number of rows", "} won", "an earlier entry", "found in"]), 256);
+        assert_eq!(run(tuning, plain().exclude_policy("top_k:threads=256"), &["lost: it is excluded"]), 512);
+        assert_eq!(run(tuning, plain().force_policy("top_k:threads=128"), &["other knobs are forced"]), 128);
+        let small_blocks = plain().exclude_policy("top_k:threads=128,top_k:threads=256");
+        assert_eq!(run("version = 1", small_blocks, &["lost: it is excluded"]), 512);
     }
 
     fn launch_and_memory_give_the_real_arguments_and_sizes() {
