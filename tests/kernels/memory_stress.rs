@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use warpkit::memory::{PrefixCache, PrefixLayout};
-use warpkit::{Error, Gpu, Op, Result, TopK, reference};
+use warpkit::{Error, Gpu, Op, Order, Result, Sampling, TopK, reference};
 
 use crate::memory::{on_each_pool, sibling};
 
@@ -14,7 +14,7 @@ type Workload = fn(&Gpu, &[u32]) -> Result<()>;
 
 /// To cover another algorithm, add it here.
 const WORKLOADS: &[Workload] =
-    &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, reduce_and_scan, softmax];
+    &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, sample, sort, reduce_and_scan, softmax];
 
 fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut buffer = gpu.upload(input)?;
@@ -55,6 +55,22 @@ fn top_k(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let input = &input[..input.len().min(1 << 18)];
     let found = gpu.download(&gpu.top_k(&gpu.upload(input)?, 50)?.indices)?;
     assert!(found.into_iter().eq(reference::top_k(input, TopK::largest(50)).into_iter().map(|at| at as u32)));
+    Ok(())
+}
+
+fn sample(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let logits = Vec::from_iter(input.iter().take(1 << 17).map(|&bits| bits as f32 * 1e-8));
+    let request = Sampling::seeded(input[0].into()).top_p(0.9);
+    let token = gpu.download(&gpu.sample(&gpu.upload(&logits)?, &mut gpu.slots(&[request])?)?)?[0];
+    assert_eq!(Some(token as usize), reference::sample(&logits, &request)?);
+    Ok(())
+}
+
+fn sort(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let (mut keys, mut expected) = (gpu.upload(input)?, input.to_vec());
+    gpu.sort(&mut keys, Order::ASCENDING)?;
+    expected.sort_unstable();
+    assert!(gpu.download(&keys)? == expected);
     Ok(())
 }
 
