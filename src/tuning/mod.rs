@@ -85,6 +85,16 @@ impl Tuning {
         file::parse(&text).map_err(|(line, reason)| error(Some(line), reason))
     }
 
+    /// The knobs that a file can set for `algorithm`, each with the values that it can take. Later versions may have more.
+    pub fn knobs(algorithm: &str) -> impl Iterator<Item = (&'static str, &'static [u32])> + use<> {
+        FAMILIES
+            .iter()
+            .find(|family| family.algorithm == algorithm)
+            .into_iter()
+            .flat_map(|family| family.knobs)
+            .copied()
+    }
+
     /// The file that `WARPKIT_TUNING` names, or else the one shipped for `target`.
     pub(crate) fn for_target(target: u32) -> Result<Self> {
         users_file().map_or_else(|| shipped(target).1.parse(), Self::load)

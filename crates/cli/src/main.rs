@@ -5,6 +5,7 @@ mod commands;
 mod device;
 mod input;
 mod output;
+mod tune;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;

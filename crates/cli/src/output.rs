@@ -18,31 +18,42 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn add<T: Item>(mut self, path: Option<&Path>, array: &Array<T>) -> Result<Self> {
-        if let Some(path) = path {
-            self.stage(path, array).with_context(|| format!("cannot write {}", path.display()))?;
-            self.any_named = true;
-        }
+    pub fn add<T: Item>(self, path: Option<&Path>, array: &Array<T>) -> Result<Self> {
+        let Some(path) = path else { return Ok(self) };
+        self.add_with(path, |file| write(file, array))
+    }
+
+    pub fn add_with(mut self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> Result<Self> {
+        self.stage(path, write).with_context(|| format!("cannot write {}", path.display()))?;
+        self.any_named = true;
         Ok(self)
+    }
+
+    /// Puts the files in place.
+    pub fn save(self) -> Result<()> {
+        for (staged, path) in self.staged {
+            staged.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
     }
 
     /// Puts the files in place. If the user named none, prints `lines`, each of which is a list of words.
     pub fn save_or_print(self, lines: impl Iterator<Item = Vec<String>>) -> Result<()> {
-        for (staged, path) in self.staged {
-            staged.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        if self.any_named {
+            return self.save();
         }
         let mut out = BufWriter::new(io::stdout().lock());
-        for line in lines.take_while(|_| !self.any_named) {
+        for line in lines {
             writeln!(out, "{}", line.join(" "))?;
         }
         Ok(out.flush()?)
     }
 
-    fn stage<T: Item>(&mut self, path: &Path, array: &Array<T>) -> Result<()> {
+    fn stage(&mut self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         let existing = fs::metadata(path).ok();
         // A pipe or a device cannot be replaced, and has nothing to lose. A folder fails here.
         if existing.as_ref().is_some_and(|file| !file.is_file()) {
-            return Ok(write(&File::create(path)?, array)?);
+            return Ok(write(&File::create(path)?)?);
         }
         let place = resolve(path)?;
         ensure!(self.staged.iter().all(|(_, other)| *other != place), "two outputs name the same file");
@@ -54,7 +65,7 @@ impl Files {
             ensure!(!existing.permissions().readonly(), "the file is read-only");
             staged.as_file().set_permissions(existing.permissions())?;
         }
-        write(staged.as_file(), array)?;
+        write(staged.as_file())?;
         staged.as_file().sync_all()?;
         self.staged.push((staged.into_temp_path(), place));
         Ok(())

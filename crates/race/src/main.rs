@@ -5,6 +5,8 @@
 mod events;
 mod heat;
 mod peers;
+mod plot;
+mod report;
 mod results;
 
 use std::cell::{Cell, RefCell};
@@ -22,8 +24,17 @@ struct Options {
     /// Runs only the rows whose names hold one of these.
     filters: Vec<String>,
     /// The folder that `cargo xtask peers` filled.
-    #[arg(long)]
+    #[arg(long, default_value = "target/peers")]
     peers: PathBuf,
+    /// Writes the results here.
+    #[arg(long)]
+    csv: Option<PathBuf>,
+    /// Runs every row, warm and cold, and rewrites the results in the docs and the README of the current folder.
+    #[arg(long, conflicts_with_all = ["filters", "csv", "sweep"])]
+    publish: bool,
+    /// Only rewrites them, from the docs/performance.csv of a run elsewhere.
+    #[arg(long, conflicts_with = "publish")]
+    republish: bool,
     /// Also times each input that could fit in L2 when it is not there.
     #[arg(long)]
     cold: bool,
@@ -55,11 +66,18 @@ impl Race {
 }
 
 fn main() -> Result<()> {
-    let options = Options::parse();
+    let mut options = Options::parse();
+    if options.republish {
+        return report::publish(".".as_ref());
+    }
+    if options.publish {
+        (options.cold, options.csv) = (true, Some("docs/performance.csv".into()));
+    }
     let gpu = Gpu::new(0)?;
     // SAFETY: everything runs on the one stream.
     unsafe { gpu.stream().context().disable_event_tracking() };
-    println!("{}, times in microseconds", gpu.stream().context().name()?);
+    let card = gpu.stream().context().name()?;
+    println!("{card}, times in microseconds");
     let race = Race {
         peers: Peers::new(&gpu, options.peers.clone())?,
         sweep: options.sweep.as_deref().map_or(Ok(Vec::new()), sweep)?,
@@ -69,8 +87,11 @@ fn main() -> Result<()> {
         gpu,
     };
     events::run(&race)?;
+    if let Some(path) = &race.options.csv {
+        report::write_csv(path, &card, &race.rows.borrow())?;
+    }
     ensure!(race.failures.get() == 0, "{} rows failed", race.failures.get());
-    Ok(())
+    if race.options.publish { report::publish(".".as_ref()) } else { Ok(()) }
 }
 
 /// A label and a tuning for each combination that `--sweep` names.

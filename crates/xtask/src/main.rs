@@ -64,6 +64,7 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("race", _) => {
             let peers = peers::build()?;
             cargo()?
+                .current_dir(process::root())
                 .args(["run", "-q", "--release", "-p", "warpkit-race", "--", "--peers"])
                 .arg(peers)
                 .args(arguments)

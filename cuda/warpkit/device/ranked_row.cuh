@@ -31,7 +31,8 @@ struct RankedRow {
   WARPKIT_FN u32 edge_position(u32 edge) const { return edge < head ? edge : edge + vectors * WIDTH; }
 
   WARPKIT_FN T item(u32 position) const { return items[position]; }
-  WARPKIT_FN Vector<T> vector(u32 index) const { return load_vector(items + vector_start(index)); }
+  // An ordinary load: a read-only one could be moved above the wait for the previous kernel.
+  WARPKIT_FN Vector<T> vector(u32 index) const { return load_aligned<WIDTH>(items + vector_start(index)); }
 
   WARPKIT_FN S standing(Key<T> key, u32 position) const { return make_standing(key, ~(position << shift)); }
   WARPKIT_FN S standing_at(u32 position) const { return standing(order.key(item(position)), position); }

@@ -6,6 +6,7 @@ mod sample;
 mod scan;
 mod sort;
 mod top_k;
+mod tune;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -19,6 +20,7 @@ pub enum Command {
     Sort(sort::Arguments),
     Reduce(reduce::Arguments),
     Scan(scan::Arguments),
+    Tune(tune::Arguments),
     Info(info::Arguments),
 }
 
@@ -29,6 +31,7 @@ impl Command {
             Self::Sample(command) => command.run(),
             Self::Reduce(command) => Input::read(&command.input)?.visit(command),
             Self::Scan(command) => Input::read(&command.input)?.visit(command),
+            Self::Tune(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Sort(command) => Input::read(&command.input)?.visit(command),
         }

@@ -1,0 +1,11 @@
+//! The search behind `warpkit tune`.
+
+mod report;
+mod search;
+mod stopwatch;
+mod workloads;
+
+pub use report::Report;
+pub use search::search;
+pub use stopwatch::Stopwatch;
+pub use workloads::{ALGORITHMS, workloads};
