@@ -3,7 +3,7 @@
 //! Every algorithm is a method of [`Gpu`]. It takes any [`Readable`] buffer, whole or cut into [`rows`], [`segments`]
 //! or its [`first`] items, and returns without waiting for the card.
 
-#![allow(dead_code, unused_imports)]
+
 
 mod algorithms;
 mod call;
