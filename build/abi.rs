@@ -1,7 +1,6 @@
 //! Writes the Rust twin of each struct and constant that the CUDA sources mark `WARPKIT_MIRROR`.
 //!
-//! A marked constant takes one line. A marked struct opens with its fields, one to a line; they end at the first
-//! blank line, after which it may have methods.
+//! A marked constant takes one line, and so does each field of a marked struct. Its methods are passed over.
 
 use std::fmt::Write;
 
@@ -17,9 +16,11 @@ pub fn mirror(sources: &Sources) -> Result<String> {
             let unreadable = |line: &str| format!("{path}: cannot mirror `{line}`");
             if let Some(name) = item.strip_prefix("struct ").and_then(|rest| rest.strip_suffix(" {")) {
                 writeln!(rust, "#[repr(C)]\n#[derive(Clone, Copy, Debug, Default)]\npub(crate) struct {name} {{")?;
-                for line in lines.by_ref().take_while(|line| !line.is_empty() && *line != "};") {
+                // A method's first line has a parenthesis, and the rest of it is indented further or closes it.
+                let is_method = |code: &str| code.contains(['(', ')', '<', '}']);
+                for line in lines.by_ref().take_while(|line| *line != "};").filter(|line| !line.starts_with("   ")) {
                     let code = without_comment(line);
-                    if !code.is_empty() {
+                    if !code.is_empty() && !is_method(code) {
                         let (name, kind) = code.strip_suffix(';').and_then(declaration).ok_or(unreadable(line))?;
                         writeln!(rust, "    pub {name}: {kind},")?;
                     }

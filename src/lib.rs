@@ -3,8 +3,6 @@
 //! Every algorithm is a method of [`Gpu`]. It takes any [`Readable`] buffer, whole or cut into [`rows`], [`segments`]
 //! or its [`first`] items, and returns without waiting for the card.
 
-
-
 mod algorithms;
 mod call;
 mod data;
@@ -31,3 +29,7 @@ pub use memory::Buffer;
 pub use runtime::{Diagnostics, info};
 pub use shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 pub use tuning::Tuning;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
