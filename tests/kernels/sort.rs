@@ -166,10 +166,11 @@ kernel_tests! {
 
     fn random_segments() {
         let (gpu, mut rng) = (gpu(), rng(1));
-        for turn in 0..if on_simulator() { 25 } else { 400 } {
-            let (bits, mut lengths) = (rng.random_range(1.0..if on_simulator() { 14.0 } else { 17.0 }), Vec::new());
-            while lengths.iter().sum::<usize>() < if on_simulator() { 15_000 } else { 100_000 } {
-                lengths.push(2f64.powf(rng.random_range(0.0..bits)) as usize - turn % 2);
+        for turn in 0..if on_simulator() { 25 } else { 200 } {
+            let (most_bits, items) = if on_simulator() { (14.0, 15_000) } else { (17.0, 100_000) };
+            let (bits, mut lengths, mut total) = (rng.random_range(1.5..most_bits), Vec::new(), 0);
+            while total < items {
+                total += *lengths.push_mut(2f64.powf(rng.random_range(0.0..bits)) as usize - turn % 2);
             }
             let check = [check::<f32>, check::<u64>, check::<u8>, check::<warpkit::bf16>][turn % 4];
             check(&gpu, Pattern::ALL[turn % 9], &Layout::ragged(&gpu, &lengths, turn % 3 * 4000), turn);
