@@ -65,6 +65,7 @@ kernel_tests! {
             for (coin, k) in [1, 50, 51, 250].into_iter().enumerate() {
                 check::<f32>(&gpu, pattern, &Layout::whole(12_001), either_way(k, coin));
             }
+            check::<f32>(&tuned(&gpu, "top_k", &[("threads", 256), ("cluster", 4)]), pattern, &Layout::whole(9_001), TopK::largest(301));
             check::<bf16>(&gpu, pattern, &Layout::whole(12_002), TopK::largest(50));
             check::<i64>(&gpu, pattern, &Layout::whole(6_003), TopK::largest(200));
         }

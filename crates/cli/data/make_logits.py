@@ -9,6 +9,7 @@ vocabulary is that of OpenAI's GPT-2, under the MIT licence.
 
 import json
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -20,7 +21,7 @@ MODEL = "distilbert/distilgpt2"
 LAYERS = 6
 HEADS = 12
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 
 
 class Model:

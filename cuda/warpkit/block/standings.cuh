@@ -21,7 +21,6 @@ WARPKIT_FN S select_bound(Each each, Window<S> window, u32 k, u32 slack, Cluster
   while (true) {
     // Count the window's standings.
     const Binning<S> binning(window, blockDim.x);
-
     each([&](S standing) {
       if (window.holds(standing)) atomicAdd(storage.counts + binning.bin_of(standing), 1);
     });
@@ -76,11 +75,13 @@ WARPKIT_FN void sort_standings(S* items, u32 count, u32 k, Window<S> window, u32
   Counts& my_bins = reinterpret_cast<Counts*>(bins)[threadIdx.x];
   my_bins = {};
   __syncthreads();
-  Array<S, ITEMS> mine;
-  Array<u32, ITEMS> rank;
+  Array<S, ITEMS> mine = {};
+  Array<u32, ITEMS> bin = {}, rank = {};
 #pragma unroll
   for (u32 i = 0, at = threadIdx.x; i < ITEMS; i++, at += threads) {
-    if (at < count) mine[i] = items[at], rank[i] = atomicAdd(bins + binning.bin_of(mine[i]), 1);
+    if (at - lane_index() >= count) break;
+    mine[i] = items[at], bin[i] = binning.bin_of(mine[i]);
+    if (at < count) rank[i] = atomicAdd(bins + bin[i], 1);
   }
   __syncthreads();
 
@@ -104,7 +105,7 @@ WARPKIT_FN void sort_standings(S* items, u32 count, u32 k, Window<S> window, u32
   // Group the items by bin.
 #pragma unroll
   for (u32 i = 0, at = threadIdx.x; i < ITEMS; i++, at += threads) {
-    if (at < count) items[bins[binning.bin_of(mine[i])] + rank[i]] = mine[i];
+    if (at < count) items[bins[bin[i]] + rank[i]] = mine[i];
   }
   __syncthreads();
 
@@ -114,9 +115,8 @@ WARPKIT_FN void sort_standings(S* items, u32 count, u32 k, Window<S> window, u32
     rank[i] = k;
     if (at < min(count, k + CROWDED)) {
       mine[i] = items[at];
-      const u32 bin = binning.bin_of(mine[i]), from = bins[bin];
-      if (from < k)
-        rank[i] = from + count_greater(mine[i], items, from, bin + 1 < ITEMS * threads ? bins[bin + 1] : count);
+      const u32 own = binning.bin_of(mine[i]), from = bins[own], to = own + 1 < ITEMS * threads ? bins[own + 1] : count;
+      if (from < k) rank[i] = from + count_greater(mine[i], items, from, to);
     }
   }
   __syncthreads();

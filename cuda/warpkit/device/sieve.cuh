@@ -20,6 +20,7 @@ template <class T>
 struct SieveStorage {
   SelectStorage select;
   ExtentStorage<Key<T>> extent;
+  Window<Standing<T>> own_window, window;
   u32 listed, survivors;
   u32 pooled[16];  // Each block's survivors.
 };
@@ -72,37 +73,13 @@ class Sieve {
       if (key > best_key_[cell]) best_key_[cell] = key, best_vector_[cell] = index;
     });
 
-    // Fetch the cluster's delegates, and find a range of keys that k of them are in. Where half of them would do, the
-    // worse of each pair can be left out.
-    const auto [count, live, shift] = elect_delegates(k);
-    S* delegates = survivors();
-    Key<T> least = ~Key<T>(0), greatest = 0;
-#pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += 2 * blockDim.x) {
-      Key<T> high = 0, low = ~Key<T>(0);
-      Array<S, 2> pair = {};
-#pragma unroll
-      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
-        if (at < count) pair[i] = cluster.peer(own_delegates(), at >> shift)[at & ((1 << shift) - 1)];
-      }
-#pragma unroll
-      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
-        if (at < count) delegates[at] = pair[i];
-        if (S(0) < pair[i]) low = min(low, key_of(pair[i])), high = max(high, key_of(pair[i]));
-      }
-      least = min(least, 2 * k <= live ? max(low, high) : low), greatest = max(greatest, high);
-    }
-    block_extent(least, greatest, storage_.extent);
-
-    // Bound the k-th.
-    const S high = make_standing(greatest, FIRST_PLACE);
-    if (live < k) return {1, high};
-    if (k == 1) return {make_standing(greatest, 1), high};
-    const auto each = [&, count = count](auto f) {
-#pragma unroll 1
-      for (u32 i = threadIdx.x; i < count; i += blockDim.x) f(delegates[i]);
-    };
-    return {select_bound<S>(each, {make_standing(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
+    // A large k would need thousands of delegates in every block. But then each block has enough for a fair share of
+    // the k, and the loosest of their bounds is nearly as good.
+    const bool is_shared_out = cluster.size > 1 && k > 256 && k <= members() / 2 && row.vectors >= members();
+    const u32 share = is_shared_out ? (k + cluster.size - 1) >> bit_width(cluster.size - 1) : k;
+    const Cluster voters = is_shared_out ? Cluster{} : cluster;
+    const Window<S> window = bound_delegates(elect_delegates(share, voters), share, voters);
+    return is_shared_out ? widest(window) : window;
   }
 
   // Lists this block's cells that may hold a standing of `bound` or better.
@@ -195,8 +172,10 @@ class Sieve {
     return reinterpret_cast<U*>(survivors() + capacity());
   }
 
-  // In a cluster they need only the workspace's second half, where they can stay for as long as others may read them.
-  WARPKIT_FN S* own_delegates() const { return cluster.size == 1 ? survivors() : workspace<S>() + capacity() / 2; }
+  // Among several blocks they need only the workspace's second half, where they can stay while others may read them.
+  WARPKIT_FN static S* own_delegates(Cluster voters) {
+    return voters.size == 1 ? survivors() : workspace<S>() + capacity() / 2;
+  }
 
   // Threads of the cluster. The blocks' warps interleave, so that a short row loads them evenly.
   WARPKIT_FN u32 members() const { return cluster.size * blockDim.x; }
@@ -244,9 +223,9 @@ class Sieve {
     u32 shift;  // Each block has 2^shift.
   };
 
-  // Picks the best of each group of cells. A different item stands at or above each. Groups are as large as leaves
-  // several delegates for each of the k.
-  WARPKIT_FN Delegates elect_delegates(u32 k) {
+  // Picks the best of each group of the voting blocks' cells. A different item stands at or above each. Groups are as
+  // large as leaves several delegates for each of the k.
+  WARPKIT_FN Delegates elect_delegates(u32 k, Cluster voters) {
     const u32 me = member(threadIdx.x);
     Array<S, CELLS> best;
 #pragma unroll
@@ -254,25 +233,74 @@ class Sieve {
       best[cell] = best_vector_[cell] < row.vectors ? cell_standing(cell, WIDTH - 1) : 0;
     if (me < row.edges) best[0] = Max{}(best[0], row.standing_at(row.edge_position(me)));
 
-    u32 count = min(max(row.vectors, row.edges), cells());
-    if (k <= min(count, members()) / 2) {
-      count = min(count, members());
+    const u32 threads = voters.size * blockDim.x;
+    u32 count = min(max(row.vectors, row.edges), CELLS * threads);
+    if (k <= min(count, threads) / 2) {
+      count = min(count, threads);
 #pragma unroll
       for (u32 cell = 1; cell < CELLS; cell++) best[0] = Max{}(best[0], best[cell]);
     }
-    const u32 wanted = cluster.size == 1 ? capacity() : min(max(4 * min(k, capacity()), 256u), capacity());
-    const u32 cell_bits = bit_width(max(count, WARP_SIZE * cluster.size) - 1);
+    const u32 wanted = voters.size == 1 ? capacity() : min(max(4 * min(k, capacity()), 256u), capacity());
+    const u32 cell_bits = bit_width(max(count, WARP_SIZE * voters.size) - 1);
     const u32 lane_bits = min(u32(max(i32(cell_bits - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << lane_bits;
-    const u32 block_bits = cell_bits - bit_width(cluster.size - 1);
+    const u32 block_bits = cell_bits - bit_width(voters.size - 1);
 
 #pragma unroll
     for (u32 cell = 0, at = threadIdx.x; cell < CELLS; cell++, at += blockDim.x) {
       if (at >> block_bits) break;
       const S delegate = warp_reduce(best[cell], Max{}, lanes);
-      if ((at & (lanes - 1)) == 0) own_delegates()[at >> lane_bits] = delegate;
+      if ((at & (lanes - 1)) == 0) own_delegates(voters)[at >> lane_bits] = delegate;
     }
-    cluster.sync();
+    voters.sync();
     return {1u << (cell_bits - lane_bits), (count + lanes - 1) >> lane_bits, block_bits - lane_bits};
+  }
+
+  // A window from the best delegate's key down to a little past the k-th.
+  WARPKIT_FN Window<S> bound_delegates(Delegates elected, u32 k, Cluster voters) {
+    // Fetch them, and find a range of keys that k of them are in. Where half of them would do, the worse of each pair
+    // can be left out.
+    const u32 count = elected.count, shift = elected.shift;
+    S* delegates = survivors();
+    Key<T> least = ~Key<T>(0), greatest = 0;
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < count; first += 2 * blockDim.x) {
+      Key<T> high = 0, low = ~Key<T>(0);
+      Array<S, 2> pair = {};
+#pragma unroll
+      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
+        if (at < count) pair[i] = voters.peer(own_delegates(voters), at >> shift)[at & ((1 << shift) - 1)];
+      }
+#pragma unroll
+      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
+        if (at < count) delegates[at] = pair[i];
+        if (S(0) < pair[i]) low = min(low, key_of(pair[i])), high = max(high, key_of(pair[i]));
+      }
+      least = min(least, 2 * k <= elected.live ? max(low, high) : low), greatest = max(greatest, high);
+    }
+    block_extent(least, greatest, storage_.extent);
+
+    const S high = make_standing(greatest, FIRST_PLACE);
+    if (elected.live < k) return {1, high};
+    if (k == 1) return {make_standing(greatest, 1), high};
+    const auto each = [&](auto f) {
+#pragma unroll 1
+      for (u32 i = threadIdx.x; i < count; i += blockDim.x) f(delegates[i]);
+    };
+    return {select_bound<S>(each, {make_standing(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
+  }
+
+  // The window that covers every block's.
+  WARPKIT_FN Window<S> widest(Window<S> own) const {
+    if (threadIdx.x == 0) storage_.own_window = own;
+    cluster.sync();
+    if (warp_index() == 0) {
+      const Window<S> theirs = *cluster.peer(&storage_.own_window, lane_index() & (cluster.size - 1));
+      const Window<S> all = {warp_reduce(theirs.low, Min{}, cluster.size),
+                             warp_reduce(theirs.high, Max{}, cluster.size)};
+      if (lane_index() == 0) storage_.window = all;
+    }
+    __syncthreads();
+    return storage_.window;
   }
 
   // Calls f, a warp at a time, on the standings of the listed cells' vectors and of the edges, until it returns false.
