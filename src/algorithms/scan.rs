@@ -176,15 +176,21 @@ pub(super) fn plan_running_sum(
         32_769..=131_072 => (512, RUNNING_SUM_FEW_SLOTS),
         _ => (256, RUNNING_SUM_MANY_SLOTS),
     };
-    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
-    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);
+    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes), persistent: 0 };
+    let RunningSumPolicy { threads, slots, prefetch_mib, persistent } =
+        call.policy(Size::of(&shape, result_bytes), default);
 
     let kernel = kernel(call, slots)?;
     let thread_bytes = slots * VECTOR_BYTES as u32;
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let shared = threads * thread_bytes;
     let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
-    let plan = FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, ..Default::default() };
-    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
+    let plan =
+        FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, tiles: launch.blocks as u32, ..Default::default() };
+    let (mut launch, mut plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
+    let resident = u64::from(kernel.resident_blocks(launch)?);
+    if persistent == 1 && launch.blocks.min(resident) > 1 {
+        (launch.blocks, launch.cooperative, plan.resident) = (launch.blocks.min(resident), true, 1);
+    }
     Ok((kernel, launch, plan))
 }

@@ -59,6 +59,8 @@ policies! {
         slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
+        /// Whether a resident grid takes the tiles in turn, where each would otherwise have a block that waits for a ticket.
+        persistent: [0, 1],
     }
     SoftmaxPolicy for "softmax" {
         threads: [128, 256, 512, 1024],

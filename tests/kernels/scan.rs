@@ -93,8 +93,9 @@ kernel_tests! {
     }
 
     fn smoke_sums_over_a_whole_buffer() {
-        for (slots, len) in [(3, 1000), (3, 70 * 384), (13, 7001)] {
-            let (gpu, layout) = (tuned(&gpu(), "running_sum", &[("threads", 64), ("slots", slots)]), Layout::whole(len));
+        for (slots, len, persistent) in [(3, 1000, 1), (3, 70 * 384, 0), (13, 7001, 0), (13, 70 * 1664 + 1, 1)] {
+            let knobs = [("threads", 64), ("slots", slots), ("persistent", persistent)];
+            let (gpu, layout) = (tuned(&gpu(), "running_sum", &knobs), Layout::whole(len));
             check::<u8, u32>(&gpu, &layout, Scan::exclusive(Op::Sum), 0);
             check::<i32, i32>(&gpu, &layout, Scan::inclusive(Op::Sum).initial(-7), 3);
             check::<u64, u64>(&gpu, &layout, Op::Sum, 0);

@@ -30,6 +30,7 @@ WARPKIT_MIRROR struct FoldPlan {
   u32 slots;       // By tiles: each thread's share. Odd, so that threads read different banks.
   u32 ahead;       // By tiles: how far ahead to prefetch, or 0.
   u32 resident;    // By tiles: whether the launch keeps all blocks resident.
+  u32 tiles;       // For running sums.
 };
 
 // How many items of this many bytes a thread moves at once.

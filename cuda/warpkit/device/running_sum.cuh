@@ -12,24 +12,18 @@ WARPKIT_MIRROR constexpr u32 RUNNING_SUM_FEW_SLOTS = 3;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
 constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
 
-// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items. Any
-// associative `op` will do, if `zero` is its identity.
-template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
-WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
-                            Op op = {}, T zero = {}) {
+// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.
+template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op>
+WARPKIT_FN void sum_tile(const FoldPlan& plan, const TilePrefix<T>& prefixes, u32 tile, const Loader& load,
+                         const Storer& store, T initial, bool exclusive, Op op, T zero) {
   constexpr u32 N = VECTOR_ITEMS<T>, STRETCH = WARP_SIZE * SLOTS * N;
-  __shared__ typename TilePrefix<T>::Storage storage;
   __shared__ Uninitialized<T, WARP_SIZE> warp_totals;
   T* const stretch = dynamic_shared<T>() + warp_index() * STRETCH;
   T* const mine = stretch + lane_index() * SLOTS * N;
   const auto staged = [](T* slot) { return reinterpret_cast<Item*>(slot); };
   const u32 warps = blockDim.x / WARP_SIZE;
-  admit_next_kernel();
-  await_previous_kernel();
 
   // Load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
-  const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, storage);
-  const u32 tile = prefixes.draw();
   const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * STRETCH;
   const u32 count = min(length - min(begin, length), u64(STRETCH));
   if (count == STRETCH) {
@@ -43,7 +37,7 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
       staged(stretch + at / N * N)[at % N] = at < count ? load(begin + at) : Item(zero);
     }
   }
-  prefixes.check_in();
+  if (tile < gridDim.x) prefixes.check_in();
   const u64 later = (u64(tile) + plan.ahead) * warps * STRETCH;
   if (plan.ahead && threadIdx.x == 0 && later < length) load.prefetch(later, min(length - later, u64(warps * STRETCH)));
   await_copies();
@@ -91,6 +85,20 @@ WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Stor
   } else {
 #pragma unroll 4
     for (u32 at = lane_index(); at < count; at += WARP_SIZE) store(begin + at, stretch[at]);
+  }
+}
+
+// Any associative `op` will do, if `zero` is its identity. A resident grid may have fewer blocks than there are tiles.
+template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
+WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
+                            Op op = {}, T zero = {}) {
+  __shared__ typename TilePrefix<T>::Storage storage;
+  admit_next_kernel();
+  await_previous_kernel();
+  const TilePrefix<T> prefixes(plan.state, plan.tiles, plan.resident, storage);
+  for (u32 tile = prefixes.draw(); tile < plan.tiles; tile += gridDim.x) {
+    sum_tile<SLOTS, Item>(plan, prefixes, tile, load, store, initial, exclusive, op, zero);
+    __syncwarp();
   }
 }
 

@@ -59,16 +59,20 @@ pub fn workloads(algorithm: &'static str) -> Vec<Workload> {
             .into_iter()
             .flat_map(move |(width, make)| grid(width, make, &BATCHES, &[50_304, 151_936]))
     };
-    let whole =
-        |make, powers: RangeInclusive<u32>| grid(4, make, &[1], &Vec::from_iter(powers.map(|power| 1 << power)));
+    let whole = |width, make, powers: RangeInclusive<u32>| {
+        grid(width, make, &[1], &Vec::from_iter(powers.map(|power| 1 << power)))
+    };
     match algorithm {
         "top_k" => logits(top_k::<f32>, top_k::<bf16>).collect(),
         "sample" => logits(sample::<f32>, sample::<bf16>).collect(),
         "softmax" => logits(softmax::<f32>, softmax::<bf16>).collect(),
-        "sort" => whole(sort, 21..=25),
-        "reduce" => whole(reduce, 12..=26).into_iter().chain(grid(4, reduce, &BATCHES[1..], &[151_936])).collect(),
-        "scan" => whole(|gpu, rows, length| scan(gpu, rows, length, Op::Xor), 12..=26),
-        _ => whole(|gpu, rows, length| scan(gpu, rows, length, Op::Sum), 12..=26),
+        "sort" => whole(4, sort, 21..=25),
+        "reduce" => whole(4, reduce, 12..=26).into_iter().chain(grid(4, reduce, &BATCHES[1..], &[151_936])).collect(),
+        "scan" => whole(4, |gpu, rows, length| scan::<u32>(gpu, rows, length, Op::Xor), 12..=26),
+        _ => [whole(4, running_sum::<u32>, 12..=26), whole(8, running_sum::<u64>, 12..=25)]
+            .into_iter()
+            .flatten()
+            .collect(),
     }
 }
 
@@ -185,13 +189,14 @@ fn softmax<T: Logit>(gpu: &Gpu, rows: usize, length: usize) -> Result<Box<dyn Tr
     Ok(Box::new(Checked { agree: |a: T, b: T| (a.as_() - b.as_()).abs() <= 0.01 * b.as_(), ..trial }))
 }
 
-fn of_words(
+fn of_words<T: Element + From<u32>>(
     gpu: &Gpu,
     [rows, length, outputs]: [usize; 3],
-    answer: impl Fn(&[u32]) -> Vec<u32>,
-    call: Call<u32, u32>,
+    answer: impl Fn(&[T]) -> Vec<T>,
+    call: Call<T, T>,
 ) -> Result<Box<dyn Trial>> {
-    Ok(Box::new(Checked::new(gpu, &Vec::from_iter(random_words(rows * length)), length, rows * outputs, answer, call)?))
+    let items = Vec::from_iter(random_words(rows * length).map(T::from));
+    Ok(Box::new(Checked::new(gpu, &items, length, rows * outputs, answer, call)?))
 }
 
 fn sort(gpu: &Gpu, rows: usize, length: usize) -> Result<Box<dyn Trial>> {
@@ -213,13 +218,13 @@ fn reduce(gpu: &Gpu, rows: usize, length: usize) -> Result<Box<dyn Trial>> {
     of_words(gpu, [rows, length, 1], answer, Box::new(|gpu, input, sums| gpu.reduce_into(input, Op::Sum, sums)))
 }
 
-fn scan(gpu: &Gpu, rows: usize, length: usize, op: Op) -> Result<Box<dyn Trial>> {
-    of_words(
-        gpu,
-        [rows, length, length],
-        |row| reference::scan(row, op),
-        Box::new(move |gpu, input, output| gpu.scan_into(input, op, output)),
-    )
+fn scan<T: Element + From<u32>>(gpu: &Gpu, rows: usize, length: usize, op: Op) -> Result<Box<dyn Trial>> {
+    let call: Call<T, T> = Box::new(move |gpu, input, output| gpu.scan_into(input, op, output));
+    of_words(gpu, [rows, length, length], |row| reference::scan(row, op), call)
+}
+
+fn running_sum<T: Element + From<u32>>(gpu: &Gpu, rows: usize, length: usize) -> Result<Box<dyn Trial>> {
+    scan::<T>(gpu, rows, length, Op::Sum)
 }
 
 #[cfg(test)]
