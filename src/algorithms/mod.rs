@@ -1,5 +1,6 @@
 //! One file for each algorithm: check the arguments, pick a policy, launch.
 
+mod columns;
 mod custom;
 mod expr;
 mod fold;
@@ -16,6 +17,7 @@ mod sort;
 mod sort_launch;
 mod top_k;
 
+pub use columns::{Bins, Groups, Keep, Selected};
 pub use custom::{Comparator, Operator};
 pub use expr::{Expr, ExprInput, Needs};
 pub(crate) use op::bits_of;

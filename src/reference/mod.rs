@@ -1,6 +1,7 @@
 //! The plain CPU version of each algorithm, for one segment. These are the specification that the kernels are tested
 //! against, and they make no attempt to be fast.
 
+mod columns;
 mod reduce;
 mod sample;
 mod softmax;
@@ -9,6 +10,9 @@ mod top_k;
 
 use std::cmp::Ordering;
 
+pub use columns::{
+    adjacent_difference, bounds, gather, histogram, partition, reduce_by_key, runs, scan_by_key, scatter,
+};
 pub use reduce::{argmax, argmin, reduce, scan};
 pub use sample::{probabilities, sample};
 pub use softmax::{log_softmax, log_sum_exp, softmax};

@@ -81,6 +81,16 @@ policies! {
         /// The most blocks in the grid, as a multiple of what the card holds at once.
         waves: [1, 4, 16, 1024],
     }
+    ColumnsPolicy for "columns" {
+        threads: [32, 64, 128, 256, 512],
+        /// How far ahead tiles prefetch into the L2 cache.
+        prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
+    }
+    HistogramPolicy for "histogram" {
+        threads: [256, 512, 1024],
+        /// The vectors that a thread should have before the grid gets more blocks.
+        vectors: [1, 2, 4, 8, 16],
+    }
     SamplePolicy for "sample" {
         threads: [512, 1024],
         /// Blocks that share a row.

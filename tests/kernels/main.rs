@@ -6,6 +6,7 @@ mod common;
 mod inputs;
 
 mod buffers;
+mod columns;
 mod custom;
 mod diagnostics;
 mod expressions;

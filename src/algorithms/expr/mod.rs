@@ -1,5 +1,6 @@
 //! Element-wise expressions, and the kernels that they fuse into.
 
+mod condition;
 mod formula;
 mod operators;
 mod source;

@@ -2,9 +2,18 @@
 
 use super::formula::{Formula, Source, Step};
 
+/// What a generated kernel is declared with.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    /// Within `warpkit/device`, without its extension.
+    pub header: &'static str,
+    pub arguments: &'static str,
+    pub max_threads: u32,
+}
+
 impl Formula<'_> {
     /// A whole program, whose kernel `name` runs `body`.
-    pub(super) fn program(&self, name: &str, max_threads: u32, body: &str) -> String {
+    pub(super) fn program(&self, name: &str, Entry { header, arguments, max_threads }: Entry, body: &str) -> String {
         let (mut members, mut loads, mut prefetches, mut steps) =
             (String::new(), Vec::new(), String::new(), String::new());
         let mut result = (0, "");
@@ -33,7 +42,7 @@ impl Formula<'_> {
             self.steps.iter().any(|step| matches!(step.source, Source::PerRow(_) | Source::Place("row" | "column")));
         let ((result, result_type), loads) = (result, loads.join(", "));
         format!(
-            "#include <warpkit/device/expression.cuh>
+            "#include <warpkit/device/{header}.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;
@@ -56,7 +65,7 @@ struct Formula {{
   }}
 }};
 
-WARPKIT_KERNEL({name}, ExpressionArguments, ({max_threads}), {body})
+WARPKIT_KERNEL({name}, {arguments}, ({max_threads}), {body})
 "
         )
     }

@@ -4,13 +4,14 @@ use std::fmt;
 use std::io::Cursor;
 
 use super::formula::{Formula, Operand, Source};
+use super::source::Entry;
 use super::{Expr, Needs};
 use crate::algorithms::fold::{Tiled, Widths, most_items, plan_rows, plan_tiles};
 use crate::algorithms::op::bits_of;
 use crate::call::Call;
 use crate::data::Write;
 use crate::element::Type;
-use crate::runtime::abi::{self, ExpressionArguments, FoldArguments, FoldPlan, Shape};
+use crate::runtime::abi::{self, Address, ExpressionArguments, FoldArguments, FoldPlan, Shape};
 use crate::runtime::{Kernel, Launch, MAX_RECIPE};
 use crate::shape::Cut;
 use crate::tuning::{Size, TransformPolicy};
@@ -149,9 +150,48 @@ impl Gpu {
     }
 }
 
-impl Formula<'_> {
+impl<'a> Formula<'a> {
+    /// The formula's buffers and scalars, for a kernel. `replaced` are the items of an in-place transform.
+    pub(super) fn bind(
+        &self,
+        call: &mut Call<'a>,
+        shape: &Shape,
+        replaced: Option<(Address, Type)>,
+    ) -> Result<ExpressionArguments> {
+        let mut arguments = ExpressionArguments::default();
+        for (slot, operand) in self.operands.iter().enumerate() {
+            arguments.buffers[slot] = match operand {
+                Operand::Items(buffer, _) => call.read(buffer)?,
+                Operand::PerRow(values) => {
+                    Error::check_length("a buffer of values per row", values.items(), shape.count as usize)?;
+                    call.read(values)?
+                }
+                Operand::Replaced => {
+                    // The closure may have smuggled its argument out, to a call with other results.
+                    let mut uses = self.steps.iter().filter(|step| step.source == Source::Items(slot as u8));
+                    let own = replaced.filter(|(_, item)| uses.all(|step| step.type_name == item.name));
+                    let (what, expected) = ("the items of an in-place transform", "used only in that transform");
+                    own.ok_or(Error::InvalidArgument { what, expected })?.0
+                }
+                Operand::Length(_) => 0,
+            };
+        }
+        arguments.scalars.iter_mut().zip(self.scalars.iter()).for_each(|(bits, scalar)| *bits = scalar.bits);
+        Ok(arguments)
+    }
+
+    /// The kernel that runs `body`, which must determine `entry`.
+    pub(super) fn kernel(&self, call: &Call, name: &str, entry: Entry, body: fmt::Arguments) -> Result<Kernel> {
+        let mut recipe = Cursor::new([0; MAX_RECIPE]);
+        let written = std::io::Write::write_fmt(&mut recipe, body).and_then(|()| self.write_recipe(&mut recipe));
+        written.expect("a recipe has room for the longest formula");
+        let recipe = &recipe.get_ref()[..recipe.position() as usize];
+        let source = |name: &str| self.program(name, entry, &body.to_string());
+        call.generated_kernel(format_args!("{name}_kernel"), recipe, "", source)
+    }
+
     /// The one length of the buffers of items, and of `results` if there is a result for each.
-    fn length(&self, results: Option<usize>) -> Result<usize> {
+    pub(super) fn length(&self, results: Option<usize>) -> Result<usize> {
         Error::check(!self.is_too_large, "an expression", "within 64 steps, 8 buffers and 16 scalars")?;
         let mut lengths = self.operands.iter().filter_map(|operand| match operand {
             Operand::Items(buffer, _) => Some(buffer.items()),
@@ -191,26 +231,9 @@ impl<'a> Fused<'a> {
         let shape = call.shape(cut, len)?;
         Error::check_length("results", results.items(), if is_total { shape.count as usize } else { len })?;
 
-        let mut arguments = ExpressionArguments::default();
-        arguments.fold.results = call.write(results)?;
-        for (slot, operand) in formula.operands.iter().enumerate() {
-            arguments.buffers[slot] = match operand {
-                Operand::Items(buffer, _) => call.read(buffer)?,
-                Operand::PerRow(values) => {
-                    Error::check_length("a buffer of values per row", values.items(), shape.count as usize)?;
-                    call.read(values)?
-                }
-                Operand::Replaced => {
-                    // The closure may have smuggled its argument out, to a call with other results.
-                    let mut uses = formula.steps.iter().filter(|step| step.source == Source::Items(slot as u8));
-                    let is_own = is_in_place && uses.all(|step| step.type_name == item.name);
-                    Error::check(is_own, "the items of an in-place transform", "used only in that transform")?;
-                    arguments.fold.results
-                }
-                Operand::Length(_) => 0,
-            };
-        }
-        arguments.scalars.iter_mut().zip(formula.scalars.iter()).for_each(|(bits, scalar)| *bits = scalar.bits);
+        let results = call.write(results)?;
+        let mut arguments = formula.bind(&mut call, &shape, is_in_place.then_some((results, item)))?;
+        arguments.fold.results = results;
         Ok(Self { call, formula, item, shape, arguments })
     }
 
@@ -261,13 +284,8 @@ impl<'a> Fused<'a> {
     }
 
     fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel> {
-        let mut recipe = Cursor::new([0; MAX_RECIPE]);
-        let written =
-            std::io::Write::write_fmt(&mut recipe, body).and_then(|()| self.formula.write_recipe(&mut recipe));
-        written.expect("a recipe has room for the longest formula");
-        let recipe = &recipe.get_ref()[..recipe.position() as usize];
-        let source = |name: &str| self.formula.program(name, max_threads, &body.to_string());
-        self.call.generated_kernel(format_args!("{name}_kernel"), recipe, "", source)
+        let entry = Entry { header: "expression", arguments: "ExpressionArguments", max_threads };
+        self.formula.kernel(&self.call, name, entry, body)
     }
 
     fn launch(

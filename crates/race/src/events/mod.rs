@@ -1,5 +1,6 @@
 //! The rows of the race, one file for each family of algorithms.
 
+mod columns;
 mod compiled;
 mod reduce_scan;
 mod sort;
@@ -12,6 +13,7 @@ use crate::Race;
 pub fn run(race: &Race) -> Result<()> {
     sort::run(race)?;
     reduce_scan::run(race)?;
+    columns::run(race)?;
     compiled::run(race)?;
     top_k::run(race)
 }

@@ -1,0 +1,116 @@
+//! Filters, groupings and histograms against CUB.
+
+use anyhow::Result;
+use warpkit::{Bins, Keep, Op};
+
+use crate::Race;
+use crate::heat::Values;
+use crate::peers::{Problem, address};
+use crate::results::Target;
+
+pub fn run(race: &Race) -> Result<()> {
+    for (power, ratio, histogram_ratio) in [(20, 1.2, 1.2), (26, 1.3, 2.0)] {
+        for percent in [1, 50] {
+            select(race, power, percent, Target::Peer(ratio))?;
+        }
+        for run in [4, 1000] {
+            runs(race, power, run, false, Target::Peer(ratio))?;
+            runs(race, power, run, true, Target::Peer(ratio))?;
+        }
+        for bins in [256, 4096] {
+            let name = format!("histogram/u32/2^{power}/bins{bins}");
+            let (spread, target) = (Values::Below(bins), Target::Peer(histogram_ratio));
+            histogram(race, name.clone(), power, spread, (bins, Bins::integers(bins)), target.clone())?;
+            histogram(
+                race,
+                format!("{name}/even"),
+                power,
+                spread,
+                (bins, Bins::even(bins, 0.0..=bins as f64)),
+                target,
+            )?;
+            let no_cliff = Target::Within(1.2, name.clone());
+            histogram(
+                race,
+                format!("{name}/crowded"),
+                power,
+                Values::Below(1),
+                (bins, Bins::integers(bins)),
+                no_cliff,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn select(race: &Race, power: u32, percent: usize, target: Target) -> Result<()> {
+    let length = 1 << power;
+    race.heat(format!("select/f32/2^{power}/keep{percent}"), target, (5 * length, 4 * length * percent / 100), |heat| {
+        let items = heat.input::<f32>(Values::Normal, 1, length)?;
+        let is_kept = heat.gpu.download(&heat.input::<u32>(Values::Percent(percent), 1, length)?.view(0))?;
+        let flags = heat.upload(&Vec::from_iter(is_kept.iter().map(|&flag| flag as u8)))?;
+        let [mut ours, theirs] = [heat.gpu.zeros::<f32>(length)?, heat.gpu.zeros(length)?];
+        let [mut our_count, their_count] = [heat.gpu.zeros::<u32>(1)?, heat.gpu.zeros(1)?];
+        heat.ours(|gpu, call| {
+            gpu.select_into(&items.view(call), Keep::flags(&flags.view(call)), &mut ours, &mut our_count)
+        })?;
+        let buffers = |call| [items.address(call), flags.address(call), address(&theirs), 0, address(&their_count)];
+        heat.peer("CUB", "columns::select_f32", |call| Problem::new(&buffers(call), 1, length))?;
+        heat.check_same(&our_count, &their_count)?;
+        heat.check_same(&ours, &theirs)
+    })
+}
+
+/// The length of each run, or the sum of its values.
+fn runs(race: &Race, power: u32, run: usize, sums: bool, target: Target) -> Result<()> {
+    let length = 1 << power;
+    let (name, peer, reads) = if sums {
+        ("sum_by_key/u32_f32", "columns::sum_by_key_u32_f32", 8 * length)
+    } else {
+        ("run_length/u32", "columns::run_length_u32", 4 * length)
+    };
+    race.heat(format!("{name}/2^{power}/run{run}"), target, (reads, 8 * length / run), |heat| {
+        let (keys, values) =
+            (heat.input::<u32>(Values::Runs(run), 1, length)?, heat.input::<f32>(Values::Percent(50), 1, length)?);
+        let numbers = || heat.gpu.zeros::<u32>(length);
+        let [mut our_keys, mut our_lengths, their_keys, their_lengths] =
+            [numbers()?, numbers()?, numbers()?, numbers()?];
+        let [mut our_sums, their_sums] = [heat.gpu.zeros::<f32>(length)?, heat.gpu.zeros(length)?];
+        let [mut our_count, their_count] = [heat.gpu.zeros::<u32>(1)?, heat.gpu.zeros(1)?];
+        heat.ours(|gpu, call| {
+            let (keys, values) = (keys.view(call), values.view(call));
+            if sums {
+                gpu.reduce_by_key_into(&keys, &values, Op::Sum, &mut our_keys, &mut our_sums, &mut our_count)
+            } else {
+                gpu.run_lengths_into(&keys, &mut our_keys, &mut our_lengths, &mut our_count)
+            }
+        })?;
+        let totals = if sums { address(&their_sums) } else { address(&their_lengths) };
+        let buffers =
+            |call| [keys.address(call), values.address(call), address(&their_keys), totals, address(&their_count)];
+        heat.peer("CUB", peer, |call| Problem::new(&buffers(call), 1, length))?;
+        heat.check_same(&our_count, &their_count)?;
+        heat.check_same(&our_keys, &their_keys)?;
+        heat.check_same(&our_lengths, &their_lengths)?;
+        heat.check_same(&our_sums, &their_sums)
+    })
+}
+
+fn histogram(
+    race: &Race,
+    name: String,
+    power: u32,
+    values: Values,
+    (count, bins): (usize, Bins<u32>),
+    target: Target,
+) -> Result<()> {
+    let length = 1 << power;
+    race.heat(name, target, (4 * length, 4 * count), |heat| {
+        let items = heat.input::<u32>(values, 1, length)?;
+        let [mut ours, theirs] = [heat.gpu.zeros::<u32>(count)?, heat.gpu.zeros(count)?];
+        heat.ours(|gpu, call| gpu.histogram_into(&items.view(call), bins, &mut ours))?;
+        let problem = |call| Problem::new(&[items.address(call), 0, address(&theirs)], 1, length).parameter(count);
+        heat.peer("CUB", "columns::histogram_u32", problem)?;
+        heat.check_same(&ours, &theirs)
+    })
+}

@@ -1,0 +1,26 @@
+// Runs of equal keys. Names give the type of the values and of their totals.
+#include <warpkit/device/columns/runs.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(run_lengths, RunArguments, (MARKS_MAX_THREADS, 3), encode_runs)
+
+WARPKIT_KERNEL(by_key_sum_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<u32>>)
+WARPKIT_KERNEL(by_key_sum_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<f32>>)
+
+WARPKIT_KERNEL(by_key_u8_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u8, u32>>)
+WARPKIT_KERNEL(by_key_u8_u64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u8, u64>>)
+WARPKIT_KERNEL(by_key_u16_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u16, u32>>)
+WARPKIT_KERNEL(by_key_u32_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u32, u32>>)
+WARPKIT_KERNEL(by_key_u32_u64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u32, u64>>)
+WARPKIT_KERNEL(by_key_u64_u64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u64, u64>>)
+WARPKIT_KERNEL(by_key_f16_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<f16, f32>>)
+WARPKIT_KERNEL(by_key_bf16_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<bf16, f32>>)
+WARPKIT_KERNEL(by_key_f32_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<f32, f32>>)
+WARPKIT_KERNEL(by_key_f64_f64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<f64, f64>>)
+
+WARPKIT_KERNEL(by_key_greatest_u8, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Greatest<u8>>)
+WARPKIT_KERNEL(by_key_greatest_u16, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Greatest<u16>>)
+WARPKIT_KERNEL(by_key_greatest_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Greatest<u32>>)
+WARPKIT_KERNEL(by_key_greatest_u64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Greatest<u64>>)

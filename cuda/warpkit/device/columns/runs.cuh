@@ -1,0 +1,241 @@
+// Runs of equal keys: their first keys, their lengths, and reductions and scans of their values.
+//
+// A run's first item is its head, and each head writes the total of the run before it. The end of the input counts as
+// one more head.
+#pragma once
+#include <warpkit/device/built_in.cuh>
+#include <warpkit/device/columns/marks.cuh>
+
+namespace warpkit::detail {
+
+// Each thread's values are followed by this much, so that threads read different banks.
+WARPKIT_MIRROR constexpr u32 RUN_VALUES_PADDING = 16;
+
+WARPKIT_MIRROR struct RunArguments {
+  FoldArguments fold;  // Its items are the values, and its results are a scan's or null.
+  KeyOrder key_order;
+  const void* keys;
+  Outlet first_keys;
+  Outlet totals;  // It has no count of its own.
+  u32 key_bytes;
+};
+
+// Marks the keys that differ from the one before. `BY_BITS` is quicker, but can fetch only integers of K's width.
+template <class K, bool BY_BITS = false>
+struct Changes {
+  const RunArguments& a;
+  const K* keys = static_cast<const K*>(a.keys);
+
+  WARPKIT_FN Key<K> key(K bits) const { return BY_BITS ? bits : a.key_order.key(bits); }
+  WARPKIT_FN K previous(u64 at) const { return keys[at - (at > 0)]; }
+  WARPKIT_FN bool operator()(u64 at) const { return key(keys[at]) != key(previous(at)); }
+
+  WARPKIT_FN bool can_fetch() const {
+    return is_word_aligned<8>(keys) && (!BY_BITS || (a.key_bytes == sizeof(K) && !a.key_order.float_sign));
+  }
+
+  WARPKIT_FN Array<K, 9> fetch(u64 at) const {
+    const Array<K, 8> own = load_aligned<8>(keys + at);
+    return {previous(at), own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7]};
+  }
+
+  WARPKIT_FN u32 eight(const Array<K, 9>& fetched, u64) const {
+    u32 marks = 0;
+#pragma unroll
+    for (u32 i = 0; i < 8; i++) marks |= u32(key(fetched[i]) != key(fetched[i + 1])) << i;
+    return marks;
+  }
+};
+
+// How many heads some items have, and their total since the last.
+template <class Total>
+struct Tally {
+  Total total;
+  u32 heads;
+};
+
+template <class Op>
+struct JoinTallies {
+  Op op;
+
+  template <class T>
+  WARPKIT_FN T operator()(T earlier, T later) const {
+    return {later.heads ? later.total : op(earlier.total, later.total), earlier.heads + later.heads};
+  }
+};
+
+template <class T>
+WARPKIT_FN u32 read_heads(const RunArguments& a, const Stretch<T>& stretch) {
+  const u32 changes = stretch.read_marks(Changes<u32, true>{a}, [&] {
+    return with_width(a.key_bytes, [&](auto width) { return stretch.marks_step_by_step(Changes<decltype(width)>{a}); });
+  });
+  stretch.prefetch([&](u64 at, u32 count) {
+    prefetch_to_l2(static_cast<const u8*>(a.keys) + at * a.key_bytes, count * a.key_bytes);
+  });
+  const u64 first = stretch.begin + lane_index() * MARKS_PER_THREAD, until_end = stretch.length - first;
+  return changes | (first == 0) | (until_end < MARKS_PER_THREAD ? 1u << until_end : 0);
+}
+
+// Writes each listed head's key, and the count of runs.
+template <class T>
+WARPKIT_FN void write_keys(const RunArguments& a, const Stretch<T>& stretch, const MarkList& heads) {
+  const u32 runs = heads.count - stretch.holds_end();
+  copy_listed(a.first_keys, heads, runs, a.keys, a.key_bytes, stretch.begin);
+  if (stretch.holds_end() && lane_index() == 0) *a.first_keys.count = heads.start + runs;
+}
+
+// `ended_by(i)` is the total of the run before the i-th listed head. The very first head has none.
+template <class Total>
+WARPKIT_FN void write_totals(const RunArguments& a, const MarkList& heads, Total ended_by) {
+  const u32 skip = heads.start == 0;
+  write_results(a.totals, heads.start + skip - 1, heads.count - skip, [&](u32 i) { return ended_by(i + skip); });
+}
+
+// With no room for totals, this is `unique`.
+WARPKIT_FN void encode_runs(const RunArguments& a) {
+  __shared__ Stretch<Tally<u32>>::Storage storage;
+  admit_next_kernel();
+  await_previous_kernel();
+
+  // Find the heads.
+  const Stretch<Tally<u32>> stretch(a.fold.plan, storage);
+  const u32 marks = read_heads(a, stretch);
+  if (stretch.is_idle()) return;
+
+  // Count those before this thread's, and the items since the last of them.
+  const Tally<u32> mine = {marks ? __clz(marks) + 1 : MARKS_PER_THREAD, u32(__popc(marks))};
+  const Tally<u32> before = stretch.before(mine, JoinTallies<Sum>{}, {});
+
+  // A length is the distance between two heads.
+  const MarkList heads(marks, before.heads);
+  const u32 previous_head = 0 - shuffle(before.total, 0);
+  write_keys(a, stretch, heads);
+  write_totals(a, heads, [&](u32 i) { return heads[i] - (i ? heads[i - 1] : previous_head); });
+}
+
+// The fold of the commonest reduction by key. With nothing left to choose at run time, it needs far fewer instructions.
+template <class T>
+struct PlainSum : Sum {
+  using Item = T;
+  using Total = T;
+
+  WARPKIT_FN PlainSum(const FoldArguments&) {}
+  WARPKIT_FN T identity() const { return 0; }
+  WARPKIT_FN T lift(T item, u64) const { return item; }
+};
+
+template <class Fold>
+constexpr bool is_plain_sum = is_same<Fold, PlainSum<typename Fold::Total>>;
+
+template <class Fold>
+WARPKIT_FN bool is_scan(const FoldArguments& a) {
+  return !is_plain_sum<Fold> && a.results;
+}
+
+// A warp's values in dynamic shared memory, after the lists. Totals take their places.
+template <class Fold>
+struct StagedValues {
+  using Item = typename Fold::Item;
+  using Total = typename Fold::Total;
+  static constexpr u32 N = VECTOR_ITEMS<Total>, PADDING = RUN_VALUES_PADDING / sizeof(Total);
+  static constexpr u32 STEPS = MARKS_PER_THREAD / N, UNROLLED = is_plain_sum<Fold> ? STEPS : 1;
+
+  WARPKIT_FN Total& total(u32 at) const {
+    Total* const all = reinterpret_cast<Total*>(dynamic_shared<u8>() + blockDim.x * MARK_LIST_BYTES_PER_THREAD);
+    return all[warp_index() * WARP_SIZE * (MARKS_PER_THREAD + PADDING) + at + at / MARKS_PER_THREAD * PADDING];
+  }
+
+  // The N items from `at`, a multiple of N.
+  WARPKIT_FN Item* items(u32 at) const { return reinterpret_cast<Item*>(&total(at)); }
+
+  WARPKIT_FN void start_loading(const Load<Item>& load, u64 begin, u32 count) const {
+    if (count == STRETCH_ITEMS && is_word_aligned<N>(load.from)) {
+#pragma unroll UNROLLED
+      for (u32 step = 0, at = lane_index() * N; step < STEPS; step++, at += WARP_SIZE * N) {
+        copy_async<N>(items(at),
+                      static_cast<const Item*>(__builtin_assume_aligned(load.from + begin + at, N * sizeof(Item))));
+      }
+    } else {
+#pragma unroll 4
+      for (u32 at = lane_index(); at < STRETCH_ITEMS; at += WARP_SIZE) {
+        items(at / N * N)[at % N] = at < count ? load(begin + at) : Item();
+      }
+    }
+  }
+
+  // Scans this thread's items as if nothing came before them, and returns the total since their last head. For a
+  // reduction, each head is left with the total of the run that it ends.
+  WARPKIT_FN Total scan_own(const Fold& fold, const FoldArguments& a, u32 heads) const {
+    const Total initial = is_plain_sum<Fold> ? Total() : from_bits<Total>(a.initial);
+    Total running = fold.identity();
+#pragma unroll UNROLLED
+    for (u32 step = 0; step < STEPS; step++, heads >>= N) {
+      const u32 at = lane_index() * MARKS_PER_THREAD + step * N;
+      const Array<Item, N> held = load_aligned<N>(items(at));
+      Vector<Total> results;
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        const Total ended = running, before = heads >> i & 1 ? initial : ended;
+        running = fold(before, fold.lift(held[i], 0));
+        results[i] = !is_scan<Fold>(a) ? ended : a.exclusive ? before : running;
+      }
+      store_aligned(&total(at), results);
+    }
+    return running;
+  }
+};
+
+// A scan by key or a reduction by key.
+template <class Fold>
+WARPKIT_FN void fold_runs(const RunArguments& a) {
+  using Item = typename Fold::Item;
+  using Total = typename Fold::Total;
+  __shared__ typename Stretch<Tally<Total>>::Storage storage;
+  const Fold fold = {a.fold};
+  const StagedValues<Fold> values;
+  admit_next_kernel();
+  await_previous_kernel();
+
+  // Find the heads while the values load.
+  const Stretch<Tally<Total>> stretch(a.fold.plan, storage);
+  values.start_loading(items_of<Fold>(a.fold), stretch.begin, stretch.count);
+  const u32 marks = read_heads(a, stretch);
+  if (stretch.is_idle()) return;
+  stretch.prefetch([&](u64 at, u32 count) { items_of<Fold>(a.fold).prefetch(at, count); });
+  await_copies();
+  __syncwarp();
+
+  // Scan each thread's values, and then the threads and the tiles.
+  const Tally<Total> mine = {values.scan_own(fold, a.fold, marks), u32(__popc(marks))};
+  const Tally<Total> before = stretch.before(mine, JoinTallies<Fold>{fold}, {fold.identity(), 0});
+  const u32 first_head = marks ? __ffs(marks) - 1 : MARKS_PER_THREAD;
+  const bool is_narrow = sizeof(Item) < sizeof(Total) && a.fold.result_bytes == sizeof(Item);
+
+  // A scan writes every total. Those ahead of a thread's first head still lack what came before the thread.
+  if (is_scan<Fold>(a.fold)) {
+#pragma unroll 1
+    for (u32 owner = 0; owner * MARKS_PER_THREAD < stretch.count; owner++) {
+      const u32 at = owner * MARKS_PER_THREAD + lane_index();
+      const Total own = values.total(at), whole = fold(shuffle(before.total, owner), own);
+      const Total result = lane_index() < shuffle(first_head, owner) ? whole : own;
+      if (at < stretch.count && is_narrow) static_cast<Item*>(a.fold.results)[stretch.begin + at] = Item(result);
+      if (at < stretch.count && !is_narrow) static_cast<Total*>(a.fold.results)[stretch.begin + at] = result;
+    }
+    return;
+  }
+
+  // A reduction writes the totals at the heads, of which only each thread's first lacks anything.
+  if (marks) {
+    Total& ended = values.total(lane_index() * MARKS_PER_THREAD + first_head);
+    ended = fold(before.total, ended);
+  }
+  const MarkList heads(marks, before.heads);
+  if (is_narrow) {
+    write_totals(a, heads, [&](u32 i) { return bit_cast<Bits<Item>>(Item(values.total(heads[i]))); });
+  } else {
+    write_totals(a, heads, [&](u32 i) { return bit_cast<Bits<Total>>(values.total(heads[i])); });
+  }
+  write_keys(a, stretch, heads);
+}
+
+}  // namespace warpkit::detail

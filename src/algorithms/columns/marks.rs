@@ -1,0 +1,54 @@
+//! The launch that filters and groupings share.
+
+use crate::algorithms::fold::{default_prefetch_mib, with_tile_prefix};
+use crate::call::Call;
+use crate::data::Write;
+use crate::runtime::abi::{FoldPlan, MARK_LIST_BYTES_PER_THREAD, MARKS_PER_THREAD, Outlet, Shape};
+use crate::runtime::{Kernel, Launch};
+use crate::tuning::{ColumnsPolicy, Size};
+use crate::{Error, Result};
+
+/// What a kernel that uses a `Stretch` takes, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Footprint {
+    /// Read for each item.
+    pub item: usize,
+    /// Shared memory for each thread, besides its part of the list.
+    pub staged: u32,
+    /// What the threads scan.
+    pub node: usize,
+}
+
+pub(super) fn plan_marks(
+    call: &mut Call,
+    kernel: &Kernel,
+    shape: Shape,
+    bytes: Footprint,
+) -> Result<(Launch, FoldPlan)> {
+    let prefetch_mib = default_prefetch_mib(call.device(), shape.longest * bytes.item as u64);
+    let default =
+        ColumnsPolicy { threads: if prefetch_mib > 0 && bytes.staged == 0 { 512 } else { 256 }, prefetch_mib };
+    let ColumnsPolicy { threads, prefetch_mib } = call.policy(Size::of(&shape, bytes.item), default);
+
+    let thread_bytes = MARK_LIST_BYTES_PER_THREAD + bytes.staged;
+    let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
+    let tile = u64::from(threads * MARKS_PER_THREAD);
+    let launch = Launch { shared: threads * thread_bytes, ..Launch::new(shape.longest / tile + 1, threads) };
+    let ahead = ((u64::from(prefetch_mib) << 20) / (tile * bytes.item as u64)) as u32;
+    with_tile_prefix(call, kernel, launch, FoldPlan { shape, ahead, ..Default::default() }, bytes.node)
+}
+
+/// Where results go, and the buffer for how many there are.
+pub(super) type Counted<'a> = (&'a mut dyn Write, &'a mut dyn Write);
+
+impl<'a> Call<'a> {
+    pub(super) fn outlet(&mut self, items: &'a mut dyn Write) -> Result<Outlet> {
+        let room = items.items().try_into().unwrap_or(u32::MAX);
+        Ok(Outlet { room, items: self.write(items)?, ..Default::default() })
+    }
+
+    pub(super) fn counted_outlet(&mut self, (items, count): Counted<'a>) -> Result<Outlet> {
+        Error::check_length("the count", count.items(), 1)?;
+        Ok(Outlet { count: self.write(count)?, ..self.outlet(items)? })
+    }
+}

@@ -1,0 +1,26 @@
+//! An expression as the rule of a selection.
+
+use super::Expr;
+use super::source::Entry;
+use crate::call::Call;
+use crate::runtime::Kernel;
+use crate::runtime::abi::{ExpressionArguments, MARKS_MAX_THREADS, Shape};
+use crate::{Error, Result};
+
+impl<'a> Expr<'a, bool> {
+    /// The kernel that selects from a column of this shape, and the expression's part of its arguments.
+    pub(crate) fn select_where(&self, call: &mut Call<'a>, shape: Shape) -> Result<(Kernel, ExpressionArguments)> {
+        let len = shape.longest as usize;
+        self.formula.length(Some(len)).map_err(|error| match error {
+            Error::WrongLength { what: "results", expected, .. } => {
+                Error::WrongLength { what: "the condition", expected: len, actual: expected }
+            }
+            other => other,
+        })?;
+        let mut arguments = self.formula.bind(call, &shape, None)?;
+        arguments.fold.plan.shape = shape;
+        let entry =
+            Entry { header: "columns/select_where", arguments: "SelectWhereArguments", max_threads: MARKS_MAX_THREADS };
+        Ok((self.formula.kernel(call, "select_where", entry, format_args!("select_satisfying<Formula>"))?, arguments))
+    }
+}
