@@ -82,7 +82,7 @@ policies! {
         waves: [1, 4, 16, 1024],
     }
     ColumnsPolicy for "columns" {
-        threads: [32, 64, 128, 256, 512],
+        threads: [64, 128, 192, 256, 320, 416, 512],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }

@@ -44,7 +44,7 @@ pub(super) type Counted<'a> = (&'a mut dyn Write, &'a mut dyn Write);
 impl<'a> Call<'a> {
     pub(super) fn outlet(&mut self, items: &'a mut dyn Write) -> Result<Outlet> {
         let room = items.items().try_into().unwrap_or(u32::MAX);
-        Ok(Outlet { room, items: self.write(items)?, ..Default::default() })
+        Ok(Outlet { room, items: self.write(items)?, count: 0 })
     }
 
     pub(super) fn counted_outlet(&mut self, (items, count): Counted<'a>) -> Result<Outlet> {

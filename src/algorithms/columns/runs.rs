@@ -198,8 +198,6 @@ impl<'a> Runs<'a> {
         let Self { mut call, mut arguments } = self;
         let launch;
         (launch, arguments.fold.plan) = plan_marks(&mut call, kernel, arguments.fold.plan.shape, bytes)?;
-        let streams = (arguments.fold.plan.ahead > 0).into();
-        (arguments.first_keys.streams, arguments.totals.streams) = (streams, streams);
         // SAFETY: any values and results are as many as the keys, and the outlets say how much room they have.
         unsafe { call.launch(kernel, launch, &arguments) }
     }

@@ -176,7 +176,6 @@ fn select<'a>(
     };
     let (kernel, marks) = (call.kernel(&SELECT, format_args!("select_by_{name}"))?, call.read(marks)?);
     let (launch, plan) = plan_marks(&mut call, &kernel, shape, bytes)?;
-    select.kept.streams = (plan.ahead > 0).into();
     // SAFETY: there is a mark for each item, and the outlets say how much room they have.
     unsafe { call.launch(&kernel, launch, &SelectArguments { plan, marks, ..select }) }
 }

@@ -101,7 +101,7 @@ kernel_tests! {
         let gpu = small_tiles(&gpu());
         for layout in edges(&gpu) {
             check_all(&gpu, &layout, &keys(Pattern::Bits, layout.len, 3 * STRETCH));
-            for run in [usize::MAX, 1, STRETCH].into_iter().filter(|_| layout.len < 10_000) {
+            for run in [usize::MAX, 1, 4, STRETCH].into_iter().filter(|_| layout.len < 10_000) {
                 check_all(&gpu, &layout, &Vec::from_iter((0..layout.len).map(|at| (at / run) as u32)));
             }
         }

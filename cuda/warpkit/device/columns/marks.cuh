@@ -26,7 +26,6 @@ WARPKIT_MIRROR struct Outlet {
   void* items;
   u32* count;
   u32 room;
-  u32 streams;  // Whether results should leave the cache first, and so spare the items that were prefetched.
 };
 
 // A warp's share of a tile whose threads scan a T. The tiles cover one place more than the items, so even no items have
@@ -200,20 +199,16 @@ WARPKIT_FN void write_results(const Outlet& outlet, u32 start, u32 count, Result
 #pragma unroll
     for (u32 i = 0; i < BATCH; i++) held[i] = result(min(first + i * WARP_SIZE, count - 1));
 #pragma unroll
-    for (u32 i = 0; i < BATCH; i++) {
-      const bool exists = first + i * WARP_SIZE < count;
-      if (sizeof(T) >= 4 && exists && outlet.streams) __stcs(to + first + i * WARP_SIZE, held[i]);
-      store_if(exists && !(sizeof(T) >= 4 && outlet.streams), to + first + i * WARP_SIZE, held[i]);
-    }
+    for (u32 i = 0; i < BATCH; i++) store_if(first + i * WARP_SIZE < count, to + first + i * WARP_SIZE, held[i]);
   }
 }
 
-// Copies the first `count` listed items, of so many bytes, from the stretch that starts at `begin`.
-WARPKIT_FN void copy_listed(const Outlet& outlet, const MarkList& list, u32 count, const void* items, u32 bytes,
-                            u64 begin) {
+// Copies `count` listed items from number `first` on. They have so many bytes, and their stretch starts at `begin`.
+WARPKIT_FN void copy_listed(const Outlet& outlet, const MarkList& list, u32 first, u32 count, const void* items,
+                            u32 bytes, u64 begin) {
   with_width(bytes, [&](auto width) {
     const auto* const from = static_cast<const decltype(width)*>(items) + begin;
-    write_results(outlet, list.start, count, [&](u32 i) { return from[list[i]]; });
+    write_results(outlet, list.start + first, count, [&](u32 i) { return from[list[first + i]]; });
   });
 }
 

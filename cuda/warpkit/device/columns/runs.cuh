@@ -76,20 +76,57 @@ WARPKIT_FN u32 read_heads(const RunArguments& a, const Stretch<T>& stretch) {
   return changes | (first == 0) | (until_end < MARKS_PER_THREAD ? 1u << until_end : 0);
 }
 
-// Writes each listed head's key, and the count of runs.
-template <class T>
-WARPKIT_FN void write_keys(const RunArguments& a, const Stretch<T>& stretch, const MarkList& heads) {
-  const u32 runs = heads.count - stretch.holds_end();
-  copy_listed(a.first_keys, heads, runs, a.keys, a.key_bytes, stretch.begin);
-  if (stretch.holds_end() && lane_index() == 0) *a.first_keys.count = heads.start + runs;
-}
+// A warp's heads. It lists them before it knows how many come earlier, and reads the first few hundred 32-bit keys
+// again right then: by the end of the wait for earlier tiles they may have left the cache.
+class Heads {
+  static constexpr u32 HELD = 9;
 
-// `ended_by(i)` is the total of the run before the i-th listed head. The very first head has none.
-template <class Total>
-WARPKIT_FN void write_totals(const RunArguments& a, const MarkList& heads, Total ended_by) {
-  const u32 skip = heads.start == 0;
-  write_results(a.totals, heads.start + skip - 1, heads.count - skip, [&](u32 i) { return ended_by(i + skip); });
-}
+ public:
+  MarkList list;
+
+  template <class T>
+  WARPKIT_FN Heads(const RunArguments& a, const Stretch<T>& stretch, u32 marks)
+      : list(marks, warp_inclusive_scan(u32(__popc(marks)), Sum{}) - __popc(marks)),
+        a_(a),
+        begin_(stretch.begin),
+        runs_(list.count - stretch.holds_end()) {
+    const u32* const keys = static_cast<const u32*>(a.keys) + begin_;
+    for_each_held([&](u32 row, u32 i) { keys_[row] = keys[list[i]]; });
+  }
+
+  // `ended_by(i)` is the total of the run before the i-th listed head. The very first head has none.
+  template <class Total>
+  WARPKIT_FN void write_totals(Total ended_by) const {
+    const u32 skip = list.start == 0;
+    write_results(a_.totals, list.start + skip - 1, list.count - skip, [&](u32 i) { return ended_by(i + skip); });
+  }
+
+  // Writes each head's key, and at the end of the input the count of runs.
+  WARPKIT_FN void write_keys() const {
+    const Outlet& outlet = a_.first_keys;
+    u32* const to = static_cast<u32*>(outlet.items) + list.start;
+    for_each_held([&](u32 row, u32 i) { store_if(list.start + i < outlet.room, to + i, keys_[row]); });
+    if (held() < runs_) copy_listed(outlet, list, held(), runs_ - held(), a_.keys, a_.key_bytes, begin_);
+    if (runs_ < list.count && lane_index() == 0) *outlet.count = list.start + runs_;
+  }
+
+ private:
+  WARPKIT_FN u32 held() const { return a_.key_bytes == sizeof(u32) ? min(runs_, HELD * WARP_SIZE) : 0; }
+
+  template <class Visit>
+  WARPKIT_FN void for_each_held(Visit visit) const {
+    if (lane_index() < held()) visit(0, lane_index());
+    if (held() <= WARP_SIZE) return;
+    // Lanes with nothing left repeat the last key, which needs no branch.
+#pragma unroll
+    for (u32 row = 1; row < HELD; row++) visit(row, min(row * WARP_SIZE + lane_index(), held() - 1));
+  }
+
+  const RunArguments& a_;
+  u64 begin_;
+  u32 runs_;
+  Array<u32, HELD> keys_ = {};
+};
 
 // With no room for totals, this is `unique`.
 WARPKIT_FN void encode_runs(const RunArguments& a) {
@@ -101,16 +138,18 @@ WARPKIT_FN void encode_runs(const RunArguments& a) {
   const Stretch<Tally<u32>> stretch(a.fold.plan, storage);
   const u32 marks = read_heads(a, stretch);
   if (stretch.is_idle()) return;
+  Heads heads(a, stretch, marks);
 
   // Count those before this thread's, and the items since the last of them.
   const Tally<u32> mine = {marks ? __clz(marks) + 1 : MARKS_PER_THREAD, u32(__popc(marks))};
   const Tally<u32> before = stretch.before(mine, JoinTallies<Sum>{}, {});
 
   // A length is the distance between two heads.
-  const MarkList heads(marks, before.heads);
+  const MarkList& list = heads.list;
+  heads.list.start = shuffle(before.heads, 0);
   const u32 previous_head = 0 - shuffle(before.total, 0);
-  write_keys(a, stretch, heads);
-  write_totals(a, heads, [&](u32 i) { return heads[i] - (i ? heads[i - 1] : previous_head); });
+  heads.write_keys();
+  heads.write_totals([&](u32 i) { return list[i] - (i ? list[i - 1] : previous_head); });
 }
 
 // The fold of the commonest reduction by key. With nothing left to choose at run time, it needs far fewer instructions.
@@ -202,6 +241,7 @@ WARPKIT_FN void fold_runs(const RunArguments& a) {
   const u32 marks = read_heads(a, stretch);
   if (stretch.is_idle()) return;
   stretch.prefetch([&](u64 at, u32 count) { items_of<Fold>(a.fold).prefetch(at, count); });
+  Heads heads(a, stretch, marks);
   await_copies();
   __syncwarp();
 
@@ -229,13 +269,14 @@ WARPKIT_FN void fold_runs(const RunArguments& a) {
     Total& ended = values.total(lane_index() * MARKS_PER_THREAD + first_head);
     ended = fold(before.total, ended);
   }
-  const MarkList heads(marks, before.heads);
+  __syncwarp();
+  heads.list.start = shuffle(before.heads, 0);
+  heads.write_keys();
   if (is_narrow) {
-    write_totals(a, heads, [&](u32 i) { return bit_cast<Bits<Item>>(Item(values.total(heads[i]))); });
+    heads.write_totals([&](u32 i) { return bit_cast<Bits<Item>>(Item(values.total(heads.list[i]))); });
   } else {
-    write_totals(a, heads, [&](u32 i) { return bit_cast<Bits<Total>>(values.total(heads[i])); });
+    heads.write_totals([&](u32 i) { return bit_cast<Bits<Total>>(values.total(heads.list[i])); });
   }
-  write_keys(a, stretch, heads);
 }
 
 }  // namespace warpkit::detail

@@ -67,7 +67,7 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Rule& rule) {
     const Outlet outlet = side ? a.rejected : a.kept;
     const MarkList list(marks, before);
     if (a.item_bytes) {
-      copy_listed(outlet, list, list.count, a.items, a.item_bytes, stretch.begin);
+      copy_listed(outlet, list, 0, list.count, a.items, a.item_bytes, stretch.begin);
     } else {
       write_results(outlet, list.start, list.count, [&](u32 i) { return u32(stretch.begin) + list[i]; });
     }
