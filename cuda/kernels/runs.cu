@@ -5,7 +5,7 @@ using namespace warpkit;
 using namespace warpkit::detail;
 
 // These bounds allow 48 registers. With fewer, the fetched keys spill.
-WARPKIT_KERNEL(run_lengths, RunArguments, (MARKS_MAX_THREADS + 128, 2), encode_runs)
+WARPKIT_KERNEL(run_lengths, RunArguments, (640, MARKS_RESIDENT_THREADS / 640), encode_runs)
 
 WARPKIT_KERNEL(by_key_sum_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<u32>>)
 WARPKIT_KERNEL(by_key_sum_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<f32>>)

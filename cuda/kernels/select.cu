@@ -4,5 +4,7 @@
 using namespace warpkit;
 using namespace warpkit::detail;
 
-WARPKIT_KERNEL(select_by_flags, SelectArguments, (MARKS_MAX_THREADS, 3), select_marked<Flags>)
-WARPKIT_KERNEL(select_by_bitmap, SelectArguments, (MARKS_MAX_THREADS, 3), select_marked<Bitmap>)
+constexpr u32 BLOCKS = MARKS_RESIDENT_THREADS / MARKS_MAX_THREADS;
+
+WARPKIT_KERNEL(select_by_flags, SelectArguments, (MARKS_MAX_THREADS, BLOCKS), select_marked<Flags>)
+WARPKIT_KERNEL(select_by_bitmap, SelectArguments, (MARKS_MAX_THREADS, BLOCKS), select_marked<Bitmap>)

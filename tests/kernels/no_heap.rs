@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use warpkit::{Expr, Op, Operator, rows, segments};
+use warpkit::{Bins, Expr, Op, Operator, rows, segments};
 
 use crate::common::gpu;
 
@@ -52,6 +52,9 @@ kernel_tests! {
             gpu.top_k_into(&items, 1, &mut one, &mut index).unwrap();
             gpu.transform_in_place(&mut all, |y| y * 0.5 + Expr::of(&items) * Expr::per_row(&one)).unwrap();
             gpu.reduce_with_into(&items, &add, &mut one).unwrap();
+            gpu.select_into(&items, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
+            gpu.unique_into(&items, &mut all, &mut index).unwrap();
+            gpu.histogram_into(&items, Bins::even(1, 0.0..=1.0), &mut index).unwrap();
             ALLOCATIONS.get() - before
         };
         assert!(allocations() > 0, "the first calls set up their state, and this test must see that");

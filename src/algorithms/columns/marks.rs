@@ -8,7 +8,7 @@ use crate::runtime::{Kernel, Launch};
 use crate::tuning::{ColumnsPolicy, Size};
 use crate::{Error, Result};
 
-/// What a kernel that uses a `Stretch` takes, in bytes.
+/// What a kernel that uses a `Stretch` takes. Sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Footprint {
     /// Read for each item.
@@ -17,6 +17,8 @@ pub(super) struct Footprint {
     pub staged: u32,
     /// What the threads scan.
     pub node: usize,
+    /// The block for inputs beyond the cache: the largest that leaves no registers or shared memory idle.
+    pub most_threads: u32,
 }
 
 pub(super) fn plan_marks(
@@ -26,8 +28,7 @@ pub(super) fn plan_marks(
     bytes: Footprint,
 ) -> Result<(Launch, FoldPlan)> {
     let prefetch_mib = default_prefetch_mib(call.device(), shape.longest * bytes.item as u64);
-    let default =
-        ColumnsPolicy { threads: if prefetch_mib > 0 && bytes.staged == 0 { 512 } else { 256 }, prefetch_mib };
+    let default = ColumnsPolicy { threads: if prefetch_mib > 0 { bytes.most_threads } else { 256 }, prefetch_mib };
     let ColumnsPolicy { threads, prefetch_mib } = call.policy(Size::of(&shape, bytes.item), default);
 
     let thread_bytes = MARK_LIST_BYTES_PER_THREAD + bytes.staged;

@@ -153,7 +153,12 @@ impl<'a> Runs<'a> {
 
     fn encode(self) -> Result<()> {
         let kernel = self.call.kernel(&RUNS, format_args!("run_lengths"))?;
-        let bytes = Footprint { item: self.arguments.key_bytes as usize, staged: 0, node: 2 * size_of::<u32>() };
+        let bytes = Footprint {
+            item: self.arguments.key_bytes as usize,
+            staged: 0,
+            node: 2 * size_of::<u32>(),
+            most_threads: 416,
+        };
         self.launch(&kernel, bytes)
     }
 
@@ -190,7 +195,12 @@ impl<'a> Runs<'a> {
         };
         let kernel = self.call.kernel(&RUNS, format_args!("by_key_{first}_{second}"))?;
         let staged = MARKS_PER_THREAD * total.bytes as u32 + RUN_VALUES_PADDING;
-        let bytes = Footprint { item: self.arguments.key_bytes as usize + item.bytes, staged, node: 2 * total.bytes };
+        let bytes = Footprint {
+            item: self.arguments.key_bytes as usize + item.bytes,
+            staged,
+            node: 2 * total.bytes,
+            most_threads: 256,
+        };
         self.launch(&kernel, bytes)
     }
 

@@ -159,7 +159,7 @@ fn select<'a>(
         rejected: rejected.map_or(Ok(Outlet::default()), |rejected| call.counted_outlet(rejected))?,
         ..Default::default()
     };
-    let bytes = Footprint { item: item_bytes.unwrap_or(0) + 1, staged: 0, node: size_of::<u32>() };
+    let bytes = Footprint { item: item_bytes.unwrap_or(0) + 1, staged: 0, node: size_of::<u32>(), most_threads: 512 };
     let (name, marks) = match *rule {
         Rule::Flags(flags) => Error::check_length("the flags", flags.items(), len).map(|()| ("flags", flags))?,
         Rule::Bitmap(bits) => {

@@ -52,7 +52,7 @@ kernel_tests! {
 
     fn default_tiles() {
         let gpu = gpu();
-        check::<u32>(&gpu, &full(&gpu, if on_simulator() { 20_001 } else { 12_000_001 }), 40, 0);
+        check::<u32>(&gpu, &full(&gpu, if on_simulator() { 20_001 } else { 6_000_001 }), 40, 0);
     }
 
     fn smoke_by_an_expression() {

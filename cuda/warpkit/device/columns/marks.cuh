@@ -19,6 +19,13 @@ WARPKIT_MIRROR constexpr u32 MARKS_MAX_THREADS = 512;
 WARPKIT_MIRROR constexpr u32 MARKS_PER_THREAD = 32;
 WARPKIT_MIRROR constexpr u32 MARK_LIST_BYTES_PER_THREAD = 66;
 
+// The most threads on a multiprocessor that launch bounds ask for. These kernels mostly wait, so more are quicker.
+#if __CUDA_ARCH__ >= 800
+constexpr u32 MARKS_RESIDENT_THREADS = 1536;
+#else
+constexpr u32 MARKS_RESIDENT_THREADS = 1024;
+#endif
+
 constexpr u32 STRETCH_ITEMS = WARP_SIZE * MARKS_PER_THREAD;
 
 // Where results go. Those past `room` are counted but not written.
