@@ -6,3 +6,4 @@ mod common;
 mod commands;
 mod environment;
 mod files;
+mod headers;
