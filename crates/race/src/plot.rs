@@ -68,7 +68,7 @@ pub fn draw(path: &Path, records: &[Record]) -> Result<()> {
             .light_line_style(TRANSPARENT)
             .bold_line_style(BLACK.mix(0.1))
             .label_style(("sans-serif", 14)))
-        .x_labels(9)
+        .x_labels(if unit == "rows" { 9 } else { 5 })
         .y_labels((1.45 * highest).ceil() as usize + 2)
         .x_desc(unit)
         .y_desc("speed over the fastest peer's")
