@@ -185,8 +185,7 @@ __device__ detail::FoldPlan plan_for(u32 rows, u32 count, void* state) {
 }
 
 KERNEL(device_scan, Matrix) {
-  const auto read = [=](u64 at) { return in[at]; };
-  const detail::Computed<Matrix, decltype(read)> load = {read};
+  const detail::Load<Matrix> load = {in};
   detail::scan(plan_for(3, count, out + 4 * count), load, Fold{}, detail::Store<Matrix>{out}, {}, false);
 }
 

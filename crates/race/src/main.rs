@@ -1,7 +1,5 @@
 //! Times warpkit beside CUB and FlashInfer: on the same inputs, on one card, in one run, by one method.
 
-#![allow(dead_code)]
-
 mod events;
 mod heat;
 mod peers;
