@@ -1,15 +1,19 @@
 //! One file for each algorithm: check the arguments, pick a policy, launch.
 
+mod adjust;
 mod columns;
 mod custom;
 mod expr;
 mod fold;
+mod history;
 mod merge;
 mod op;
 mod order;
 mod reduce;
+mod route;
 mod sample;
 mod scan;
+mod shards;
 mod sieve;
 mod slots;
 mod softmax;
@@ -20,9 +24,11 @@ mod top_k;
 pub use columns::{Bins, Groups, Keep, Selected};
 pub use custom::{Comparator, Operator};
 pub use expr::{Expr, ExprInput, Needs};
+pub use history::History;
 pub(crate) use op::bits_of;
 pub use op::{Holds, Op};
 pub use order::Order;
+pub use route::{Routes, Routing};
 pub use scan::Scan;
 pub use slots::{Batch, Sampling, Slots};
 pub use sort::Sorted;

@@ -1,6 +1,7 @@
-//! From logits to tokens, in one launch.
+//! From logits to tokens.
 
 use super::sieve::Sieve;
+use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
 use crate::runtime::abi::{MAX_RANKED_ROW, SampleArguments};
@@ -12,7 +13,7 @@ use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable};
 impl Gpu {
     /// Draws a token from each row of logits as the row's slot says, and advances that slot's position.
     ///
-    /// A token depends only on its row's logits and its slot: not on the batch, the card or the tuning. A row gives
+    /// A token depends only on its row's logits and its slot (and its mask): not on the batch, the card or the tuning. A row gives
     /// [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞ share all
     /// the probability, and those at most 2⁻³² times as likely as the best have none.
     ///
@@ -53,14 +54,14 @@ fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, 
         Some(map) => Error::check_length("the map from rows to slots", map.items(), rows)?,
         None => Error::check_limit("the number of rows, each with its own slot,", rows as u64, slot_count)?,
     }
+    batch.extras.check(cut, rows, cut.longest(len))?;
     if rows == 0 {
         return Ok(());
     }
 
     let mut call = gpu.call()?;
-    let shape = call.shape(cut, len)?;
     let arguments = SampleArguments {
-        shape,
+        shape: call.shape(cut, len)?,
         order: item.order(false),
         logits: call.read(logits)?,
         slots: call.write(batch.slots)?,
@@ -68,12 +69,25 @@ fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, 
         tokens: call.write(tokens)?,
         slot_count,
     };
+    // SAFETY: the lengths are checked above.
+    unsafe {
+        if batch.extras.is_empty() {
+            draw(&call, item, arguments)
+        } else {
+            batch.extras.sample(&mut call, item, arguments)
+        }
+    }
+}
+
+/// # Safety
+///
+/// The shape must fit the logits, and the map and the tokens must have an item for each row.
+pub(super) unsafe fn draw(call: &Call, item: Type, arguments: SampleArguments) -> Result<()> {
     let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
-    let size = Size::of(&shape, item.bytes);
+    let size = Size::of(&arguments.shape, item.bytes);
     let sieve = Sieve { kernel: &kernel, device: call.device(), size, least_threads: 512 };
     let (threads, cluster) = sieve.default_shape()?;
     let policy = call.policy(size, SamplePolicy { threads, cluster });
-    // SAFETY: the shape fits the logits, the map and the tokens have an item for each row, and the kernel checks the
-    // map against the number of slots.
+    // SAFETY: the caller vouches for the lengths, and the kernel checks the map against the number of slots.
     unsafe { call.launch(&kernel, sieve.launch(policy.threads, policy.cluster)?, &arguments) }
 }

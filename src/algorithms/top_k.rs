@@ -10,7 +10,7 @@ use crate::runtime::modules::TOP_K;
 use crate::runtime::{Kernel, Launch};
 use crate::shape::Cut;
 use crate::tuning::{Size, TopKPolicy};
-use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Readable, Result, Writable};
 
 /// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
 const PREFETCHED_ROW_BYTES: u64 = 128 << 10;
@@ -25,12 +25,14 @@ pub struct TopK {
     pub smallest: bool,
     /// Whether they must come out best first.
     pub sorted: bool,
+    /// The index of each segment's first item.
+    pub first_index: u64,
 }
 
 impl TopK {
     /// The `k` largest items, largest first.
     pub fn largest(k: usize) -> Self {
-        Self { k, smallest: false, sorted: true }
+        Self { k, smallest: false, sorted: true, first_index: 0 }
     }
 
     /// The `k` smallest items, smallest first.
@@ -42,6 +44,12 @@ impl TopK {
     #[must_use]
     pub fn unsorted(self) -> Self {
         Self { sorted: false, ..self }
+    }
+
+    /// Counts indices from `first_index`, as for a shard of a vocabulary that starts there.
+    #[must_use]
+    pub fn first_index(self, first_index: u64) -> Self {
+        Self { first_index, ..self }
     }
 }
 
@@ -93,7 +101,21 @@ impl Gpu {
         values: &mut impl Writable<T>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
-        top_k(self, T::TYPE, input.parts(), k.into(), values, (indices, I::NONE.into()))
+        top_k(self, T::TYPE, input.parts(), None, k.into(), values, (indices, I::NONE.into()))
+    }
+
+    /// [`top_k_into`](Self::top_k_into) that reports the caller's own index for each item, [`Index::NONE`] included.
+    ///
+    /// `indices_of_items` is laid out as the items are. It has no say in ties, which the earlier item wins.
+    pub fn top_k_indexed_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        indices_of_items: &impl Readable<I>,
+        k: impl Into<TopK>,
+        values: &mut impl Writable<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        top_k(self, T::TYPE, input.parts(), Some(indices_of_items), k.into(), values, (indices, I::NONE.into()))
     }
 }
 
@@ -110,6 +132,7 @@ fn top_k(
     gpu: &Gpu,
     item: Type,
     (items, cut): (&dyn Read, Cut),
+    indices_of_items: Option<&dyn Read>,
     options: TopK,
     values: &mut dyn Write,
     (indices, none): (&mut dyn Write, u64),
@@ -119,6 +142,11 @@ fn top_k(
     Error::check_length("values", values.items(), outputs)?;
     Error::check_length("indices", indices.items(), outputs)?;
     cut.check_indices_reach(len, none)?;
+    Error::check_limit("first_index", options.first_index, none - cut.longest(len) as u64)?;
+    if let Some(own) = indices_of_items {
+        Error::check_length("the items' indices", own.items(), len)?;
+        Error::check(options.first_index == 0, "first_index", "0 when the items have indices of their own")?;
+    }
     if outputs == 0 {
         return Ok(());
     }
@@ -126,14 +154,27 @@ fn top_k(
     let mut call = gpu.call()?;
     let arguments = TopKArguments {
         shape: call.shape(cut, len)?,
-        order: item.order(options.smallest),
         items: call.read(items)?,
         values: call.write(values)?,
         indices: call.write(indices)?,
-        padding: worst_bits(item, options.smallest),
-        k: options.k as u32,
+        indices_of_items: indices_of_items.map_or(Ok(0), |own| call.read(own))?,
         wide: (none == u64::MAX).into(),
         ..Default::default()
+    };
+    // SAFETY: the lengths are checked above.
+    unsafe { select(&mut call, item, options, arguments) }
+}
+
+/// # Safety
+///
+/// The arguments' shape must fit their items, and their outputs must hold k, at least 1, for each segment.
+pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers: TopKArguments) -> Result<()> {
+    let arguments = TopKArguments {
+        order: item.order(options.smallest),
+        padding: worst_bits(item, options.smallest),
+        k: options.k as u32,
+        first_index: options.first_index,
+        ..buffers
     };
     let shape = arguments.shape;
     if shape.kind == SHAPE_ROWS && shape.longest <= TOP_K_WARP_ROW && options.k <= 32 {
@@ -143,7 +184,7 @@ fn top_k(
             call.launch(&kernel, Launch { early: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
         };
     }
-    if sift(&mut call, item, arguments)? || !options.sorted {
+    if sift(call, item, arguments)? || !options.sorted {
         return Ok(());
     }
 
@@ -151,14 +192,14 @@ fn top_k(
     let order = if options.smallest { Order::ASCENDING } else { Order::DESCENDING };
     let in_place = |output| SortBuffers { input: output, spare: 0, output };
     let sort = SortArguments {
-        shape: call.shape(Cut::Rows { columns: options.k, stride: options.k }, outputs)?,
+        shape: call.shape(Cut::Rows { columns: options.k, stride: options.k }, shape.count as usize * options.k)?,
         keys: in_place(arguments.values),
         values: in_place(arguments.indices),
         value_bytes: 4 << arguments.wide,
         ..order.arguments(item)?
     };
     // SAFETY: the outputs are those rows.
-    unsafe { sort_launch::run(&mut call, item, sort) }
+    unsafe { sort_launch::run(call, item, sort) }
 }
 
 /// Runs the sieve, first over parts of the segments if one could keep a cluster busy while the card idles. Returns

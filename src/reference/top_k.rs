@@ -7,9 +7,8 @@ use crate::{Element, TopK};
 /// assert_eq!(warpkit::reference::top_k(&[0.5, f32::NAN, 0.5, -1.0], 3), [1, 0, 2]);
 /// ```
 pub fn top_k<T: Element>(items: &[T], k: impl Into<TopK>) -> Vec<usize> {
-    let TopK { k, smallest, .. } = k.into();
+    let TopK { k, smallest, first_index, .. } = k.into();
     let mut indices: Vec<usize> = (0..items.len()).collect();
     indices.sort_by(|&a, &b| if smallest { compare(items[a], items[b]) } else { compare(items[b], items[a]) });
-    indices.truncate(k);
-    indices
+    indices.into_iter().take(k).map(|at| first_index as usize + at).collect()
 }

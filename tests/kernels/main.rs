@@ -5,6 +5,7 @@ mod common;
 #[macro_use]
 mod inputs;
 
+mod adjust;
 mod buffers;
 mod columns;
 mod custom;
@@ -18,8 +19,10 @@ mod memory_stress;
 mod no_heap;
 mod prefix_cache;
 mod reduce;
+mod route;
 mod sample;
 mod scan;
+mod shards;
 mod softmax;
 mod sort;
 mod top_k;

@@ -16,6 +16,8 @@ WARPKIT_MIRROR struct TopKArguments {
   Shape shape;
   KeyOrder order;
   const void* items;
+  const void* indices_of_items;  // Or null: each segment counts from `first_index`.
+  u64 first_index;
   void* values;
   void* indices;
   void* slot_values;
@@ -33,7 +35,8 @@ template <class T>
 struct TopKTask {
   const T* items;
   u32 length;
-  const u64* indices_of_items;  // Or null: they count from `first_index`.
+  const void* indices_of_items;  // Or null: they count from `first_index`.
+  bool wide_input;
   u64 first_index;
   T* values;
   void* indices;
@@ -47,16 +50,20 @@ struct TopKTask {
 
   WARPKIT_FN void put(u32 rank, const RankedRow<T>& row, Standing<T> standing) const {
     const u32 position = row.position_of(standing);
-    put(rank, row.item_of(standing), indices_of_items ? indices_of_items[position] : first_index + position);
+    put(rank, row.item_of(standing),
+        indices_of_items ? load_index(indices_of_items, wide_input, position) : first_index + position);
   }
 };
 
+// The task of a segment's items from `skipped` on.
 template <class T>
-WARPKIT_FN TopKTask<T> whole_segment_task(const TopKArguments& a, u64 segment, Span span) {
-  return {static_cast<const T*>(a.items) + span.begin,
-          u32(span.length),
-          nullptr,
-          0,
+WARPKIT_FN TopKTask<T> segment_task(const TopKArguments& a, u64 segment, Span span, u64 skipped = 0) {
+  const u64 begin = span.begin + skipped;
+  return {static_cast<const T*>(a.items) + begin,
+          u32(span.length - skipped),
+          a.indices_of_items ? static_cast<const u32*>(a.indices_of_items) + (begin << a.wide) : nullptr,
+          bool(a.wide),
+          a.first_index + skipped,
           static_cast<T*>(a.values),
           a.indices,
           bool(a.wide),
@@ -71,7 +78,7 @@ WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) 
   if (a.fills_slots)
     segment = ragged ? a.shape.segment_at((index + 1) * a.part - 1) : index / (a.shape.longest / a.part);
   const Span span = a.shape.segment(segment);
-  task = whole_segment_task<T>(a, segment, span);
+  task = segment_task<T>(a, segment, span);
   if (a.part == 0 || span.length < 2 * a.part) return !a.fills_slots;
 
   const u64 parts = span.length / a.part;
@@ -79,12 +86,14 @@ WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) 
   T* slot_values = static_cast<T*>(a.slot_values);
   if (a.fills_slots) {
     const u64 part = index - first_slot, size = span.length / parts, begin = part * size;
-    task = {task.items + begin, u32(size), nullptr, begin, slot_values, a.slot_indices, true, index * a.k};
-    if (part + 1 == parts) task.length = span.length - begin;
+    task = segment_task<T>(a, index, span, begin);
+    task.values = slot_values, task.indices = a.slot_indices, task.wide = true;
+    if (part + 1 < parts) task.length = size;
     return part < parts;
   }
   task.items = slot_values + first_slot * a.k;
   task.indices_of_items = a.slot_indices + first_slot * a.k;
+  task.wide_input = true;
   task.length = parts * a.k;
   return true;
 }
@@ -166,7 +175,7 @@ WARPKIT_FN void top_k_short(const TopKArguments& a) {
   admit_next_kernel();
   const u64 index = u64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
   if (index >= a.shape.count) return;
-  const auto task = whole_segment_task<T>(a, index, {index * a.shape.stride, a.shape.longest});
+  const auto task = segment_task<T>(a, index, {index * a.shape.stride, a.shape.longest});
   const RankedRow<T> row(task.items, task.length, a.order);
   const auto best = row.length <= 64    ? best_of_short_row<2>(row, a.k)
                     : row.length <= 256 ? best_of_short_row<8>(row, a.k)

@@ -3,6 +3,7 @@
 mod columns;
 mod compiled;
 mod reduce_scan;
+mod serving;
 mod sort;
 mod top_k;
 
@@ -15,7 +16,8 @@ pub fn run(race: &Race) -> Result<()> {
     reduce_scan::run(race)?;
     columns::run(race)?;
     compiled::run(race)?;
-    top_k::run(race)
+    top_k::run(race)?;
+    serving::run(race)
 }
 
 /// Offsets that cut `len` items into segments whose lengths follow a power law: one in n is longer than 8n.

@@ -8,8 +8,8 @@ use crate::heat::{Heat, Input, Values, name_of};
 use crate::peers::{Problem, address};
 use crate::results::Target;
 
-const VOCABULARY: usize = 151_936;
-const BATCHES: [usize; 4] = [1, 8, 64, 256];
+pub(super) const VOCABULARY: usize = 151_936;
+pub(super) const BATCHES: [usize; 4] = [1, 8, 64, 256];
 const HARD: [(Values, &str); 4] = [
     (Values::Ascending, "ascending"),
     (Values::Equal, "constant"),

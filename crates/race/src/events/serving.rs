@@ -1,0 +1,68 @@
+//! The sampler with its options on, and expert routing, each against the plainer call that it builds on.
+
+use anyhow::{Result, ensure};
+use warpkit::{Float, History, Routing, Sampling, bf16, reference, rows};
+
+use super::top_k::{BATCHES, VOCABULARY};
+use crate::Race;
+use crate::heat::{Values, name_of};
+use crate::results::Target;
+
+const TOP: usize = 20;
+
+pub fn run(race: &Race) -> Result<()> {
+    for (count, reports) in BATCHES.into_iter().flat_map(|count| [(count, false), (count, true)]) {
+        sample::<f32>(race, count, reports)?;
+        sample::<bf16>(race, count, reports)?;
+    }
+    route(race, "softmax", Routing::softmax(8).renormalized())?;
+    route(race, "grouped", Routing::sigmoid(8).groups(8, 4).group_by_best_two().renormalized())
+}
+
+/// With a mask, a bias and every penalty on a prompt of 1,000 tokens, and with log-probabilities if it `reports`.
+fn sample<T: Float>(race: &Race, count: usize, reports: bool) -> Result<()> {
+    let name = |algorithm| format!("{algorithm}/normal/{}/{count}x{VOCABULARY}/k50", name_of::<T>());
+    let (label, target) =
+        (if reports { "sample_all_options" } else { "sample_adjusted" }, Target::Within(2.0, name("sample")));
+    race.heat(name(label), target, (count * VOCABULARY * size_of::<T>(), 0), |heat| {
+        let (gpu, logits) = (heat.gpu, heat.input::<T>(Values::Normal, count, VOCABULARY)?);
+        let request = Sampling::seeded(0).temperature(0.8).top_k(50).top_p(0.9);
+        let request = request.repetition_penalty(1.1).frequency_penalty(0.2).presence_penalty(0.2);
+        let prompt = Vec::from_iter((0..1000).map(|token| token * 151));
+        let history = History::of_prompt(&prompt).bias(&[(7, 2.0)]);
+        let mut slots = gpu.slots_with_history(&vec![request; count], VOCABULARY)?;
+        (0..count).try_for_each(|slot| gpu.set_history(&mut slots, slot, &history))?;
+        let allowed = vec![0x7777_7777; VOCABULARY / 32];
+        let (mask, mut tokens, mut chosen) =
+            (gpu.upload(&allowed.repeat(count))?, gpu.zeros(count)?, gpu.zeros(count)?);
+        let (mut top, mut top_tokens) = (gpu.zeros(count * TOP)?, gpu.zeros(count * TOP)?);
+
+        gpu.sample_into(rows(&logits.view(0), VOCABULARY), slots.in_order().mask(&mask), &mut tokens)?;
+        let row = gpu.download(&logits.view(0).slice(..VOCABULARY))?;
+        let expected =
+            reference::sample(&reference::adjust_logits(&row, &request, &history, Some(&allowed))?, &request)?;
+        ensure!(Some(gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
+        heat.ours(|gpu, call| {
+            let mut batch = slots.in_order().mask(&mask);
+            if reports {
+                batch = batch.log_probs(&mut chosen).top_log_probs(TOP, &mut top, &mut top_tokens);
+            }
+            gpu.sample_into(rows(&logits.view(call), VOCABULARY), batch, &mut tokens)
+        })
+    })
+}
+
+fn route(race: &Race, label: &str, routing: Routing) -> Result<()> {
+    let (count, length, k) = (16_384, 256, routing.k);
+    let size = format!("f32/{count}x{length}/k{k}");
+    let target = Target::Within(2.0, format!("top_k/normal/{size}"));
+    race.heat(format!("route/{label}/{size}"), target, (count * length * size_of::<f32>(), 0), |heat| {
+        let logits = heat.input::<f32>(Values::Normal, count, length)?;
+        let (mut weights, mut experts) = (heat.gpu.zeros(count * k)?, heat.gpu.zeros(count * k)?);
+        heat.ours(|gpu, call| gpu.route_into(rows(&logits.view(call), length), routing, &mut weights, &mut experts))?;
+        let expected = reference::route(&heat.gpu.download(&logits.view(0).slice(..length))?, None, routing)?;
+        let is_right = expected.iter().zip(heat.gpu.download(&experts)?).all(|(due, expert)| due.0 == expert as usize);
+        ensure!(is_right, "the first token's experts are wrong");
+        Ok(())
+    })
+}

@@ -1,0 +1,8 @@
+#include <warpkit/device/route.cuh>
+
+using namespace warpkit;
+using namespace warpkit::detail;
+
+WARPKIT_KERNEL(route_f16, RouteArguments, (ROUTE_WARPS * WARP_SIZE), route<f16>)
+WARPKIT_KERNEL(route_bf16, RouteArguments, (ROUTE_WARPS * WARP_SIZE), route<bf16>)
+WARPKIT_KERNEL(route_f32, RouteArguments, (ROUTE_WARPS * WARP_SIZE), route<f32>)

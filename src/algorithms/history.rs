@@ -1,0 +1,140 @@
+//! What each request remembers of its tokens.
+
+use std::collections::BTreeMap;
+
+use cudarc::driver::result::memset_d8_async;
+
+use crate::call::Call;
+use crate::runtime::Launch;
+use crate::runtime::abi::*;
+use crate::runtime::modules::ADJUST;
+use crate::{Buffer, Error, Gpu, Result, Slots};
+
+/// A request's tokens so far and its logit bias, for [`Gpu::set_history`].
+///
+/// ```
+/// let history = warpkit::History::of_prompt(&[464, 3290]).bias(&[(50256, f32::NEG_INFINITY)]);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct History<'a> {
+    /// Only the repetition penalty counts these.
+    pub prompt: &'a [u32],
+    /// What the request has drawn already, if it is being resumed. Every penalty counts these.
+    pub output: &'a [u32],
+    /// Tokens, and what is added to their logits: a finite number, or −∞ to ban one. Repeats add up.
+    pub bias: &'a [(u32, f32)],
+}
+
+impl<'a> History<'a> {
+    /// A request that has drawn nothing yet.
+    pub fn of_prompt(prompt: &'a [u32]) -> Self {
+        Self { prompt, ..Self::default() }
+    }
+
+    /// Sets [`output`](#structfield.output).
+    #[must_use]
+    pub fn output(self, output: &'a [u32]) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Sets [`bias`](#structfield.bias).
+    #[must_use]
+    pub fn bias(self, bias: &'a [(u32, f32)]) -> Self {
+        Self { bias, ..self }
+    }
+
+    pub(crate) fn check(&self, vocabulary: usize) -> Result<()> {
+        let mut tokens = self.prompt.iter().chain(self.output).chain(self.bias.iter().map(|(token, _)| token));
+        Error::check(tokens.all(|&token| (token as usize) < vocabulary), "a history's token", "in the vocabulary")?;
+        Error::check(self.bias.iter().all(|&(_, bias)| bias < f32::INFINITY), "a logit bias", "a finite number or −∞")
+    }
+
+    fn entries(&self) -> Vec<HistoryEntry> {
+        let mut records = BTreeMap::<u32, TokenRecord>::new();
+        self.prompt.iter().for_each(|&token| records.entry(token).or_default().uses = USE_IN_PROMPT);
+        self.output.iter().for_each(|&token| records.entry(token).or_default().uses += USE_IN_OUTPUT);
+        self.bias.iter().for_each(|&(token, bias)| records.entry(token).or_default().bias += bias);
+        records.into_iter().map(|(token, record)| HistoryEntry { token, record }).collect()
+    }
+}
+
+// SAFETY: an entry is three 32-bit numbers, so it has no padding and any bits are valid.
+unsafe impl bytemuck::Pod for HistoryEntry {}
+// SAFETY: as above.
+unsafe impl bytemuck::Zeroable for HistoryEntry {}
+
+/// The memory behind `HistoryTables`. A slot's part is garbage until its first [`reset`](Self::reset).
+#[derive(Debug)]
+pub(super) struct Histories {
+    pub vocabulary: usize,
+    penalties: Buffer<[u8; size_of::<Penalties>()]>,
+    records: Buffer<[u8; size_of::<TokenRecord>()]>,
+    marks: Buffer<u32>,
+}
+
+impl Histories {
+    pub fn new(gpu: &Gpu, slots: usize, vocabulary: usize) -> Result<Self> {
+        Error::check(vocabulary > 0, "the vocabulary", "at least 1")?;
+        Error::check_limit("the vocabulary", vocabulary as u64, MAX_RANKED_ROW)?;
+        Ok(Self {
+            vocabulary,
+            penalties: gpu.uninit(slots)?,
+            records: gpu.uninit(slots.saturating_mul(vocabulary))?,
+            marks: gpu.uninit(slots.saturating_mul(vocabulary.div_ceil(32)))?,
+        })
+    }
+
+    pub fn tables<'a>(&'a mut self, call: &mut Call<'a>) -> Result<HistoryTables> {
+        Ok(HistoryTables {
+            penalties: call.write(&mut self.penalties)?,
+            records: call.write(&mut self.records)?,
+            marks: call.write(&mut self.marks)?,
+            vocabulary: self.vocabulary as u32,
+            words: self.vocabulary.div_ceil(32) as u32,
+        })
+    }
+
+    /// Leaves only `entries`, which are in the vocabulary, in a slot's history.
+    pub fn reset(
+        &mut self,
+        gpu: &Gpu,
+        slot: usize,
+        penalties: Option<Penalties>,
+        entries: &[HistoryEntry],
+    ) -> Result<()> {
+        Error::check(slot < self.penalties.len(), "a slot's index", "less than the number of slots")?;
+        let uploaded = if entries.is_empty() { None } else { Some(gpu.upload(entries)?) };
+        let mut call = gpu.call()?;
+        let tables = self.tables(&mut call)?;
+        let arguments = FillHistoryArguments {
+            tables,
+            entries: uploaded.as_ref().map_or(Ok(0), |entries| call.read(entries))?,
+            slot: slot as u64,
+            count: entries.len() as u32,
+            sets_penalties: penalties.is_some().into(),
+            penalties: penalties.unwrap_or_default(),
+        };
+        let kernel = call.kernel(&ADJUST, format_args!("fill_history"))?;
+        let record_bytes = tables.vocabulary as usize * size_of::<TokenRecord>();
+        for (table, bytes) in [(tables.records, record_bytes), (tables.marks, tables.words as usize * size_of::<u32>())]
+        {
+            // SAFETY: each table has this many bytes for each slot.
+            unsafe { memset_d8_async(table + (slot * bytes) as Address, 0, bytes, gpu.stream.cu_stream())? };
+        }
+        // SAFETY: the slot and the entries' tokens are within the tables.
+        unsafe { call.launch(&kernel, Launch::new(entries.len() as u64 / 256 + 1, 256), &arguments) }
+    }
+}
+
+impl Gpu {
+    /// Replaces the history of slot `index`, after the work that is already queued. This cannot be captured.
+    ///
+    /// [`set_slot`](Self::set_slot) empties the history, so call that first.
+    pub fn set_history(&self, slots: &mut Slots, index: usize, history: &History) -> Result<()> {
+        let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
+        let histories = slots.histories.as_mut().ok_or(lacking)?;
+        history.check(histories.vocabulary)?;
+        histories.reset(self, index, None, &history.entries())
+    }
+}
