@@ -1,7 +1,7 @@
 //! Routes tokens to experts, and then orders them by expert with a sort and a scan, as a grouped matrix product wants.
 
 use rand::prelude::*;
-use warpkit::{Expr, Gpu, Op, Order, Result, Routing, Scan, rows};
+use warpkit::{Bins, Gpu, Op, Order, Result, Routing, Scan, rows};
 
 const TOKENS: usize = 200;
 const EXPERTS: usize = 16;
@@ -17,11 +17,7 @@ fn main() -> Result<()> {
     let by_expert = gpu.argsort(&routes.experts, Order::ASCENDING)?;
 
     // Count each expert's routes, and scan the counts for where each expert's begin.
-    let mut counts = gpu.zeros::<u32>(EXPERTS)?;
-    for expert in 0..EXPERTS {
-        let is_chosen = Expr::of(&routes.experts).eq(expert as u32).select(1u32, 0u32);
-        gpu.transform_reduce_into(is_chosen, Op::Sum, &mut counts.as_view_mut().slice_mut(expert..=expert))?;
-    }
+    let counts = gpu.histogram(&routes.experts, Bins::integers(EXPERTS))?;
     let starts = gpu.scan(&counts, Scan::exclusive(Op::Sum))?;
 
     let (experts, order) = (gpu.download(&routes.experts)?, gpu.download(&by_expert.indices)?);
