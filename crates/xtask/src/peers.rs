@@ -14,7 +14,7 @@ const FLASHINFER: &str = "flashinfer-python==0.7.2.post1";
 const CURAND: &str = "nvidia-curand==10.4.0.35";
 const TVM: &str = "apache-tvm-ffi==0.1.16";
 
-/// Returns the libraries' folder. One that is newer than its sources is kept.
+/// Returns the libraries' folder. One that is newer than its sources is kept, unless it includes our headers.
 pub fn build() -> Result<PathBuf> {
     let (sources, folder) = (root().join("crates/race/peers"), root().join("target/peers"));
     fs::create_dir_all(&folder)?;
@@ -22,7 +22,9 @@ pub fn build() -> Result<PathBuf> {
     for entry in fs::read_dir(&sources)? {
         let source = entry?.path();
         let library = folder.join(source.file_name().expect("an entry has a name")).with_extension("so");
-        let is_stale = changed(&library) < changed(&source).max(changed(&sources.join("problem.cuh")));
+        let uses_our_headers = fs::read_to_string(&source)?.contains("<warpkit/");
+        let is_stale =
+            uses_our_headers || changed(&library) < changed(&source).max(changed(&sources.join("problem.cuh")));
         if source.extension() == Some("cu".as_ref()) && is_stale {
             eprintln!("compiling {}", source.display());
             compile(&source, &library)?;
