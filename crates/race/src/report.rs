@@ -100,15 +100,12 @@ fn tables(records: &[Record]) -> Result<String> {
     warm().for_each(|record| families.extend(Some(record.family()).filter(|family| !families.contains(family))));
 
     let mut text = format!("Measured on one {}.\n\n", records.first().context("there are no results")?.card);
-    writeln!(text, "| Family | Rows | Meet their target | Slower than the peer |\n|---|--:|--:|--:|")?;
+    writeln!(text, "| Family | Rows | Miss their target | Slower than the peer |\n|---|--:|--:|--:|")?;
     for family in &families {
         let count =
             |test: fn(&Record) -> bool| warm().filter(|record| record.family() == *family && test(record)).count();
-        let counts = [
-            count(|_| true),
-            count(|record| !record.misses()),
-            count(|record| record.ratio().is_some_and(|ratio| ratio < 0.97)),
-        ];
+        let counts =
+            [count(|_| true), count(Record::misses), count(|record| record.ratio().is_some_and(|ratio| ratio < 0.97))];
         writeln!(text, "| [{family}](#{family}) | {} | {} | {} |", counts[0], counts[1], counts[2])?;
     }
     for family in families {

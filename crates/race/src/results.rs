@@ -13,6 +13,8 @@ pub enum Target {
     PeerOrFloor(f64, f64),
     /// At most so many times as long as the named row takes us.
     Within(f64, String),
+    /// It is only shown.
+    None,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +45,7 @@ impl Row {
     pub fn allowed(&self, rows: &[Row]) -> Option<f64> {
         let beating = |ratio: f64| self.peer.as_ref().map(|(_, time)| time / ratio);
         match &self.target {
+            Target::None => None,
             Target::Peer(ratio) => beating(*ratio),
             Target::Floor(fraction) => Some(self.floor / fraction),
             Target::PeerOrFloor(ratio, fraction) => Some(beating(*ratio).unwrap_or(0.0).max(self.floor / fraction)),

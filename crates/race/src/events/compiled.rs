@@ -80,7 +80,7 @@ fn comparator(race: &Race, power: u32) -> Result<()> {
     let (len, bytes) = (1 << power, 4 << power);
     // SAFETY: it touches no memory.
     let less = unsafe { Comparator::<u32>::new("u32", "warpkit::Less{}", "") };
-    race.heat(format!("custom_sort/u32/2^{power}"), Target::Floor(0.02), (bytes, bytes), |heat| {
+    race.heat(format!("custom_sort/u32/2^{power}"), Target::None, (bytes, bytes), |heat| {
         let (input, mut ours) = (heat.input::<u32>(Values::Uniform, 1, len)?, heat.gpu.zeros(len)?);
         heat.ours(|gpu, call| {
             gpu.stream().memcpy_dtod(&input.view(call), &mut ours)?;

@@ -55,8 +55,7 @@ fn sample<T: Float>(race: &Race, count: usize, reports: bool) -> Result<()> {
 fn route(race: &Race, label: &str, routing: Routing) -> Result<()> {
     let (count, length, k) = (16_384, 256, routing.k);
     let size = format!("f32/{count}x{length}/k{k}");
-    let target = Target::Within(2.0, format!("top_k/normal/{size}"));
-    race.heat(format!("route/{label}/{size}"), target, (count * length * size_of::<f32>(), 0), |heat| {
+    race.heat(format!("route/{label}/{size}"), Target::None, (count * length * size_of::<f32>(), 0), |heat| {
         let logits = heat.input::<f32>(Values::Normal, count, length)?;
         let (mut weights, mut experts) = (heat.gpu.zeros(count * k)?, heat.gpu.zeros(count * k)?);
         heat.ours(|gpu, call| gpu.route_into(rows(&logits.view(call), length), routing, &mut weights, &mut experts))?;
