@@ -24,7 +24,8 @@ usage: cargo xtask TASK
   test-targets   run the kernel tests on the simulator as the six SM targets other than sm_90
   lint           check the formatting and the lints of Rust, CUDA and Python
   format         format Rust, CUDA and Python
-  pack           put the tests, the tool, the examples and the benches in target/pack, for a GPU machine without Rust
+  pack           put the tests, the tool and the benches in target/pack, for a GPU machine without Rust
+  pack examples  put the examples there instead
   peers          build CUB, FlashInfer and the race's inputs into target/peers
   race [ARGS]    time warpkit beside those peers on this machine's GPU
   cargo ARGS     run any Cargo command
@@ -59,7 +60,8 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("test-targets", []) => test_targets(),
         ("lint", []) => lint::check(),
         ("format", []) => lint::format(),
-        ("pack", []) => pack::pack(),
+        ("pack", []) => pack::pack(false),
+        ("pack", [what]) if what == "examples" => pack::pack(true),
         ("peers", []) => peers::build().map(drop),
         ("race", _) => {
             let peers = peers::build()?;

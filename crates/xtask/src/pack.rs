@@ -1,4 +1,4 @@
-//! Gathers what a GPU machine without Rust needs to run the tests, the tool, the examples and the benches.
+//! Gathers what a GPU machine without Rust needs to run the tests, the tool and the benches, or else the examples.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,8 @@ use crate::toolchain::cargo;
 
 const MAX_BYTES: u64 = 50_000_000;
 
-pub fn pack() -> Result {
+/// Each program holds its own copy of the kernels, so the examples get a pack to themselves.
+pub fn pack(examples: bool) -> Result {
     let mut build = cargo()?;
     build.args(["build", "--release", "--all-targets", "--message-format=json-render-diagnostics"]);
     let messages = build.args(["--workspace", "--exclude", "xtask", "--exclude", "warpkit-sim"]).read()?;
@@ -24,7 +25,8 @@ pub fn pack() -> Result {
     let mut bytes = 0;
     for message in messages.lines() {
         let message: Value = serde_json::from_str(message)?;
-        if let (Some(executable), Some(place)) = (message["executable"].as_str(), place(&message)) {
+        let place = place(&message).filter(|place| place.starts_with("examples") == examples);
+        if let (Some(executable), Some(place)) = (message["executable"].as_str(), place) {
             let packed = folder.join(place);
             fs::create_dir_all(packed.parent().expect("each program is in a subfolder"))?;
             Command::new("strip").arg("-o").arg(&packed).arg(executable).run()?;
