@@ -1,5 +1,6 @@
 //! Sizes a sort's grid and scratch. All else is planned on the device.
 
+use super::fold::most_items;
 use crate::Result;
 use crate::call::Call;
 use crate::element::Type;
@@ -29,7 +30,7 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     let mut launch = Launch { shared: SORT_SHARED_BYTES, early: true, ..Launch::new(0, SORT_THREADS) };
     let resident = u64::from(leaves.resident_blocks(launch)?);
     let tile = u64::from(SORT_THREADS * if key.bytes == 8 { SORT_WIDE_ITEMS } else { SORT_ITEMS });
-    let total = if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest };
+    let total = most_items(&shape);
     // More chunks even out the counting of uneven buckets, but each takes time to plan.
     let default = SortPolicy { chunks_per_block: 1 };
     let policy = call.policy(Size::of(&shape, key.bytes), default);
