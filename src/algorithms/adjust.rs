@@ -1,17 +1,16 @@
-//! The sampler's options that take launches of their own: histories, the mask and log-probabilities.
+//! The sampler's options that take a kernel of their own: histories, the mask and log-probabilities.
 
 use super::history::Histories;
-use super::sample::draw;
+use super::sample::plan;
 use super::softmax::EXP_SUM_BYTES;
 use super::top_k::select;
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
-use crate::element::sealed::Typed;
-use crate::runtime::Launch;
 use crate::runtime::abi::*;
 use crate::runtime::modules::ADJUST;
 use crate::shape::Cut;
+use crate::tuning::Size;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -25,11 +24,7 @@ pub(super) struct Extras<'a> {
 
 impl<'a> Extras<'a> {
     pub fn is_empty(&self) -> bool {
-        !self.adjusts() && !self.reports()
-    }
-
-    fn adjusts(&self) -> bool {
-        self.histories.is_some() || self.mask.is_some()
+        self.histories.is_none() && self.mask.is_none() && !self.reports()
     }
 
     fn reports(&self) -> bool {
@@ -60,65 +55,43 @@ impl<'a> Extras<'a> {
     ///
     /// # Safety
     ///
-    /// As for [`draw`], and [`check`](Self::check) must have passed for its shape.
+    /// The shape must fit the logits, the map and the tokens must have an item for each row, and [`check`](Self::check)
+    /// must have passed for that shape.
     pub unsafe fn sample<'c>(self, call: &mut Call<'c>, item: Type, plain: SampleArguments) -> Result<()>
     where
         'a: 'c,
     {
-        let (shape, adjusts, reports) = (plain.shape, self.adjusts(), self.reports());
-        let tiles = shape.longest.div_ceil(ADJUST_TILE.into());
-        let adjusted_stride = shape.longest.next_multiple_of(ADJUST_RUN.into());
-        let mut scratch = |wanted: bool, each: u64, bytes: usize| {
-            if wanted && each > 0 { call.scratch((shape.count * each) as usize * bytes) } else { Ok(0) }
-        };
-        let top_count = self.top.as_ref().map_or(0, |top| top.0);
-        let top_values = scratch(true, top_count as u64, item.bytes)?;
+        let (shape, reports) = (plain.shape, self.reports());
+        let kernel = call.kernel(&ADJUST, format_args!("sample_with_options_{}", item.name))?;
+        let size = Size::of(&shape, item.bytes);
+        let launch = plan(call, &kernel, Size { rows: size.rows << u32::from(reports), ..size })?;
+
         let mut arguments = AdjustArguments {
-            adjusted: scratch(adjusts, adjusted_stride, size_of::<f32>())?,
-            tile_sums: scratch(reports, tiles.max(1), EXP_SUM_BYTES)?,
+            plain,
             histories: self.histories.map(|histories| histories.tables(call)).transpose()?.unwrap_or_default(),
             mask: self.mask.map_or(Ok(0), |mask| call.read(mask))?,
-            log_probs: self.log_probs.map_or(Ok(0), |log_probs| call.write(log_probs))?,
-            logits: plain.logits,
-            slot_of_row: plain.slot_of_row,
-            tokens: plain.tokens,
-            slot_count: plain.slot_count,
-            stride: shape.stride,
-            adjusted_stride,
-            columns: shape.longest as u32,
-            tiles: tiles as u32,
-            top_count: top_count as u32,
+            finished: call.state("sample", size_of::<u32>())?,
             ..Default::default()
         };
-        if let Some((_, log_probs, tokens)) = self.top {
-            (arguments.top_log_probs, arguments.top_tokens) = (call.write(log_probs)?, call.write(tokens)?);
+        let report = &mut arguments.report;
+        if reports {
+            report.normalizers = call.scratch(shape.count as usize * EXP_SUM_BYTES)?;
+            report.log_probs = self.log_probs.map_or(Ok(0), |log_probs| call.write(log_probs))?;
         }
-        let adjust = call.kernel(&ADJUST, format_args!("adjust_{}", item.name))?;
-        let conclude = call.kernel(&ADJUST, format_args!("conclude_{}", item.name))?;
-        let early = |blocks, threads| Launch { early: true, ..Launch::new(blocks, threads) };
+        if let Some((count, log_probs, tokens)) = self.top {
+            (report.top_log_probs, report.top_tokens) = (call.write(log_probs)?, call.write(tokens)?);
+            report.top_count = count as u32;
 
-        // SAFETY: the caller vouches for its buffers, and the scratch has a part for each row.
-        unsafe {
-            if top_count > 0 {
-                let (items, values, indices) = (plain.logits, top_values, arguments.top_tokens);
-                select(
-                    call,
-                    item,
-                    top_count.into(),
-                    TopKArguments { shape, items, values, indices, ..Default::default() },
-                )?;
-            }
-            call.launch(&adjust, early(shape.count * tiles, ADJUST_THREADS), &arguments)?;
-            if adjusts {
-                let (shape, order) = (Shape { stride: adjusted_stride, ..shape }, f32::TYPE.order(false));
-                draw(call, f32::TYPE, SampleArguments { shape, order, logits: arguments.adjusted, ..plain })?;
-            } else {
-                draw(call, item, plain)?;
-            }
-            if reports || arguments.histories.marks != 0 {
-                call.launch(&conclude, early(shape.count, 32), &arguments)?;
+            // More top tokens than the sieve holds are left to a top-k of their own.
+            if report.top_count > CELLS * launch.threads {
+                let values = call.scratch(shape.count as usize * count * item.bytes)?;
+                let (items, indices) = (plain.logits, report.top_tokens);
+                let buffers = TopKArguments { shape, items, values, indices, ..Default::default() };
+                // SAFETY: the shape fits the logits, and both outputs hold `count` for each row.
+                unsafe { select(call, item, count.into(), buffers)? };
             }
         }
-        Ok(())
+        // SAFETY: the caller vouches for its buffers, and the scratch has a part for each row.
+        unsafe { call.launch(&kernel, launch, &arguments) }
     }
 }

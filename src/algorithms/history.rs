@@ -50,80 +50,80 @@ impl<'a> History<'a> {
         Error::check(self.bias.iter().all(|&(_, bias)| bias < f32::INFINITY), "a logit bias", "a finite number or −∞")
     }
 
-    fn entries(&self) -> Vec<HistoryEntry> {
+    fn records(&self) -> Vec<TokenRecord> {
         let mut records = BTreeMap::<u32, TokenRecord>::new();
         self.prompt.iter().for_each(|&token| records.entry(token).or_default().uses = USE_IN_PROMPT);
         self.output.iter().for_each(|&token| records.entry(token).or_default().uses += USE_IN_OUTPUT);
         self.bias.iter().for_each(|&(token, bias)| records.entry(token).or_default().bias += bias);
-        records.into_iter().map(|(token, record)| HistoryEntry { token, record }).collect()
+        records.into_iter().map(|(token, record)| TokenRecord { token, ..record }).collect()
     }
 }
 
-// SAFETY: an entry is three 32-bit numbers, so it has no padding and any bits are valid.
-unsafe impl bytemuck::Pod for HistoryEntry {}
+// SAFETY: a record is three 32-bit numbers, so it has no padding and any bits are valid.
+unsafe impl bytemuck::Pod for TokenRecord {}
 // SAFETY: as above.
-unsafe impl bytemuck::Zeroable for HistoryEntry {}
+unsafe impl bytemuck::Zeroable for TokenRecord {}
 
 /// The memory behind `HistoryTables`. A slot's part is garbage until its first [`reset`](Self::reset).
 #[derive(Debug)]
 pub(super) struct Histories {
     pub vocabulary: usize,
-    penalties: Buffer<[u8; size_of::<Penalties>()]>,
+    summaries: Buffer<[u8; size_of::<HistorySummary>()]>,
     records: Buffer<[u8; size_of::<TokenRecord>()]>,
     marks: Buffer<u32>,
+    places: Buffer<u32>,
 }
 
 impl Histories {
     pub fn new(gpu: &Gpu, slots: usize, vocabulary: usize) -> Result<Self> {
         Error::check(vocabulary > 0, "the vocabulary", "at least 1")?;
-        Error::check_limit("the vocabulary", vocabulary as u64, MAX_RANKED_ROW)?;
+        Error::check_limit("the vocabulary", vocabulary as u64, MAX_ADJUSTED_ROW)?;
         Ok(Self {
             vocabulary,
-            penalties: gpu.uninit(slots)?,
+            summaries: gpu.uninit(slots)?,
             records: gpu.uninit(slots.saturating_mul(vocabulary))?,
             marks: gpu.uninit(slots.saturating_mul(vocabulary.div_ceil(32)))?,
+            places: gpu.uninit(slots.saturating_mul(vocabulary))?,
         })
     }
 
     pub fn tables<'a>(&'a mut self, call: &mut Call<'a>) -> Result<HistoryTables> {
         Ok(HistoryTables {
-            penalties: call.write(&mut self.penalties)?,
+            summaries: call.write(&mut self.summaries)?,
             records: call.write(&mut self.records)?,
             marks: call.write(&mut self.marks)?,
+            places: call.write(&mut self.places)?,
             vocabulary: self.vocabulary as u32,
             words: self.vocabulary.div_ceil(32) as u32,
         })
     }
 
-    /// Leaves only `entries`, which are in the vocabulary, in a slot's history.
+    /// Leaves only `records`, which are in the vocabulary, in a slot's history.
     pub fn reset(
         &mut self,
         gpu: &Gpu,
         slot: usize,
         penalties: Option<Penalties>,
-        entries: &[HistoryEntry],
+        records: &[TokenRecord],
     ) -> Result<()> {
-        Error::check(slot < self.penalties.len(), "a slot's index", "less than the number of slots")?;
-        let uploaded = if entries.is_empty() { None } else { Some(gpu.upload(entries)?) };
+        Error::check(slot < self.summaries.len(), "a slot's index", "less than the number of slots")?;
+        let uploaded = if records.is_empty() { None } else { Some(gpu.upload(records)?) };
         let mut call = gpu.call()?;
         let tables = self.tables(&mut call)?;
         let arguments = FillHistoryArguments {
             tables,
-            entries: uploaded.as_ref().map_or(Ok(0), |entries| call.read(entries))?,
+            records: uploaded.as_ref().map_or(Ok(0), |records| call.read(records))?,
             slot: slot as u64,
-            count: entries.len() as u32,
+            count: records.len() as u32,
             sets_penalties: penalties.is_some().into(),
             penalties: penalties.unwrap_or_default(),
         };
         let kernel = call.kernel(&ADJUST, format_args!("fill_history"))?;
-        let record_bytes = tables.vocabulary as usize * size_of::<TokenRecord>();
-        for (table, bytes) in [(tables.records, record_bytes), (tables.marks, tables.words as usize * size_of::<u32>())]
-        {
-            // SAFETY: each table has this many bytes for each slot.
-            unsafe { memset_d8_async(table + (slot * bytes) as Address, 0, bytes, gpu.stream.cu_stream())? };
-        }
-        // SAFETY: the slot and the entries' tokens are within the tables.
-        unsafe { call.launch(&kernel, Launch::new(entries.len() as u64 / 256 + 1, 256), &arguments) }
+        let bytes = tables.words as usize * size_of::<u32>();
+        // SAFETY: each slot has this many bytes of marks.
+        unsafe { memset_d8_async(tables.marks + (slot * bytes) as Address, 0, bytes, gpu.stream.cu_stream())? };
+        // SAFETY: the slot and the records' tokens are within the tables.
+        unsafe { call.launch(&kernel, Launch::new(records.len() as u64 / 256 + 1, 256), &arguments) }
     }
 }
 
@@ -135,6 +135,6 @@ impl Gpu {
         let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
         let histories = slots.histories.as_mut().ok_or(lacking)?;
         history.check(histories.vocabulary)?;
-        histories.reset(self, index, None, &history.entries())
+        histories.reset(self, index, None, &history.records())
     }
 }

@@ -4,8 +4,9 @@ use super::sieve::Sieve;
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
-use crate::runtime::abi::{MAX_RANKED_ROW, SampleArguments};
+use crate::runtime::abi::{MAX_RANKED_ROW, SampleArguments, WEIGHT_BINS};
 use crate::runtime::modules::SAMPLE;
+use crate::runtime::{Kernel, Launch};
 use crate::shape::Cut;
 use crate::tuning::{SamplePolicy, Size};
 use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable};
@@ -62,32 +63,26 @@ fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, 
     let mut call = gpu.call()?;
     let arguments = SampleArguments {
         shape: call.shape(cut, len)?,
-        order: item.order(false),
         logits: call.read(logits)?,
         slots: call.write(batch.slots)?,
         slot_of_row: batch.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
         tokens: call.write(tokens)?,
         slot_count,
     };
-    // SAFETY: the lengths are checked above.
-    unsafe {
-        if batch.extras.is_empty() {
-            draw(&call, item, arguments)
-        } else {
-            batch.extras.sample(&mut call, item, arguments)
-        }
+    if !batch.extras.is_empty() {
+        // SAFETY: the lengths are checked above.
+        return unsafe { batch.extras.sample(&mut call, item, arguments) };
     }
+    let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
+    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes))?;
+    // SAFETY: the lengths are checked above, and the kernel checks the map against the number of slots.
+    unsafe { call.launch(&kernel, launch, &arguments) }
 }
 
-/// # Safety
-///
-/// The shape must fit the logits, and the map and the tokens must have an item for each row.
-pub(super) unsafe fn draw(call: &Call, item: Type, arguments: SampleArguments) -> Result<()> {
-    let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
-    let size = Size::of(&arguments.shape, item.bytes);
-    let sieve = Sieve { kernel: &kernel, device: call.device(), size, least_threads: 512 };
+/// A cluster for each of the rows.
+pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size) -> Result<Launch> {
+    let sieve = Sieve { kernel, device: call.device(), size, least_threads: 512 };
     let (threads, cluster) = sieve.default_shape()?;
     let policy = call.policy(size, SamplePolicy { threads, cluster });
-    // SAFETY: the caller vouches for the lengths, and the kernel checks the map against the number of slots.
-    unsafe { call.launch(&kernel, sieve.launch(policy.threads, policy.cluster)?, &arguments) }
+    Sieve { least_threads: WEIGHT_BINS, ..sieve }.launch(policy.threads, policy.cluster)
 }

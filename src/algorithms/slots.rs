@@ -228,7 +228,7 @@ impl Gpu {
     /// [`slots`](Self::slots) that each keep a [`History`](crate::History), for penalties and logit bias. The sampler adds
     /// the tokens that it draws.
     ///
-    /// Each takes a little over 8 bytes for each token of the vocabulary, and no history is too long for it.
+    /// Each takes a little over 16 bytes for each token of the vocabulary, and no history is too long for it.
     ///
     /// ```no_run
     /// use warpkit::{Gpu, History, Sampling};

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use crate::{Error, Float, History, Result, Sampling};
 
 /// One row's logits after the bias, the penalties and the mask: what [`sample`](super::sample) then draws from.
@@ -20,16 +22,18 @@ pub fn adjust_logits<T: Float>(
     let (penalties, words) = (request.penalties()?, logits.len().div_ceil(32));
     history.check(logits.len())?;
     Error::check_length("the mask", mask.map_or(words, <[i32]>::len), words)?;
+    let (mut biases, mut counts) = (HashMap::<u32, f32>::new(), HashMap::<u32, usize>::new());
+    history.bias.iter().for_each(|&(token, bias)| *biases.entry(token).or_default() += bias);
+    counts.extend(history.prompt.iter().map(|&token| (token, 0)));
+    history.output.iter().for_each(|&token| *counts.entry(token).or_default() += 1);
+
     let adjust = |(token, logit): (u32, &T)| {
         if mask.is_some_and(|mask| mask[token as usize / 32] >> (token % 32) & 1 == 0) {
             return f32::NEG_INFINITY;
         }
-        let bias: f32 = history.bias.iter().filter(|bias| bias.0 == token).map(|bias| bias.1).sum();
-        let mut logit = logit.as_() + bias;
-        let count = history.output.iter().filter(|&&drawn| drawn == token).count();
-        if count > 0 || history.prompt.contains(&token) {
-            logit = if logit < 0.0 { logit * penalties.repetition } else { logit / penalties.repetition };
-        }
+        let logit = logit.as_() + biases.get(&token).unwrap_or(&0.0);
+        let Some(&count) = counts.get(&token) else { return logit };
+        let logit = if logit < 0.0 { logit * penalties.repetition } else { logit / penalties.repetition };
         if count > 0 { logit - penalties.frequency * count as f32 - penalties.presence } else { logit }
     };
     Ok((0..).zip(logits).map(adjust).collect())

@@ -92,7 +92,7 @@ policies! {
         vectors: [1, 2, 4, 8, 16],
     }
     SamplePolicy for "sample" {
-        threads: [512, 1024],
+        threads: [256, 512, 1024],
         /// Blocks that share a row.
         cluster: [1, 2, 4, 8, 16],
     }

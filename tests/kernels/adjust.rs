@@ -4,7 +4,7 @@ use rand::Rng;
 use warpkit::{Error, Float, Gpu, History, Index, Sampling, bf16, f16, reference, rows, segments};
 
 use crate::common::{gpu, on_simulator};
-use crate::inputs::{Item, Layout, Pattern, rng};
+use crate::inputs::{Item, Layout, Pattern, rng, tuned};
 
 #[path = "../../examples/decode_loop.rs"]
 mod decode_loop;
@@ -19,8 +19,13 @@ fn assert_close(actual: f32, due: f64) {
 
 /// Three requests and an idle row, which change rows at each step. Every option is on.
 fn check<T: Item + Float>(gpu: &Gpu, pattern: Pattern, vocabulary: usize, steps: usize) {
+    check_with::<T>(gpu, pattern, vocabulary, steps, vocabulary.min(20));
+}
+
+/// Reports the `count` likeliest tokens, every other of which is in the prompt.
+fn check_with<T: Item + Float>(gpu: &Gpu, pattern: Pattern, vocabulary: usize, steps: usize, count: usize) {
     let (mut rng, layout) = (rng(vocabulary as u64), Layout::strided(4, vocabulary, vocabulary + 1));
-    let (row, words, count) = (pattern.items::<T>(vocabulary, 3), vocabulary.div_ceil(32), vocabulary.min(20));
+    let (row, words) = (pattern.items::<T>(vocabulary, 3), vocabulary.div_ceil(32));
     let logits = gpu.upload(&[&row[..], &row[..1]].concat().repeat(4)[..layout.len]).unwrap();
     let (best, due) = (reference::top_k(&row, count), reference::log_softmax(&row));
     let requests = [
@@ -62,6 +67,22 @@ fn check<T: Item + Float>(gpu: &Gpu, pattern: Pattern, vocabulary: usize, steps:
     }
 }
 
+/// Each request draws once from the same row, history and mask.
+#[track_caller]
+fn check_draws<T: Float>(gpu: &Gpu, row: &[T], history: &History, mask: &[i32]) {
+    let plain = Sampling::seeded(5).repetition_penalty(1.3).frequency_penalty(0.1);
+    let requests = [plain.top_k(1), plain.top_k(50), plain.top_p(0.9), plain.temperature(9.0).top_k(2_100)];
+    let mut slots = gpu.slots_with_history(&requests, row.len()).unwrap();
+    (0..requests.len()).for_each(|slot| gpu.set_history(&mut slots, slot, history).unwrap());
+    let (logits, masks) = (gpu.upload(&row.repeat(4)).unwrap(), gpu.upload(&mask.repeat(4)).unwrap());
+    let tokens = gpu.sample(rows(&logits, row.len()), slots.in_order().mask(&masks)).unwrap();
+    for (request, token) in requests.iter().zip(gpu.download(&tokens).unwrap()) {
+        let adjusted = reference::adjust_logits(row, request, history, Some(mask)).unwrap();
+        let due = reference::sample(&adjusted, request).unwrap();
+        assert_eq!(token, due.map_or(NONE, |token| token as u32), "{request:?}");
+    }
+}
+
 kernel_tests! {
     fn smoke_every_option_and_type() {
         let gpu = gpu();
@@ -78,6 +99,50 @@ kernel_tests! {
             check::<f32>(&gpu, pattern, 602, 2);
         }
         check::<bf16>(&gpu, Pattern::Bell, if on_simulator() { 9_000 } else { 151_936 }, 2);
+    }
+
+    fn more_top_tokens_than_a_block_holds() {
+        check_with::<f32>(&gpu(), Pattern::Bell, 4_301, 1, 4_200);
+    }
+
+    fn every_option_under_every_policy() {
+        for (threads, cluster) in [(256, 2), (512, 16), (1024, 1)] {
+            let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("cluster", cluster)]);
+            check_with::<bf16>(&gpu, Pattern::Bell, if on_simulator() { 2_003 } else { 50_257 }, 1, 300);
+        }
+    }
+
+    fn histories_and_masks_that_cover_everything() {
+        let vocabulary: u32 = if on_simulator() { 2_501 } else { 151_937 };
+        let (all, words) = (Vec::from_iter(0..vocabulary), vocabulary.div_ceil(32) as usize);
+        let tilt = Vec::from_iter(all.iter().map(|&token| (token, (token % 7) as f32)));
+        let ban = Vec::from_iter(all[3..].iter().map(|&token| (token, f32::NEG_INFINITY)));
+        let (history, open) = (History::of_prompt(&all[1..]).output(&all[..99]), vec![!0; words]);
+        for cluster in [1, 2] {
+            let gpu = tuned(&gpu(), "sample", &[("threads", 512), ("cluster", cluster)]);
+            let row = [Pattern::Constant, Pattern::Bell][cluster as usize - 1].items::<f16>(all.len(), 1);
+            check_draws(&gpu, &row, &history.bias(&tilt), &open);
+            check_draws(&gpu, &row, &history.bias(&ban), &open);
+            check_draws(&gpu, &row, &history, &[vec![0; words - 2], vec![0b1001, 0]].concat());
+            check_draws(&gpu, &row, &history, &vec![0; words]);
+        }
+    }
+
+    fn a_masked_nan_spoils_nothing() {
+        let row = Vec::from_iter((0..40).map(|token| if token % 13 == 0 { f32::NAN } else { token as f32 }));
+        for mask in [[!0x0400_2001, !0x80], [!0x0400_0001, !0x80]] {
+            check_draws(&gpu(), &row, &History::of_prompt(&[13, 38]), &mask);
+        }
+    }
+
+    fn rows_that_share_a_slot_see_one_history() {
+        let gpu = gpu();
+        let (logits, map) = (gpu.upload(&[1.0f32, 3.0, 2.0].repeat(9)).unwrap(), gpu.zeros::<u32>(9).unwrap());
+        let mut slots = gpu.slots_with_history(&[Sampling::greedy().frequency_penalty(0.25)], 3).unwrap();
+        for due in [1, 2, 0, 1] {
+            let tokens = gpu.sample(rows(&logits, 3), slots.mapped(&map)).unwrap();
+            assert_eq!(gpu.download(&tokens).unwrap(), [due; 9]);
+        }
     }
 
     fn smoke_each_option_alone() {

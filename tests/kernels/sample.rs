@@ -77,7 +77,7 @@ kernel_tests! {
 
     fn tokens_are_the_same_under_every_policy() {
         let row = Pattern::Bell.items::<bf16>(8_000, 5);
-        for (threads, cluster) in [(512, 1), (512, 16), (1024, 1), (1024, 4)] {
+        for (threads, cluster) in [(256, 2), (512, 1), (512, 16), (1024, 1), (1024, 4)] {
             let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("cluster", cluster)]);
             check_row(&gpu, &row, &[requests(3)[2], requests(3)[4], Sampling::seeded(3).top_k(3000)]);
         }

@@ -14,28 +14,36 @@ struct SelectStorage {
   u32 bin, before, inside;
 };
 
-// Returns a bound that k to k + slack of the cluster's standings reach. `each(f)` calls f on this thread's share of
-// them; none is above the window, and at least k are in it.
+// Shrinks the window to the part of it that holds its k-th standing, makes k count from there, and returns how many
+// standings that part has. `each(f)` calls f on this thread's share of the cluster's. A barrier must come between two
+// calls.
+template <class S, class Each>
+WARPKIT_FN u32 narrow_to_kth(Each each, Window<S>& window, u32& k, Cluster cluster, SelectStorage& storage) {
+  // Count the window's standings.
+  const Binning<S> binning(window, blockDim.x);
+  each([&](S standing) {
+    if (window.holds(standing)) atomicAdd(storage.counts + binning.bin_of(standing), 1);
+  });
+  cluster.sync();
+
+  // Find the bin of the k-th.
+  u32 inside = 0;
+  for (u32 block = 0; block < cluster.size; block++) inside += *cluster.peer(storage.counts + threadIdx.x, block);
+  const u32 before = block_exclusive_sum<DYNAMIC>(inside, storage.scan).before;
+  if (before < k && k <= before + inside) storage.bin = threadIdx.x, storage.before = before, storage.inside = inside;
+  cluster.sync();
+  storage.counts[threadIdx.x] = 0;
+  window = binning.window_of(storage.bin);
+  k -= storage.before;
+  return storage.inside;
+}
+
+// Returns a bound that k to k + slack of the standings reach. None is above the window, and at least k are in it.
 template <class S, class Each>
 WARPKIT_FN S select_bound(Each each, Window<S> window, u32 k, u32 slack, Cluster cluster, SelectStorage& storage) {
   while (true) {
-    // Count the window's standings.
-    const Binning<S> binning(window, blockDim.x);
-    each([&](S standing) {
-      if (window.holds(standing)) atomicAdd(storage.counts + binning.bin_of(standing), 1);
-    });
-    cluster.sync();
-
-    // Narrow it to the bin of the k-th.
-    u32 inside = 0;
-    for (u32 block = 0; block < cluster.size; block++) inside += *cluster.peer(storage.counts + threadIdx.x, block);
-    const u32 before = block_exclusive_sum<DYNAMIC>(inside, storage.scan).before;
-    if (before < k && k <= before + inside) storage.bin = threadIdx.x, storage.before = before, storage.inside = inside;
-    cluster.sync();
-    storage.counts[threadIdx.x] = 0;
-    window = binning.window_of(storage.bin);
-    k -= storage.before;
-    if (storage.inside - k <= slack || window.low == window.high) return window.low;
+    const u32 inside = narrow_to_kth(each, window, k, cluster, storage);
+    if (inside - k <= slack || window.low == window.high) return window.low;
     __syncthreads();
   }
 }

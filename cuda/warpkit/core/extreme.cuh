@@ -43,14 +43,15 @@ WARPKIT_FN T vector_extreme(Vector<T> items) {
   return bit_cast<T>(Bits<T>(word));
 }
 
-template <class T>
+// `order` is that of As, which holds every T exactly.
+template <class T, class As = T>
 WARPKIT_FN Key<T> greatest_key(Vector<T> items, const KeyOrder& order) {
   if constexpr (HAS_NATIVE_EXTREME<T>) {
-    return order.key(u32(order.flip) ? vector_extreme<T, true>(items) : vector_extreme<T, false>(items));
+    return order.key(As(u32(order.flip) ? vector_extreme<T, true>(items) : vector_extreme<T, false>(items)));
   } else {
     Key<T> greatest = 0;
 #pragma unroll
-    for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) greatest = max(greatest, order.key(items[i]));
+    for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) greatest = max(greatest, order.key(As(items[i])));
     return greatest;
   }
 }

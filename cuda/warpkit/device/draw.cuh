@@ -24,6 +24,8 @@ WARPKIT_MIRROR struct Slot {
   u32 top_k;      // 0 keeps every token.
 };
 
+WARPKIT_FN f32 minus_infinity() { return __uint_as_float(0xff800000); }
+
 // Adding this leaves a float's nearest whole number in its low bits.
 constexpr f32 ROUNDER = 0x1.8p23f;
 
@@ -36,10 +38,11 @@ WARPKIT_FN f32 depth_below(f32 best, f32 logit, f32 scale) {
 WARPKIT_FN u32 weight_at(f32 depth) {
   const f32 rounded = fmaf(depth, -f32(OCTAVES), ROUNDER);
   const f32 rest = fmaf(depth, -f32(OCTAVES), __fsub_rn(ROUNDER, rounded));
-  f32 power = fmaf(1.540353e-4f, rest, 1.3333558e-3f);
-  power = fmaf(fmaf(fmaf(power, rest, 9.618129e-3f), rest, 5.550411e-2f), rest, 2.402265e-1f);
-  power = fmaf(fmaf(power, rest, 6.9314718e-1f), rest, 1);
-  return __float2uint_rn(__uint_as_float(__float_as_uint(power) + ((__float_as_uint(rounded) + WEIGHT_BITS) << 23)));
+  constexpr f32 BEST = 1u << WEIGHT_BITS;  // Scaling the terms by it is exact, and free.
+  f32 power = fmaf(BEST * 1.540353e-4f, rest, BEST * 1.3333558e-3f);
+  power = fmaf(fmaf(power, rest, BEST * 9.618129e-3f), rest, BEST * 5.550411e-2f);
+  power = fmaf(fmaf(fmaf(power, rest, BEST * 2.402265e-1f), rest, BEST * 6.9314718e-1f), rest, BEST);
+  return __float2uint_rn(__uint_as_float(__float_as_uint(power) + (__float_as_uint(rounded) << 23)));
 }
 
 // Tokens lie end to end, best first, each as long as its weight. Top-p keeps those that start before `nucleus`. Where

@@ -1,24 +1,62 @@
 // A row of items, seen as standings.
 #pragma once
+#include <warpkit/core/extreme.cuh>
 #include <warpkit/core/standing.cuh>
-#include <warpkit/core/vector.cuh>
 
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u64 MAX_RANKED_ROW = 0x80000000;
 
-// Its aligned middle is read as vectors. The items on either side of that are its edges.
+// Ranks items as the type T, in an order that the kernel was given.
 template <class T>
+struct GivenOrder {
+  using Item = T;
+  const KeyOrder& order;
+
+  WARPKIT_FN KeyOrder operator()() const { return order; }
+};
+
+// Ranks items as the float T, largest first. What the compiler knows takes no registers and fewer instructions.
+template <class T>
+struct LogitOrder {
+  using Item = T;
+
+  WARPKIT_FN KeyOrder operator()() const {
+    constexpr u64 SIGN = 1ull << (8 * sizeof(T) - 1);
+    return {SIGN, SIGN, is_same<T, f32> ? 0x7f800000u : is_same<T, bf16> ? 0x7f80u : 0x7c00u, 0};
+  }
+};
+
+// A vector whose items stay packed until they are used, which saves registers.
+template <class T>
+struct alignas(16) PackedVector {
+  Array<u32, 4> words;
+
+  WARPKIT_FN Vector<T> unpack() const { return bit_cast<Vector<T>>(words); }
+
+  // Item i of floats.
+  WARPKIT_FN f32 number(u32 i) const {
+    if constexpr (is_same<T, bf16>) return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000 : words[i / 2] << 16);
+    return f32(unpack()[i]);
+  }
+};
+
+// Its aligned middle is read as vectors. The items on either side of that are its edges.
+template <class T, class Order = GivenOrder<T>>
 struct RankedRow {
+  using Stored = T;
+  using Item = typename Order::Item;
   using S = Standing<T>;
+  using Loaded = PackedVector<T>;
   static constexpr u32 WIDTH = VECTOR_ITEMS<T>;
+  static constexpr u32 EDGES_AT_ONCE = 1;  // If 1, there are so few that no thread has more.
 
   const T* items;
-  const KeyOrder& order;
+  Order order;
   u32 length, head, vectors, edges;
   u32 shift;  // Places fill their 32 bits from the top, so that a histogram can tell ties apart.
 
-  WARPKIT_FN RankedRow(const T* items, u32 length, const KeyOrder& order)
+  WARPKIT_FN RankedRow(const T* items, u32 length, Order order = {})
       : items(items),
         order(order),
         length(length),
@@ -31,18 +69,50 @@ struct RankedRow {
   WARPKIT_FN u32 edge_position(u32 edge) const { return edge < head ? edge : edge + vectors * WIDTH; }
 
   WARPKIT_FN T item(u32 position) const { return items[position]; }
-  // An ordinary load: a read-only one could be moved above the wait for the previous kernel.
-  WARPKIT_FN Vector<T> vector(u32 index) const { return load_aligned<WIDTH>(items + vector_start(index)); }
+
+  // Reading a vector takes two steps, so that several can be under way. The load is an ordinary one: a read-only one
+  // could be moved above the wait for the previous kernel.
+  WARPKIT_FN Loaded load(u32 index) const {
+    return {load_aligned<4>(reinterpret_cast<const u32*>(items + head) + 4 * u64(index))};
+  }
+  WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32) const { return loaded; }
+
+  WARPKIT_FN Key<T> key(Item item) const { return order().key(item); }
+  WARPKIT_FN Item item_with(Key<T> key) const { return order().template item<Item>(key); }
 
   WARPKIT_FN S standing(Key<T> key, u32 position) const { return make_standing(key, ~(position << shift)); }
-  WARPKIT_FN S standing_at(u32 position) const { return standing(order.key(item(position)), position); }
+  WARPKIT_FN S standing_at(u32 position) const { return standing(key(Item(item(position))), position); }
   WARPKIT_FN u32 position_of(S standing) const { return ~u32(standing) >> shift; }
+
+  WARPKIT_FN Array<S, WIDTH> standings(PackedVector<T> vector, u32 index) const {
+    Array<S, WIDTH> standings;
+    u32 place = ~(vector_start(index) << shift);
+#pragma unroll
+    for (u32 i = 0; i < WIDTH; i++, place -= 1 << shift)
+      standings[i] = make_standing(key(Item(vector.unpack()[i])), place);
+    return standings;
+  }
+
+  // Those of edges `first`, `first + step`, and so on. Past the last edge they are 0.
+  WARPKIT_FN Array<S, EDGES_AT_ONCE> edge_standings(u32 first, u32) const {
+    return {first < edges ? standing_at(edge_position(first)) : 0};
+  }
+
+  WARPKIT_FN Key<T> best_key(PackedVector<T> vector) const {
+    // The hardware's maximum gives only the NaN that is all ones, whose key needs no special case.
+    KeyOrder simpler = order();
+    if constexpr (HAS_NATIVE_EXTREME<T>) simpler.infinity = ~0ull;
+    return greatest_key<T, Item>(vector.unpack(), simpler);
+  }
 
   // The item's own bits. Only zeros and NaNs have to be read again.
   WARPKIT_FN T item_of(S standing) const {
     const Key<T> key = key_of(standing);
-    return order.is_shared<T>(key) ? item(position_of(standing)) : order.item<T>(key);
+    return order().template is_shared<T>(key) ? item(position_of(standing)) : item_with(key);
   }
 };
+
+template <class T, class As = T>
+using LogitRow = RankedRow<T, LogitOrder<As>>;
 
 }  // namespace warpkit::detail

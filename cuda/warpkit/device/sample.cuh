@@ -11,12 +11,14 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR struct SampleArguments {
   Shape shape;
-  KeyOrder order;
   const void* logits;
   Slot* slots;
   const u32* slot_of_row;  // Or null: row i has slot i.
   u32* tokens;
   u64 slot_count;
+
+  // A row is idle if this is no slot.
+  WARPKIT_FN u32 slot_index(u32 row) const { return slot_of_row ? slot_of_row[row] : row; }
 };
 
 WARPKIT_MIRROR struct SetSlotArguments {
@@ -25,11 +27,9 @@ WARPKIT_MIRROR struct SetSlotArguments {
 };
 
 constexpr u32 NO_TOKEN = ~0u;
-constexpr u32 WEIGHT_BINS = 256;
+WARPKIT_MIRROR constexpr u32 WEIGHT_BINS = 256;  // A block has at least as many threads.
 
 constexpr u32 UNLIKELY_BIN = WEIGHT_BINS - 1;  // For the tokens that min-p drops.
-
-constexpr u32 NO_BIN = ~0u;
 
 // Part of the line on which the tokens lie.
 struct Stretch {
@@ -38,9 +38,8 @@ struct Stretch {
   WARPKIT_FN bool holds(u64 point) const { return point - begin < weight; }
 };
 
-template <class T>
 struct SampleStorage {
-  SieveStorage<T> sieve;
+  SieveStorage<u32> sieve;
   BlockStorage<u64, DYNAMIC> scan, reduce;
   u64 weights[WEIGHT_BINS];
   u32 carries[WEIGHT_BINS];
@@ -49,16 +48,14 @@ struct SampleStorage {
   u32 found_bin, bin_keys[2], exchange;
 };
 
-template <class T>
+template <class Row>
 class Sampler {
  public:
-  WARPKIT_FN Sampler(Sieve<T>& sieve, f32 best, u32* tokens, SampleStorage<T>& storage)
-      : sieve_(sieve), slot_(storage.slot), best_(best), tokens_(tokens), storage_(storage) {}
+  WARPKIT_FN Sampler(Sieve<Row>& sieve, f32 best, u32* token, SampleStorage& storage)
+      : sieve_(sieve), slot_(storage.slot), best_(best), token_(token), storage_(storage) {}
 
-  // Draws from the best k <= capacity() tokens, which are in `window`.
-  WARPKIT_FN void draw_from_best(Window<u64> window, u32 k) {
-    const u32 count = sieve_.gather_best(window, k);
-    if (sieve_.cluster.rank != 0) return;
+  // In the first block: draws from the best k of the `count` tokens that were gathered from `window`.
+  WARPKIT_FN void draw_from_best(Window<u64> window, u32 count, u32 k) {
     sieve_.sort(window, count, k);
     const Survivors mine = lay_out(k, 0);
     const u64 likely = block_reduce<DYNAMIC>(mine.likely, Sum{}, storage_.reduce);
@@ -73,9 +70,9 @@ class Sampler {
     const Cluster cluster = sieve_.cluster;
     const u64 position = *cluster.peer(&storage_.slot.position, 0);
     const f32 max_depth = slot_.max_depth;
-    const auto [bin, total] = kept.low == 1
-                                  ? weigh([&](T, f32 depth, u32) { return depth_bin(depth, max_depth); })
-                                  : weigh_window(kept, [&](u64, f32 depth) { return depth_bin(depth, max_depth); });
+    const auto by_depth = [&](u64, f32 depth) { return depth_bin(depth, max_depth); };
+    const auto [bin, total] = kept.low == 1 ? weigh_row() : weigh_window(kept, by_depth);
+    sieve_.forget();
     if (threadIdx.x == UNLIKELY_BIN) storage_.found_begin = bin.begin;
     __syncthreads();
     const Draw draw(total, storage_.found_begin, slot_.top_p, slot_.seed, position);
@@ -90,7 +87,7 @@ class Sampler {
       Window<u64> window = window_of_bin(found, kept);
       sieve_.list_cells(window.low);
       u32 count;
-      while (!(count = sieve_.gather(window))) narrow(window, point, begin);
+      while (!(count = sieve_.template gather<Lies::IN_MIDDLE>(window))) narrow(window, point, begin);
 
       // Only a point past the nucleus can be refused, so only then do the other blocks wait to hear.
       bool accepted = false;
@@ -104,11 +101,13 @@ class Sampler {
   }
 
  private:
-  Sieve<T>& sieve_;
+  using Item = typename Row::Item;
+
+  Sieve<Row>& sieve_;
   const Slot& slot_;
   const f32 best_;
-  u32* const tokens_;
-  SampleStorage<T>& storage_;
+  u32* const token_;
+  SampleStorage& storage_;
 
   // A thread's stretch of the sorted survivors.
   struct Survivors {
@@ -121,13 +120,11 @@ class Sampler {
     u64 total;
   };
 
-  WARPKIT_FN f32 depth_of_key(u32 key) const {
-    return depth_below(best_, f32(sieve_.row.order.template item<T>(key)), slot_.scale);
-  }
+  WARPKIT_FN f32 depth_of_key(u32 key) const { return depth_below(best_, f32(sieve_.row.item_with(key)), slot_.scale); }
 
-  // Never falls as the depth grows.
+  // Never falls as the depth grows. The bits of a subnormal float are a whole number.
   WARPKIT_FN static u32 depth_bin(f32 depth, f32 max_depth) {
-    const u32 bin = __float_as_uint(fmaf(depth, UNLIKELY_BIN - 1, ROUNDER)) - __float_as_uint(ROUNDER);
+    const u32 bin = __float_as_uint(__fmul_rn(depth, __uint_as_float(UNLIKELY_BIN - 1)));
     return depth <= max_depth ? bin : UNLIKELY_BIN;
   }
 
@@ -155,7 +152,7 @@ class Sampler {
 #pragma unroll
     for (u32 i = 0; i < CELLS; i++) {
       if (Stretch{begin, mine.weights[i]}.holds(point) && begin < nucleus) {
-        tokens_[sieve_.cluster.index()] = sieve_.row.position_of(sieve_.survivors()[threadIdx.x * CELLS + i]);
+        *token_ = sieve_.row.position_of(sieve_.survivors()[threadIdx.x * CELLS + i]);
         accepted = true;
       }
       begin += mine.weights[i];
@@ -163,9 +160,9 @@ class Sampler {
     return __syncthreads_or(accepted);
   }
 
-  // Adds each token's weight to bin_of(logit, depth, position), unless that is NO_BIN. Thread i gets bin i.
-  template <bool SPARSE = false, class BinOf>
-  WARPKIT_FN Weighed weigh(BinOf bin_of) {
+  // `deal(add)` calls add(depths, bins) on arrays of tokens, whose weights go in those bins. Thread i gets bin i.
+  template <class Deal>
+  WARPKIT_FN Weighed weigh(Deal deal) {
     // Lanes have columns of their own, so that a row of equal logits is no slower. Shared memory has no quick 64-bit
     // atomic, so sums are 32 bits and count their carries.
     constexpr u32 WORDS = CELLS * sizeof(u64) / sizeof(u32);
@@ -176,31 +173,27 @@ class Sampler {
     if (threadIdx.x < WEIGHT_BINS) storage_.carries[threadIdx.x] = 0;
     __syncthreads();
 
-    u32* column = sums + (lane_index() & (columns - 1));
-    const f32 scale = slot_.scale;
-    const auto add = [&](const auto& logits, u32 first) {
-      constexpr u32 N = sizeof(logits) / sizeof(T);
-      Array<u32, N> bins;
-      u32 carried = 0;
+    u8* column = reinterpret_cast<u8*>(sums + (lane_index() & (columns - 1)));
+    const u32 pitch = columns * sizeof(u32);
+    deal([&](const auto& depths, const auto& bins) {
+      constexpr u32 N = sizeof(depths) / sizeof(f32);
+      Array<u32, N> weights, before;
 #pragma unroll
       for (u32 i = 0; i < N; i++) {
-        const f32 depth = depth_below(best_, f32(logits[i]), scale);
-        const u32 weight = weight_at(depth);
-        bins[i] = bin_of(logits[i], depth, first + i);
-        if (!SPARSE || bins[i] != NO_BIN) carried |= (atomicAdd(column + bins[i] * columns, weight) > ~weight) << i;
+        weights[i] = weight_at(depths[i]);
+        before[i] = atomicAdd(reinterpret_cast<u32*>(column + bins[i] * pitch), weights[i]);
       }
-      if (!carried) return;
+
+      // No weight is over 2^31, so a sum carried if it lost its top bit.
+      Array<i32, N> lost;
+#pragma unroll
+      for (u32 i = 0; i < N; i++) lost[i] = before[i] & ~(before[i] + weights[i]);
+      if (thread_reduce(lost, Or{}) >= 0) return;
 #pragma unroll
       for (u32 i = 0; i < N; i++) {
-        if (carried >> i & 1) atomicAdd(storage_.carries + bins[i], 1);
+        if (lost[i] < 0) atomicAdd(storage_.carries + bins[i], 1);
       }
-    };
-    const auto& row = sieve_.row;
-    sieve_.template stream<true>([&](u32, u32 index, Vector<T> logits) { add(logits, row.vector_start(index)); });
-    if (sieve_.cluster.rank == 0 && threadIdx.x < row.edges) {
-      const u32 position = row.edge_position(threadIdx.x);
-      add(Array<T, 1>{row.item(position)}, position);
-    }
+    });
     __syncthreads();
 
     // Sum the columns, starting each thread on a bank of its own, and then the blocks.
@@ -220,12 +213,34 @@ class Sampler {
     return {{prefix.before, weight}, prefix.total};
   }
 
-  // The same for the tokens in `window`, and bin_of(standing, depth).
+  // Weighs every token, by depth.
+  WARPKIT_FN Weighed weigh_row() {
+    const f32 scale = slot_.scale, max_depth = slot_.max_depth;
+    return weigh([&](auto add) {
+      sieve_.template stream<true>([&](u32, u32, const auto& logits) {
+        Array<f32, Row::WIDTH> depths;
+        Array<u32, Row::WIDTH> bins;
+#pragma unroll
+        for (u32 i = 0; i < Row::WIDTH; i++)
+          depths[i] = depth_below(best_, logits.number(i), scale), bins[i] = depth_bin(depths[i], max_depth);
+        add(depths, bins);
+      });
+      sieve_.each_edge([&](u64 standing) {
+        const f32 depth = depth_of_key(key_of(standing));
+        if (standing) add(Array<f32, 1>{depth}, Array<u32, 1>{depth_bin(depth, max_depth)});
+      });
+    });
+  }
+
+  // Weighs the tokens of a window that the listed cells cover, by bin_of(standing, depth).
   template <class BinOf>
   WARPKIT_FN Weighed weigh_window(Window<u64> window, BinOf bin_of) {
-    return weigh<true>([&](T logit, f32 depth, u32 position) {
-      const u64 standing = sieve_.row.standing(sieve_.row.order.key(logit), position);
-      return window.holds(standing) ? bin_of(standing, depth) : NO_BIN;
+    return weigh([&](auto add) {
+      sieve_.template each_in<Lies::IN_MIDDLE>(window, [&](u64 standing) {
+        if (!window.holds(standing)) return;
+        const f32 depth = depth_of_key(key_of(standing));
+        add(Array<f32, 1>{depth}, Array<u32, 1>{bin_of(standing, depth)});
+      });
     });
   }
 
@@ -244,7 +259,7 @@ class Sampler {
       // Find the least key in a bin before `limit`. That of -inf is in none, and the one past the best counts as in
       // all.
       const u32 limit = bin + 1 - warp_index();
-      u32 below = sieve_.row.order.key(T(-__int_as_float(0x7f800000))), reached = key_of(kept.high) + 1;
+      u32 below = sieve_.row.key(Item(minus_infinity())), reached = key_of(kept.high) + 1;
       while (reached - below > 1) {
         const u32 step = div_ceil(reached - below - 1, WARP_SIZE + 1), key = below + step * (lane_index() + 1);
         const f32 depth = depth_of_key(key);
@@ -262,17 +277,17 @@ class Sampler {
 
   // Shrinks a window that starts at `begin` to a part that still holds `point`.
   WARPKIT_FN void narrow(Window<u64>& window, u64 point, u64& begin) {
-    // Drop the keys that no token has. Ties then differ only in place, and one histogram parts them.
-    u32 least = ~0u, greatest = 0;
-    sieve_.each_listed([&](u64 standing) {
-      if (window.holds(standing)) least = min(least, key_of(standing)), greatest = max(greatest, key_of(standing));
-    });
-    const Cluster cluster = sieve_.cluster;
-    block_extent(least, greatest, storage_.sieve.extent);
-    window.low = max(window.low, make_standing(cluster.fold(least, least, cluster.size, Min{}, &storage_.exchange), 1));
-    window.high =
-        min(window.high,
-            make_standing(cluster.fold(greatest, greatest, cluster.size, Max{}, &storage_.exchange), FIRST_PLACE));
+    // Ties all weigh the same, so it is enough to count them.
+    window = sieve_.trim(window);
+    if (key_of(window.low) == key_of(window.high)) {
+      const u64 weight = weight_at(depth_of_key(key_of(window.low)));
+      const u32 wanted = (point - begin) / weight + 1;
+      u32 left = wanted;
+      const auto each = [&](auto f) { sieve_.template each_in<Lies::IN_MIDDLE>(window, f); };
+      narrow_to_kth(each, window, left, sieve_.cluster, storage_.sieve.select);
+      begin += (wanted - left) * weight;
+      return __syncthreads();
+    }
 
     const Binning<u64> binning(window, WEIGHT_BINS);
     Stretch bin = weigh_window(window, [&](u64 standing, f32) { return binning.bin_of(standing); }).bin;
@@ -282,49 +297,60 @@ class Sampler {
 };
 
 // Out of line, so that its need for registers costs the top-k path nothing.
-template <class T>
-__device__ __noinline__ void sample_from_row(Sieve<T> sieve, Window<u64> window, u32 k, f32 best, u32* tokens,
-                                             SampleStorage<T>& storage) {
-  if (k > 0) {
-    sieve.list_cells(window.low);
-    sieve.tighten(window, k, 0);
-    sieve.forget();
+template <class Row>
+__device__ __noinline__ void sample_from_row(Sieve<Row> sieve, Window<u64> kept, u32 k, f32 best, u32* token,
+                                             SampleStorage& storage) {
+  if (k > sieve.capacity()) {
+    sieve.gather_best(kept, k);
   } else {
-    window.low = 1;
+    kept.low = 1;
   }
-  Sampler<T>(sieve, best, tokens, storage).draw_from_row(window);
+  Sampler<Row>(sieve, best, token, storage).draw_from_row(kept);
 }
 
-template <class T>
-WARPKIT_FN void sample(const SampleArguments& a) {
-  __shared__ SampleStorage<T> storage;
+// Draws the token of one row. `view(logits, length, slot's index)` makes the Row.
+template <class Row, class View>
+WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleStorage& storage) {
   const Cluster cluster = Cluster::launched();
-  await_previous_kernel();
-  admit_next_kernel();
-  const u32 row = cluster.index(), index = a.slot_of_row ? a.slot_of_row[row] : row;
+  const u32 index = a.slot_index(row);
   const bool leads = cluster.rank == 0 && threadIdx.x == 0;
   const Span span = a.shape.segment(row);
   if (leads) a.tokens[row] = NO_TOKEN;
   if (index >= a.slot_count) return;
 
   // Rows may share a slot, so one thread takes the position for the whole cluster.
-  Slot& slot = a.slots[index];
-  const u32 top_k = slot.top_k;
-  if (threadIdx.x == 0)
-    storage.slot = {slot.seed, leads ? atomicAdd(&slot.position, 1) : 0, slot.scale, slot.top_p, slot.max_depth};
+  Slot& shared = a.slots[index];
+  const Slot slot = {shared.seed,      leads ? atomicAdd(&shared.position, 1) : 0,
+                     shared.scale,     shared.top_p,
+                     shared.max_depth, shared.top_k};
   if (span.length == 0) return;
 
-  Sieve<T> sieve({static_cast<const T*>(a.logits) + span.begin, u32(span.length), a.order}, cluster, storage.sieve);
-  const u32 k = top_k < span.length ? top_k : 0;
+  // Find the best token, and a bound on the k-th. The slot arrives while the row is read.
+  const auto logits = static_cast<const typename Row::Stored*>(a.logits) + span.begin;
+  Sieve<Row> sieve(view(logits, u32(span.length), index), cluster, storage.sieve);
+  sieve.read();
+  if (threadIdx.x == 0) storage.slot = slot;
+  const u32 k = slot.top_k < span.length ? slot.top_k : 0;
   Window<u64> window = sieve.survey(max(k, 1u));
-  const f32 best = f32(a.order.item<T>(key_of(window.high)));
-  if (!(best > -__int_as_float(0x7f800000))) return cluster.sync();  // A NaN, or nothing but -inf.
+  using Item = typename Row::Item;
+  const f32 best = f32(sieve.row.item_with(key_of(window.high)));
+  if (!(best > minus_infinity())) return cluster.sync();  // A NaN, or nothing but -inf.
+  if (k == 0 || k > sieve.capacity()) return sample_from_row(sieve, window, k, best, a.tokens + row, storage);
 
-  if (k > 0 && k <= sieve.capacity()) {
-    Sampler<T>(sieve, best, a.tokens, storage).draw_from_best(window, k);
-  } else {
-    sample_from_row(sieve, window, k, best, a.tokens, storage);
-  }
+  // Gather the best k. A mask may leave fewer, and the ties at -inf need not be parted.
+  window.low = max(window.low, make_standing(sieve.row.key(Item(minus_infinity())) + 1, 0));
+  const u32 count = sieve.gather_best(window, k);
+  if (cluster.rank == 0)
+    Sampler<Row>(sieve, best, a.tokens + row, storage).draw_from_best(window, count, min(k, count));
+}
+
+template <class T>
+WARPKIT_FN void sample(const SampleArguments& a) {
+  __shared__ SampleStorage storage;
+  await_previous_kernel();
+  admit_next_kernel();
+  const auto view = [](const T* logits, u32 length, u32) { return LogitRow<T>(logits, length); };
+  sample_row<LogitRow<T>>(a, Cluster::launched().index(), view, storage);
 }
 
 WARPKIT_FN void set_slot(const SetSlotArguments& a) { *a.destination = a.slot; }

@@ -8,7 +8,6 @@
 #pragma once
 #include <warpkit/block/extent.cuh>
 #include <warpkit/block/standings.cuh>
-#include <warpkit/core/extreme.cuh>
 #include <warpkit/device/ranked_row.cuh>
 
 namespace warpkit::detail {
@@ -16,26 +15,33 @@ namespace warpkit::detail {
 // Cells for each thread. A block also has room for that many survivors, and as many standings again to work in.
 WARPKIT_MIRROR constexpr u32 CELLS = 4;
 
-template <class T>
+// For keys of type K.
+template <class K>
 struct SieveStorage {
   SelectStorage select;
-  ExtentStorage<Key<T>> extent;
-  Window<Standing<T>> own_window, window;
+  ExtentStorage<K> extent;
+  Window<Standing<K>> own_window, window;
   u32 listed, survivors;
   u32 pooled[16];  // Each block's survivors.
 };
 
-template <class T>
+// Where a window lies. One in the middle of the ranking has far more cells listed than it has items, and is only for
+// logits that hold no NaN.
+enum class Lies { AT_TOP, IN_MIDDLE };
+
+// Row is a RankedRow, or extends one.
+template <class Row>
 class Sieve {
  public:
+  using T = typename Row::Stored;
+  using K = Key<T>;
   using S = Standing<T>;
-  using Row = RankedRow<T>;
   static constexpr u32 WIDTH = Row::WIDTH;
 
   const Row row;
   const Cluster cluster;
 
-  WARPKIT_FN Sieve(Row row, Cluster cluster, SieveStorage<T>& storage) : row(row), cluster(cluster), storage_(storage) {
+  WARPKIT_FN Sieve(Row row, Cluster cluster, SieveStorage<K>& storage) : row(row), cluster(cluster), storage_(storage) {
     storage.select.counts[threadIdx.x] = 0;
     forget();
   }
@@ -51,28 +57,43 @@ class Sieve {
     u32 first = member(threadIdx.x) + (BACKWARD ? (row.vectors - 1) & step : 0);
     if (BACKWARD && first >= row.vectors) first += step;
     for (; first < row.vectors; first += step) {
-      Array<Vector<T>, CELLS> loaded;
+      Array<typename Row::Loaded, CELLS> loaded;
 #pragma unroll
       for (u32 cell = 0, at = first; cell < CELLS; cell++, at += members()) {
-        if (at < row.vectors) loaded[cell] = row.vector(at);
+        if (at < row.vectors) loaded[cell] = row.load(at);
       }
 #pragma unroll
       for (u32 cell = 0, at = first; cell < CELLS; cell++, at += members()) {
-        if (at < row.vectors) f(cell, at, loaded[cell]);
+        if (at < row.vectors) f(cell, at, row.vector(loaded[cell], at));
       }
     }
   }
 
-  // Reads the row. Returns a window that holds its best k items or more, and starts at the best key.
-  WARPKIT_FN Window<S> survey(u32 k) {
+  // Reads the row, and shows `watch` this thread's share of its vectors.
+  template <class Watch>
+  WARPKIT_FN void read(Watch watch) {
 #pragma unroll
     for (u32 cell = 0; cell < CELLS; cell++)
       best_key_[cell] = 0, best_vector_[cell] = member(threadIdx.x) + cell * members();
-    stream<false>([&](u32 cell, u32 index, Vector<T> vector) {
-      const Key<T> key = greatest_key(vector, row.order);
+    stream<false>([&](u32 cell, u32 index, PackedVector<T> vector) {
+      const K key = row.best_key(vector);
       if (key > best_key_[cell]) best_key_[cell] = key, best_vector_[cell] = index;
+      watch(vector);
     });
+    best_edge_ = 0, second_edge_ = 0;
+    stream_edges(one_by_one([&](S standing) {
+      second_edge_ = max(second_edge_, min(key_of(standing), key_of(best_edge_)));
+      best_edge_ = Max{}(best_edge_, standing);
+    }));
+  }
 
+  WARPKIT_FN void read() {
+    read([](PackedVector<T>) {});
+  }
+
+  // After `read`: a window that holds the best k items or more, and starts at the best key. This includes a barrier for
+  // the cluster.
+  WARPKIT_FN Window<S> survey(u32 k) {
     // A large k would need thousands of delegates in every block. But then each block has enough for a fair share of
     // the k, and the loosest of their bounds is nearly as good.
     const bool is_shared_out = cluster.size > 1 && k > 256 && k <= members() / 2 && row.vectors >= members();
@@ -97,32 +118,43 @@ class Sieve {
     __syncthreads();
   }
 
-  // Calls f on the standing of each item in the listed cells and the edges, and on some zeros.
+  // After `read`: calls f on the standings of this thread's share of the edges, and on some zeros.
   template <class F>
-  WARPKIT_FN void each_listed(F f) const {
-    visit([&](const Array<S, WIDTH>& standings) {
-#pragma unroll
-      for (u32 i = 0; i < WIDTH; i++) f(standings[i]);
-      return true;
-    });
+  WARPKIT_FN void each_edge(F f) const {
+    visit_edges(1, one_by_one(f));
   }
 
-  // Raises the window's low end until only k to k + slack items are in it.
-  WARPKIT_FN void tighten(Window<S>& window, u32 k, u32 slack) {
-    window.low = select_bound<S>([&](auto f) { each_listed(f); }, window, k, slack, cluster, storage_.select);
+  // Calls f on the standing of each item in the window, which the listed cells cover, and on some outside it.
+  template <Lies LIES, class F>
+  WARPKIT_FN void each_in(Window<S> window, F f) const {
+    visit<LIES>(window, one_by_one(f));
+  }
+
+  // Drops the keys at either end of a window that no item has.
+  WARPKIT_FN Window<S> trim(Window<S> window) const {
+    K least = ~K(0), greatest = 0;
+    each_in<Lies::IN_MIDDLE>(window, [&](S standing) {
+      if (window.holds(standing)) least = min(least, key_of(standing)), greatest = max(greatest, key_of(standing));
+    });
+    block_extent(least, greatest, storage_.extent);
+    const Window<S> taken = widest({make_standing(least, 1), make_standing(greatest, FIRST_PLACE)});
+    return {max(window.low, taken.low), min(window.high, taken.high)};
   }
 
   // Copies the window's items to the first block's survivors, and returns how many there are. That block must then
   // `sort` them. If they do not fit, returns 0 and is ready to try again.
+  template <Lies LIES>
   WARPKIT_FN u32 gather(Window<S> window) {
-    visit([&](const Array<S, WIDTH>& standings) {
+    visit<LIES>(window, [&](const auto& standings) {
+      constexpr u32 N = sizeof(standings) / sizeof(S);
       u32 hits = 0;
 #pragma unroll
-      for (u32 i = 0; i < WIDTH; i++) hits |= window.holds(standings[i]) << i;
+      for (u32 i = 0; i < N; i++)
+        hits |= (LIES == Lies::AT_TOP ? window.low <= standings[i] : window.holds(standings[i])) << i;
       u32 at = reserve(&storage_.survivors, __popc(hits));
       if (__any_sync(ALL_LANES, at + __popc(hits) > capacity())) return false;
 #pragma unroll
-      for (u32 i = 0; i < WIDTH; i++) {
+      for (u32 i = 0; i < N; i++) {
         if (hits >> i & 1) survivors()[at++] = standings[i];
       }
       return true;
@@ -141,12 +173,16 @@ class Sieve {
     return count;
   }
 
-  // Gathers at least the best k <= capacity() items, from a window that `survey` gave.
+  // Gathers at least the best k items, from a window that `survey` gave, and returns how many. If k is past the
+  // capacity, it gathers none, and leaves exactly those k in the window.
   WARPKIT_FN u32 gather_best(Window<S>& window, u32 k) {
+    const bool fits = k <= capacity();
     list_cells(window.low);
     while (true) {
-      if (const u32 count = gather(window)) return count;
-      tighten(window, k, capacity() - k);
+      if (const u32 count = fits ? gather<Lies::AT_TOP>(window) : 0) return count;
+      const auto each = [&](auto f) { each_in<Lies::AT_TOP>(window, f); };
+      window.low = select_bound<S>(each, window, k, fits ? capacity() - k : 0, cluster, storage_.select);
+      if (!fits) return 0;
     }
   }
 
@@ -162,9 +198,11 @@ class Sieve {
   }
 
  private:
-  SieveStorage<T>& storage_;
-  Array<Key<T>, CELLS> best_key_;
+  SieveStorage<K>& storage_;
+  Array<K, CELLS> best_key_;
   Array<u32, CELLS> best_vector_;  // The first that holds the best key.
+  S best_edge_;                    // Of this thread's share.
+  K second_edge_;
 
   // Its first half holds the list of cells, and then the sort's bins.
   template <class U>
@@ -226,15 +264,14 @@ class Sieve {
   // Picks the best of each group of the voting blocks' cells. A different item stands at or above each. Groups are as
   // large as leaves several delegates for each of the k.
   WARPKIT_FN Delegates elect_delegates(u32 k, Cluster voters) {
-    const u32 me = member(threadIdx.x);
     Array<S, CELLS> best;
 #pragma unroll
     for (u32 cell = 0; cell < CELLS; cell++)
       best[cell] = best_vector_[cell] < row.vectors ? cell_standing(cell, WIDTH - 1) : 0;
-    if (me < row.edges) best[0] = Max{}(best[0], row.standing_at(row.edge_position(me)));
+    best[0] = Max{}(best[0], best_edge_);
 
     const u32 threads = voters.size * blockDim.x;
-    u32 count = min(max(row.vectors, row.edges), CELLS * threads);
+    u32 count = min(max(row.vectors, min(row.edges, threads)), CELLS * threads);
     if (k <= min(count, threads) / 2) {
       count = min(count, threads);
 #pragma unroll
@@ -261,10 +298,10 @@ class Sieve {
     // can be left out.
     const u32 count = elected.count, shift = elected.shift;
     S* delegates = survivors();
-    Key<T> least = ~Key<T>(0), greatest = 0;
+    K least = ~K(0), greatest = 0;
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < count; first += 2 * blockDim.x) {
-      Key<T> high = 0, low = ~Key<T>(0);
+      K high = 0, low = ~K(0);
       Array<S, 2> pair = {};
 #pragma unroll
       for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
@@ -303,27 +340,82 @@ class Sieve {
     return storage_.window;
   }
 
-  // Calls f, a warp at a time, on the standings of the listed cells' vectors and of the edges, until it returns false.
+  // A visitor takes an array of standings, a whole warp at a time, and returns whether to go on. This makes one.
   template <class F>
-  WARPKIT_FN void visit(F f) const {
-    const u32 listed = storage_.listed;
-    const u32 vectors = listed * ((row.vectors + cells() - 1) >> bit_width(cells() - 1));
-    const u32 jobs = vectors + (cluster.rank == 0 ? row.edges : 0);
-    for (u32 job = threadIdx.x; job - lane_index() < jobs; job += blockDim.x) {
-      Array<S, WIDTH> standings = {};
-      if (job < vectors) {
-        const u32 index = job / listed * cells() + workspace<u32>()[job % listed];
-        if (index < row.vectors) {
-          const Vector<T> vector = row.vector(index);
+  WARPKIT_FN static auto one_by_one(F f) {
+    return [f](const auto& standings) {
 #pragma unroll
-          for (u32 i = 0; i < WIDTH; i++)
-            standings[i] = row.standing(row.order.key(vector[i]), row.vector_start(index) + i);
-        }
-      } else if (job < jobs) {
-        standings[0] = row.standing_at(row.edge_position(job - vectors));
-      }
-      if (!f(standings)) return;
+      for (u32 i = 0; i < sizeof(standings) / sizeof(S); i++) f(standings[i]);
+      return true;
+    };
+  }
+
+  template <class Visitor>
+  WARPKIT_FN void stream_edges(Visitor f) const {
+#pragma unroll 1
+    for (u32 at = member(threadIdx.x); at - lane_index() < row.edges; at += Row::EDGES_AT_ONCE * members()) {
+      if (!f(row.edge_standings(at, members())) || Row::EDGES_AT_ONCE == 1) return;
     }
+  }
+
+  // They are read again only if more than a thread's best may reach the bound.
+  template <class Visitor>
+  WARPKIT_FN void visit_edges(S bound, Visitor f) const {
+    if (Row::EDGES_AT_ONCE > 1 && __any_sync(ALL_LANES, key_of(bound) <= second_edge_)) return stream_edges(f);
+    if (__any_sync(ALL_LANES, bound <= best_edge_)) f(Array<S, 1>{best_edge_});
+  }
+
+  // The round of `stream` that reads a position, or else the nearest.
+  WARPKIT_FN u32 round_of(u32 position) const {
+    return min((max(position, row.head) - row.head) / WIDTH, row.vectors) >> bit_width(cells() - 1);
+  }
+
+  // Comparing logits takes far less than making their standings.
+  WARPKIT_FN bool may_hold(Window<S> window, PackedVector<T> vector) const {
+    const f32 low = f32(row.item_with(key_of(window.low))), high = f32(row.item_with(key_of(window.high)));
+    bool holds = false;
+#pragma unroll
+    for (u32 i = 0; i < WIDTH; i++) holds |= !(vector.number(i) < low) && vector.number(i) <= high;
+    return holds;
+  }
+
+  // Shows a visitor each standing in the window once, and some others.
+  template <Lies LIES, class Visitor>
+  WARPKIT_FN void visit(Window<S> window, Visitor f) const {
+    constexpr u32 IN_FLIGHT = LIES == Lies::AT_TOP ? 1 : 4;
+
+    // Each listed cell has a vector in each round. A window of ties covers only some rounds.
+    u32 first_round = 0, rounds = (row.vectors + cells() - 1) >> bit_width(cells() - 1);
+    if (LIES == Lies::IN_MIDDLE && key_of(window.low) == key_of(window.high)) {
+      first_round = round_of(row.position_of(window.high));
+      rounds = round_of(row.position_of(window.low)) + 1 - first_round;
+    }
+
+    const u32 listed = storage_.listed, jobs = listed * rounds;
+    for (u32 job = threadIdx.x; job - lane_index() < jobs;) {
+      // Start a few loads.
+      Array<u32, IN_FLIGHT> index;
+      Array<typename Row::Loaded, IN_FLIGHT> loaded;
+#pragma unroll
+      for (u32 i = 0, at = job; i < IN_FLIGHT; i++, at += blockDim.x) {
+        index[i] = at < jobs ? (first_round + at / listed) * cells() + workspace<u32>()[at % listed] : row.vectors;
+        loaded[i] = index[i] < row.vectors ? row.load(index[i]) : typename Row::Loaded{};
+      }
+
+      // Take them from the front, so that f is compiled once and they stay in registers.
+#pragma unroll 1
+      for (u32 left = IN_FLIGHT; left > 0 && job - lane_index() < jobs; left--, job += blockDim.x) {
+        const u32 front = index[0];
+        const PackedVector<T> vector = front < row.vectors ? row.vector(loaded[0], front) : PackedVector<T>{};
+#pragma unroll
+        for (u32 i = 1; i < IN_FLIGHT; i++) index[i - 1] = index[i], loaded[i - 1] = loaded[i];
+        if constexpr (LIES == Lies::IN_MIDDLE) {
+          if (!__any_sync(ALL_LANES, may_hold(window, vector))) continue;
+        }
+        if (!f(front < row.vectors ? row.standings(vector, front) : Array<S, WIDTH>{})) return;
+      }
+    }
+    visit_edges(window.low, f);
   }
 };
 

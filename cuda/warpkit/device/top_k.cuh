@@ -100,7 +100,7 @@ WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) 
 
 // Writes the items that reach `bound`, in the row's order. Each warp has a stretch of the row.
 template <class T>
-WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const Sieve<T>& sieve, Standing<T> bound,
+WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const Sieve<RankedRow<T>>& sieve, Standing<T> bound,
                                  SelectStorage& storage) {
   const auto& row = sieve.row;
   const u32 warps = blockDim.x / WARP_SIZE, stretch = div_ceil(row.length, sieve.cluster.size * blockDim.x) * WARP_SIZE;
@@ -124,7 +124,7 @@ WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const Sieve<T>& sieve,
 // A cluster to a task. The best come out sorted if they fit the sieve, and otherwise in the row's order.
 template <class T>
 WARPKIT_FN void top_k(const TopKArguments& a) {
-  __shared__ SieveStorage<T> storage;
+  __shared__ SieveStorage<Key<T>> storage;
   const Cluster cluster = Cluster::launched();
   await_previous_kernel();
   admit_next_kernel();
@@ -133,18 +133,13 @@ WARPKIT_FN void top_k(const TopKArguments& a) {
   const u32 k = busy ? min(a.k, task.length) : 0;
 
   if (k > 0) {
-    Sieve<T> sieve({task.items, task.length, a.order}, cluster, storage);
+    Sieve<RankedRow<T>> sieve({task.items, task.length, {a.order}}, cluster, storage);
+    sieve.read();
     auto window = sieve.survey(k);
     if (a.ahead && threadIdx.x == 0 && cluster.index() + a.ahead < a.shape.count)
       prefetch_to_l2(task.items + a.ahead * a.shape.stride, task.length);
-    const bool fits = k <= sieve.capacity();
-    sieve.list_cells(window.low);
-    u32 count = 0;
-    while (!(fits && (count = sieve.gather(window)))) {
-      sieve.tighten(window, k, fits ? sieve.capacity() - k : 0);
-      if (!fits) break;
-    }
-    if (!fits) {
+    const u32 count = sieve.gather_best(window, k);
+    if (count == 0) {
       put_in_row_order(task, sieve, window.low, storage.select);
     } else if (cluster.rank == 0) {
       sieve.sort(window, count, k);
@@ -176,7 +171,7 @@ WARPKIT_FN void top_k_short(const TopKArguments& a) {
   const u64 index = u64(blockIdx.x) * (blockDim.x / WARP_SIZE) + warp_index();
   if (index >= a.shape.count) return;
   const auto task = segment_task<T>(a, index, {index * a.shape.stride, a.shape.longest});
-  const RankedRow<T> row(task.items, task.length, a.order);
+  const RankedRow<T> row(task.items, task.length, {a.order});
   const auto best = row.length <= 64    ? best_of_short_row<2>(row, a.k)
                     : row.length <= 256 ? best_of_short_row<8>(row, a.k)
                                         : best_of_short_row<TOP_K_WARP_ROW / WARP_SIZE>(row, a.k);

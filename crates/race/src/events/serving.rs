@@ -10,29 +10,49 @@ use crate::results::Target;
 
 const TOP: usize = 20;
 
+/// What the options have to work on.
+#[derive(Clone, Copy)]
+struct Load {
+    label: &'static str,
+    /// Distinct tokens in the prompt, evenly spread.
+    prompt: usize,
+    /// The mask's first word, and all its others.
+    mask: (i32, i32),
+}
+
+const USUAL: Load = Load { label: "normal", prompt: 1000, mask: (0x7777_7777, 0x7777_7777) };
+const HARD: [Load; 3] = [
+    Load { label: "narrow_mask", mask: (0b111, 0), ..USUAL },
+    Load { label: "long_history", prompt: VOCABULARY / 8, ..USUAL },
+    Load { label: "full_history", prompt: VOCABULARY, ..USUAL },
+];
+
 pub fn run(race: &Race) -> Result<()> {
     for (count, reports) in BATCHES.into_iter().flat_map(|count| [(count, false), (count, true)]) {
-        sample::<f32>(race, count, reports)?;
-        sample::<bf16>(race, count, reports)?;
+        sample::<f32>(race, count, USUAL, reports)?;
+        sample::<bf16>(race, count, USUAL, reports)?;
+    }
+    for (load, count) in HARD.into_iter().flat_map(|load| [(load, 1), (load, 256)]) {
+        sample::<f32>(race, count, load, false)?;
     }
     route(race, "softmax", Routing::softmax(8).renormalized())?;
     route(race, "grouped", Routing::sigmoid(8).groups(8, 4).group_by_best_two().renormalized())
 }
 
-/// With a mask, a bias and every penalty on a prompt of 1,000 tokens, and with log-probabilities if it `reports`.
-fn sample<T: Float>(race: &Race, count: usize, reports: bool) -> Result<()> {
-    let name = |algorithm| format!("{algorithm}/normal/{}/{count}x{VOCABULARY}/k50", name_of::<T>());
-    let (label, target) =
-        (if reports { "sample_all_options" } else { "sample_adjusted" }, Target::Within(2.0, name("sample")));
-    race.heat(name(label), target, (count * VOCABULARY * size_of::<T>(), 0), |heat| {
+/// With a mask, a bias and every penalty, and with log-probabilities if it `reports`.
+fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Result<()> {
+    let name = |algorithm, label| format!("{algorithm}/{label}/{}/{count}x{VOCABULARY}/k50", name_of::<T>());
+    let algorithm = if reports { "sample_all_options" } else { "sample_adjusted" };
+    let target = if load.label == USUAL.label { Target::Within(2.0, name("sample", "normal")) } else { Target::None };
+    race.heat(name(algorithm, load.label), target, (count * VOCABULARY * size_of::<T>(), 0), |heat| {
         let (gpu, logits) = (heat.gpu, heat.input::<T>(Values::Normal, count, VOCABULARY)?);
         let request = Sampling::seeded(0).temperature(0.8).top_k(50).top_p(0.9);
         let request = request.repetition_penalty(1.1).frequency_penalty(0.2).presence_penalty(0.2);
-        let prompt = Vec::from_iter((0..1000).map(|token| token * 151));
+        let prompt = Vec::from_iter((0..load.prompt).map(|index| (index * (VOCABULARY / load.prompt)) as u32));
         let history = History::of_prompt(&prompt).bias(&[(7, 2.0)]);
         let mut slots = gpu.slots_with_history(&vec![request; count], VOCABULARY)?;
         (0..count).try_for_each(|slot| gpu.set_history(&mut slots, slot, &history))?;
-        let allowed = vec![0x7777_7777; VOCABULARY / 32];
+        let allowed = [vec![load.mask.0], vec![load.mask.1; VOCABULARY / 32 - 1]].concat();
         let (mask, mut tokens, mut chosen) =
             (gpu.upload(&allowed.repeat(count))?, gpu.zeros(count)?, gpu.zeros(count)?);
         let (mut top, mut top_tokens) = (gpu.zeros(count * TOP)?, gpu.zeros(count * TOP)?);

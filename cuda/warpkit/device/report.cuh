@@ -1,0 +1,66 @@
+// Log-probabilities under the raw logits. One read of a row finds both its likeliest tokens and its sum of
+// exponentials.
+#pragma once
+#include <warpkit/device/sieve.cuh>
+#include <warpkit/device/softmax.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR struct ReportArguments {
+  ExpSum* normalizers;  // One for each row; or null, if there is nothing to report.
+  f32* log_probs;       // Of the drawn tokens; or null.
+  f32* top_log_probs;
+  u32* top_tokens;  // Are there already, if the sieve cannot hold so many.
+  u32 top_count;
+};
+
+struct ReportStorage {
+  ExpSum of_warps[WARP_SIZE], of_row;
+};
+
+// NaN if the row has a NaN or +inf.
+WARPKIT_FN f32 log_probability(f32 logit, ExpSum sum) {
+  return logit - sum.peak - (sum.scaled <= SumOfExps<f32>::LARGEST ? logf(sum.scaled) : from_bits<f32>(~0u));
+}
+
+// A cluster writes the normalizer and the top tokens of row `index`, which is not empty.
+template <class T>
+WARPKIT_FN void report_row(const ReportArguments& a, u64 index, Sieve<LogitRow<T>> sieve, ReportStorage& storage) {
+  const FoldArguments unused = {};
+  const SumOfExps<T> fold{unused};
+  const LogitRow<T>& row = sieve.row;
+  const Cluster cluster = sieve.cluster;
+
+  // Read the row, and sum each warp's part of it.
+  ExpSum sum = fold.identity();
+  sieve.read([&](PackedVector<T> logits) { sum = fold.absorb(sum, logits.unpack(), 0); });
+  if (cluster.rank == 0 && threadIdx.x < row.edges)
+    sum = fold(sum, fold.lift(row.item(row.edge_position(threadIdx.x)), 0));
+  sum = fold.across_lanes(sum, WARP_SIZE);
+  if (lane_index() == 0) storage.of_warps[warp_index()] = sum;
+
+  // The sieve's barriers also serve to add up those sums.
+  const bool ranks = a.top_count <= sieve.capacity();
+  const u32 k = ranks ? max(a.top_count, 1u) : 1;
+  Window<u64> window = sieve.survey(k);
+  if (cluster.rank == 0 && warp_index() == 0) {
+    sum = fold.identity();
+    for (u32 block = 0; block < cluster.size && lane_index() < blockDim.x / WARP_SIZE; block++)
+      sum = fold(sum, *cluster.peer(storage.of_warps + lane_index(), block));
+    sum = fold.across_lanes(sum, WARP_SIZE);
+    if (lane_index() == 0) storage.of_row = a.normalizers[index] = sum;
+  }
+  const u32 count = sieve.gather_best(window, k);
+  if (cluster.rank > 0) return;
+
+  // Write the top tokens.
+  sieve.sort(window, count, k);
+  for (u32 rank = threadIdx.x; rank < a.top_count; rank += blockDim.x) {
+    const u64 at = index * a.top_count + rank;
+    if (ranks) a.top_tokens[at] = row.position_of(sieve.survivors()[rank]);
+    const T logit = ranks ? row.item_of(sieve.survivors()[rank]) : row.item(a.top_tokens[at]);
+    a.top_log_probs[at] = log_probability(f32(logit), storage.of_row);
+  }
+}
+
+}  // namespace warpkit::detail
