@@ -26,3 +26,4 @@ mod shards;
 mod softmax;
 mod sort;
 mod top_k;
+mod transformers;
