@@ -85,12 +85,13 @@ struct EdgeBins {
 template <u32 BATCH, class T, class Visit>
 WARPKIT_FN void for_each_item(const T* items, u32 length, Visit visit) {
   constexpr u32 N = VECTOR_ITEMS<T>;
+  using Loaded = Words<T, VECTOR_ITEMS<T>>;  // With N here, nvcc 12 crashes.
   const u32 thread = blockIdx.x * blockDim.x + threadIdx.x, threads = gridDim.x * blockDim.x;
   const u32 head = min(items_until_aligned(items), length), vectors = (length - head) / N;
-  const auto* const aligned = reinterpret_cast<const Words<T, N>*>(items + head);
+  const auto* const aligned = reinterpret_cast<const Loaded*>(items + head);
 #pragma unroll 1
   for (u64 first = thread; first < vectors; first += BATCH * threads) {
-    Words<T, N> batch[BATCH] = {};
+    Loaded batch[BATCH] = {};
 #pragma unroll
     for (u32 i = 0; i < BATCH; i++) {
       if (first + i * threads < vectors) batch[i] = aligned[first + i * threads];
