@@ -36,6 +36,9 @@ struct Entry<'a> {
     arch: usize,
     flags: usize,
     payload: &'a [u8],
+    /// These two are set only if the payload is compressed.
+    packed_len: usize,
+    unpacked_len: usize,
 }
 
 /// Takes the first entry off a fatbin's list.
@@ -45,24 +48,36 @@ fn next_entry<'a>(entries: &mut &'a [u8]) -> Option<Entry<'a>> {
         |at: usize, len| Some(bytes.get(at..at + len)?.iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte)));
     let (payload, rest) = bytes.get(field(4, 4)?.max(1)..)?.split_at_checked(field(8, 8)?)?;
     *entries = rest;
-    Some(Entry { kind: field(0, 2)?, arch: field(28, 4)?, flags: field(40, 4)?, payload })
+    Some(Entry {
+        kind: field(0, 2)?,
+        arch: field(28, 4)?,
+        flags: field(40, 4)?,
+        payload,
+        packed_len: field(16, 4)?,
+        unpacked_len: field(56, 4)?,
+    })
 }
 
 fn unpack(mut entries: &[u8], arch: u32) -> Result<Option<String>, Fault> {
     let usable =
         std::iter::from_fn(|| next_entry(&mut entries)).filter(|it| it.kind == PTX_ENTRY && it.arch <= arch as usize);
-    let Some(Entry { flags, payload, .. }) = usable.max_by_key(|entry| entry.arch) else { return Ok(None) };
+    let Some(Entry { flags, payload, packed_len, unpacked_len, .. }) = usable.max_by_key(|entry| entry.arch) else {
+        return Ok(None);
+    };
     let mut text = Vec::new();
     if flags & LZ4_FLAG != 0 {
-        return Err(Fault::unsupported(
-            "the fatbin is compressed with LZ4; build it with --compress-mode=size or none",
-        ));
+        // Older toolkits use LZ4, whose decoder must not be given the payload's padding.
+        text = lz4_flex::decompress(payload.get(..packed_len).unwrap_or(payload), unpacked_len).map_err(corrupt)?;
     } else if flags & ZSTD_FLAG != 0 {
         let decoder = ruzstd::decoding::StreamingDecoder::new(payload).map_err(std::io::Error::other);
         let unpacked = decoder.and_then(|mut decoder| decoder.read_to_end(&mut text));
-        unpacked.map_err(|error| Fault::unsupported(format!("the fatbin is corrupt: {error}")))?;
+        unpacked.map_err(corrupt)?;
     } else {
         text.extend(payload);
     }
     Ok(Some(String::from_utf8_lossy(&text).trim_end_matches('\0').to_string()))
+}
+
+fn corrupt(cause: impl std::fmt::Display) -> Fault {
+    Fault::unsupported(format!("the fatbin is corrupt: {cause}"))
 }
