@@ -9,6 +9,10 @@ namespace detail {
 template <class Op>
 constexpr bool is_idempotent = is_same<Op, Min> || is_same<Op, Max> || is_same<Op, And> || is_same<Op, Or>;
 
+// The ptxas of CUDA 12.4 may put the high half of a 64-bit maximum in the wrong register. That of 12.8 is known to
+// work.
+constexpr bool CAN_REDUCE_IN_HALVES = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208;
+
 // Replaces `value` with the whole warp's result, if the card has an instruction for that.
 template <class Op, class T>
 WARPKIT_FN bool reduce_in_hardware(T& value) {
@@ -21,7 +25,7 @@ WARPKIT_FN bool reduce_in_hardware(T& value) {
     if constexpr (is_same<Op, Or>) value = __reduce_or_sync(ALL_LANES, value);
     if constexpr (is_same<Op, Xor>) value = __reduce_xor_sync(ALL_LANES, value);
     return is_idempotent<Op> || is_same<Op, Sum> || is_same<Op, Xor>;
-  } else if constexpr (is_same<T, u64> && is_same<Op, Max>) {
+  } else if constexpr (is_same<T, u64> && is_same<Op, Max> && CAN_REDUCE_IN_HALVES) {
     const u32 high = __reduce_max_sync(ALL_LANES, u32(value >> 32));
     value = u64(high) << 32 | __reduce_max_sync(ALL_LANES, value >> 32 == high ? u32(value) : 0);
     return true;
