@@ -1,9 +1,10 @@
 //! Formatters and linters.
 
+use std::env;
 use std::process::Command;
 
 use crate::Result;
-use crate::process::{Run, root};
+use crate::process::{Run, project_files, root};
 use crate::toolchain::{cargo, python_tool};
 
 const CLANG_FORMAT: &str = "clang-format==21.1.8";
@@ -16,6 +17,7 @@ const PYTHON_FILES: &[&str] = &["*.py"];
 /// Runs the quick checks first.
 pub fn check() -> Result {
     cargo()?.args(["fmt", "--all", "--check"]).run()?;
+    in_candle()?.args(["fmt", "--check"]).run()?;
     run_on(CUDA_FILES, CLANG_FORMAT, &["--dry-run", "--Werror"])?;
     run_on(PYTHON_FILES, RUFF, &["format", "--check", "--no-cache"])?;
     run_on(PYTHON_FILES, RUFF, &["check", "--no-cache"])?;
@@ -24,16 +26,36 @@ pub fn check() -> Result {
     cargo()?.args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]).run()
 }
 
+/// Checks `crates/candle`, with its tests, examples and documentation, and with no CUDA at all.
+pub fn check_candle() -> Result {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([root().join("crates/xtask/stand-in")].into_iter().chain(env::split_paths(&path)))?;
+    for arguments in [["clippy", "--locked", "--all-targets", "--", "-Dwarnings"].as_slice(), &["doc", "--no-deps"]] {
+        let mut cargo = in_candle()?;
+        cargo.env("NVCC", "none").env("PATH", &path).env("CUDA_COMPUTE_CAP", "90").env("CUDARC_CUDA_VERSION", "13000");
+        // No real build may find the stand-in's empty kernels.
+        cargo.env("CARGO_TARGET_DIR", root().join("target/candle-lint"));
+        cargo.env("RUSTDOCFLAGS", "-Dwarnings").args(arguments).run()?;
+    }
+    Ok(())
+}
+
+/// Cargo in `crates/candle`, which is a workspace of its own.
+fn in_candle() -> Result<Command> {
+    let mut cargo = cargo()?;
+    cargo.current_dir(root().join("crates/candle"));
+    Ok(cargo)
+}
+
 pub fn format() -> Result {
     cargo()?.args(["fmt", "--all"]).run()?;
+    in_candle()?.arg("fmt").run()?;
     run_on(CUDA_FILES, CLANG_FORMAT, &["-i"])?;
     run_on(PYTHON_FILES, RUFF, &["format", "--no-cache"])
 }
 
 /// Runs a tool on the project's files that match `patterns`, if there are any.
 fn run_on(patterns: &[&str], tool: &str, arguments: &[&str]) -> Result {
-    let mut git = Command::new("git");
-    git.current_dir(root()).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]).args(patterns);
-    let files: Vec<_> = git.read()?.split('\0').map(|file| root().join(file)).filter(|path| path.is_file()).collect();
+    let files = project_files(patterns)?;
     if files.is_empty() { Ok(()) } else { python_tool(tool)?.current_dir(root()).args(arguments).args(files).run() }
 }

@@ -4,6 +4,7 @@ mod lint;
 mod pack;
 mod peers;
 mod process;
+mod release;
 mod toolchain;
 
 use std::env;
@@ -22,7 +23,9 @@ usage: cargo xtask TASK
   run ARGS       run the warpkit command-line tool
   test [ARGS]    run every test, on a GPU if there is one and on the simulator otherwise
   test-targets   run the kernel tests on the simulator as the six SM targets other than sm_90
+  test-release   use the packages and a git URL from a fresh project, with CUDA 13, with CUDA 12 and without nvcc
   lint           check the formatting and the lints of Rust, CUDA and Python
+  lint-candle    check the lints of crates/candle, which is outside the workspace
   format         format Rust, CUDA and Python
   pack           put the tests, the tool and the benches in target/pack, for a GPU machine without Rust
   pack examples  put the examples there instead
@@ -58,7 +61,9 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("run", _) => cargo()?.args(["run", "-q", "-p", "warpkit-cli", "--bin", "warpkit", "--"]).args(arguments).run(),
         ("test", _) => cargo()?.args(["test", "--workspace"]).args(arguments).run(),
         ("test-targets", []) => test_targets(),
+        ("test-release", []) => release::check(),
         ("lint", []) => lint::check(),
+        ("lint-candle", []) => lint::check_candle(),
         ("format", []) => lint::format(),
         ("pack", []) => pack::pack(false),
         ("pack", [what]) if what == "examples" => pack::pack(true),

@@ -1,6 +1,6 @@
 //! Running other programs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{fmt, io};
 
@@ -9,6 +9,13 @@ use crate::Result;
 /// The top folder of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
+}
+
+/// The files that git tracks or would track: those that match one of `patterns`, or all if there are none.
+pub fn project_files(patterns: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut git = Command::new("git");
+    git.current_dir(root()).args(["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]).args(patterns);
+    Ok(git.read()?.split('\0').map(|file| root().join(file)).filter(|path| path.is_file()).collect())
 }
 
 /// A program ended with this exit code.

@@ -10,6 +10,9 @@ use crate::process::{Run, root};
 /// NVIDIA's own wheels. A 13.0 driver refuses the PTX of a newer nvcc.
 pub const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
 
+/// The older toolchain that a release is checked with.
+pub const CUDA_12: &str = "12.4";
+
 /// Cargo, set up to build and run the kernels.
 pub fn cargo() -> Result<Command> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
@@ -55,6 +58,26 @@ fn nvcc() -> Result<PathBuf> {
         Some(nvcc) => Ok(nvcc),
         None => Ok(install(CUDA)?.join("nvidia/cu13/bin").join(name)),
     }
+}
+
+/// The home of [`CUDA_12`], or `None` without micromamba. It comes from conda-forge, as CUDA 12's wheels lack nvcc.
+pub fn cuda_12() -> Result<Option<PathBuf>> {
+    let home = root().join(format!(".toolchain/conda-cuda-{CUDA_12}"));
+    // An environment cannot be renamed once it is whole, so a file says that it is.
+    let whole = home.join("installed");
+    if !whole.exists() {
+        if !Command::new("micromamba").arg("--version").works() {
+            return Ok(None);
+        }
+        eprintln!("installing CUDA {CUDA_12} into {}", home.display());
+        let _ = fs::remove_dir_all(&home);
+        let parts = ["nvcc-impl", "cudart-dev", "driver-dev", "nvrtc-dev"].map(|part| format!("cuda-{part}={CUDA_12}"));
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(&home);
+        micromamba.args(parts).stdout(io::stderr()).run()?;
+        fs::write(whole, "")?;
+    }
+    Ok(Some(home))
 }
 
 /// The program of a package from PyPI, such as `ruff==0.17.8`.
