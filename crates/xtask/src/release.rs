@@ -14,6 +14,8 @@ const PUBLISHED: [&str; 3] = ["warpkit", "warpkit-sim", "warpkit-cli"];
 const BEST_TOKENS: &str = "1829\n1643\n779\n6891\n";
 
 pub fn check() -> Result {
+    // `cargo install --git` would take an earlier run's build of another commit for fresh.
+    on_published("clean")?.run()?;
     let scratch = Scratch::new()?;
     let registry = package(&scratch.0)?;
     let url = commit_to_a_new_repository()?;
@@ -73,14 +75,18 @@ fn cargo(command: &str) -> Result<Command> {
     Ok(cargo)
 }
 
+fn on_published(command: &str) -> Result<Command> {
+    let mut cargo = cargo(command)?;
+    cargo.current_dir(root()).args(PUBLISHED.into_iter().flat_map(|name| ["-p", name]));
+    Ok(cargo)
+}
+
 /// Unpacks what `cargo publish` would upload into `folder`, and returns the table that puts it in the registry's place.
 fn package(folder: &Path) -> Result<String> {
-    let names = PUBLISHED.into_iter().flat_map(|name| ["-p", name]);
-    cargo("package")?.current_dir(root()).args(["--no-verify", "--allow-dirty"]).args(names).run()?;
+    on_published("package")?.args(["--no-verify", "--allow-dirty"]).run()?;
     for name in PUBLISHED {
-        // A package's files all have one old date, which would make an earlier build of them look fresh.
         let archive = kept(&format!("target/package/{name}-{VERSION}.crate"));
-        Command::new("tar").arg("-xmf").arg(archive).arg("-C").arg(folder).run()?;
+        Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(folder).run()?;
     }
     let patch = |name| format!("{name} = {{ path = {:?} }}\n", unpacked(folder, name));
     Ok(format!("[patch.crates-io]\n{}{}", patch("warpkit"), patch("warpkit-sim")))
