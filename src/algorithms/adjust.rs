@@ -2,7 +2,6 @@
 
 use super::history::Histories;
 use super::sample::plan;
-use super::softmax::EXP_SUM_BYTES;
 use super::top_k::select;
 use crate::call::Call;
 use crate::data::{Read, Write};
@@ -24,11 +23,11 @@ pub(super) struct Extras<'a> {
 
 impl<'a> Extras<'a> {
     pub fn is_empty(&self) -> bool {
-        self.histories.is_none() && self.mask.is_none() && !self.reports()
+        self.histories.is_none() && self.mask.is_none() && self.log_probs.is_none() && self.top.is_none()
     }
 
     fn reports(&self) -> bool {
-        self.log_probs.is_some() || self.top.is_some()
+        self.log_probs.is_some() || self.top.as_ref().is_some_and(|top| top.0 > 0)
     }
 
     pub fn check(&self, cut: Cut, rows: usize, columns: usize) -> Result<()> {
@@ -63,8 +62,7 @@ impl<'a> Extras<'a> {
     {
         let (shape, reports) = (plain.shape, self.reports());
         let kernel = call.kernel(&ADJUST, format_args!("sample_with_options_{}", item.name))?;
-        let size = Size::of(&shape, item.bytes);
-        let launch = plan(call, &kernel, Size { rows: size.rows << u32::from(reports), ..size })?;
+        let launch = plan(call, &kernel, Size::of(&shape, item.bytes), 1 + u32::from(reports))?;
 
         let mut arguments = AdjustArguments {
             plain,
@@ -74,9 +72,9 @@ impl<'a> Extras<'a> {
             ..Default::default()
         };
         let report = &mut arguments.report;
-        if reports {
-            report.normalizers = call.scratch(shape.count as usize * EXP_SUM_BYTES)?;
-            report.log_probs = self.log_probs.map_or(Ok(0), |log_probs| call.write(log_probs))?;
+        if let Some(log_probs) = self.log_probs {
+            report.log_probs = call.write(log_probs)?;
+            report.meetings = call.state("sample's meetings", shape.count as usize * size_of::<u64>())?;
         }
         if let Some((count, log_probs, tokens)) = self.top {
             (report.top_log_probs, report.top_tokens) = (call.write(log_probs)?, call.write(tokens)?);
@@ -91,7 +89,7 @@ impl<'a> Extras<'a> {
                 unsafe { select(call, item, count.into(), buffers)? };
             }
         }
-        // SAFETY: the caller vouches for its buffers, and the scratch has a part for each row.
+        // SAFETY: the caller vouches for its buffers, and the state has a meeting for each row.
         unsafe { call.launch(&kernel, launch, &arguments) }
     }
 }

@@ -74,15 +74,16 @@ fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, 
         return unsafe { batch.extras.sample(&mut call, item, arguments) };
     }
     let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
-    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes))?;
+    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes), 1)?;
     // SAFETY: the lengths are checked above, and the kernel checks the map against the number of slots.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }
 
-/// A cluster for each of the rows.
-pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size) -> Result<Launch> {
+/// So many `clusters` for each row. They share the threads that one would have.
+pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size, clusters: u32) -> Result<Launch> {
     let sieve = Sieve { kernel, device: call.device(), size, least_threads: 512 };
     let (threads, cluster) = sieve.default_shape()?;
     let policy = call.policy(size, SamplePolicy { threads, cluster });
-    Sieve { least_threads: WEIGHT_BINS, ..sieve }.launch(policy.threads, policy.cluster)
+    let size = Size { rows: size.rows * u64::from(clusters), ..size };
+    Sieve { size, least_threads: WEIGHT_BINS, ..sieve }.launch(policy.threads / clusters, policy.cluster)
 }

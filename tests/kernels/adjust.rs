@@ -155,6 +155,10 @@ kernel_tests! {
         assert_close(gpu.download(&log_probs).unwrap()[1], reference::log_softmax(&row)[1]);
         assert_eq!(draw(slots.in_order().top_log_probs(1, &mut log_probs, &mut tokens)), [1, 1]);
         assert_eq!(gpu.download(&tokens).unwrap(), [1, 1]);
+        let (nothing, mut slot) = (gpu.zeros::<f32>(0).unwrap(), gpu.slots(&[Sampling::greedy()]).unwrap());
+        let mut log_prob = gpu.zeros(1).unwrap();
+        gpu.sample(&nothing, slot.in_order().log_probs(&mut log_prob)).unwrap();
+        assert_close(gpu.download(&log_prob).unwrap()[0], f64::NAN);
 
         let once = Sampling::greedy().presence_penalty(9.0);
         let mut slots = gpu.slots_with_history(&[once; 2], 3).unwrap();

@@ -16,22 +16,29 @@ WARPKIT_MIRROR struct AdjustArguments {
   HistoryTables histories;
   ReportArguments report;
   const u32* mask;
-  u32* finished;  // Counts clusters, and starts and ends as zero.
+  u32* finished;  // Counts rows, and starts and ends as zero.
 };
 
-// What has to wait for other clusters: rows that share a slot must all have read its history before it grows, and a
-// token's log-probability needs both of its row's clusters.
+// In the first block of a row's cluster, once its token is drawn.
 template <class T>
-WARPKIT_FN void conclude(const AdjustArguments& a) {
-  const Shape& shape = a.plain.shape;
-  for (u32 row = threadIdx.x; row - threadIdx.x < shape.count; row += blockDim.x) {
-    const u32 token = row < shape.count ? a.plain.tokens[row] : NO_TOKEN;
-    const u32 slot = row < shape.count ? a.plain.slot_index(row) : 0;
-    const bool has_token = token != NO_TOKEN, reports = a.report.log_probs && row < shape.count;
-    const T logit = reports && has_token ? static_cast<const T*>(a.plain.logits)[row * shape.stride + token] : T{};
-    const ExpSum normalizer = reports && has_token ? a.report.normalizers[row] : ExpSum{};
-    if (a.histories.marks) a.histories.add_to_output(has_token, slot, token);
-    if (reports) a.report.log_probs[row] = has_token ? log_probability(f32(logit), normalizer) : from_bits<f32>(~0u);
+WARPKIT_FN void conclude(const AdjustArguments& a, u32 row) {
+  const SampleArguments& plain = a.plain;
+  __syncthreads();
+  const u32 token = plain.tokens[row];
+
+  // Hand over the token's raw logit, from a warp that has nothing else to wait for.
+  if (a.report.log_probs && threadIdx.x == blockDim.x - 1) {
+    const T* logits = static_cast<const T*>(plain.logits) + row * plain.shape.stride;
+    meet(a.report, row, {token == NO_TOKEN ? from_bits<f32>(~0u) : f32(logits[token]), 1}, true);
+  }
+
+  // Add it to its history. Mapped rows may share one and must all see it as it was, so the last of them adds for all.
+  if (!a.histories.marks) return;
+  if (!plain.slot_of_row) return a.histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
+  if (!is_last_block(a.finished, plain.shape.count)) return;
+  for (u32 other = threadIdx.x; other - threadIdx.x < plain.shape.count; other += blockDim.x) {
+    const u32 at = min(other, u32(plain.shape.count) - 1), drawn = plain.tokens[at];
+    a.histories.add_to_output(at == other && drawn != NO_TOKEN, plain.slot_of_row[at], drawn);
   }
 }
 
@@ -41,23 +48,22 @@ WARPKIT_FN void sample_with_options(const AdjustArguments& a) {
   __shared__ ReportStorage report_storage;
   const Cluster cluster = Cluster::launched();
   const Shape& shape = a.plain.shape;
-  const u32 reports = a.report.normalizers != nullptr, row = cluster.index() >> reports, columns = shape.longest;
+  const u32 reports = a.report.is_wanted(), row = cluster.index() >> reports;
   await_previous_kernel();
   admit_next_kernel();
 
   if ((cluster.index() & reports) == 0) {
-    const u32* mask = a.mask ? a.mask + u64(row) * div_ceil(columns, 32u) : nullptr;
     const auto view = [&](const T* logits, u32 length, u32 slot) {
-      return AdjustedRow<T>({logits, length}, mask, a.histories, slot);
+      return AdjustedRow<T>({logits, length}, a.mask, row, a.histories, slot);
     };
     sample_row<AdjustedRow<T>>(a.plain, row, view, storage);
-  } else if (columns > 0) {
-    const LogitRow<T> raw(static_cast<const T*>(a.plain.logits) + row * shape.stride, columns);
+    if (cluster.rank == 0) conclude<T>(a, row);
+  } else if (shape.longest > 0) {
+    const LogitRow<T> raw(static_cast<const T*>(a.plain.logits) + row * shape.stride, shape.longest);
     report_row<T>(a.report, row, {raw, cluster, storage.sieve}, report_storage);
+  } else if (cluster.rank == 0 && threadIdx.x == 0) {
+    meet(a.report, row, {0, 1}, false);  // There is no token either, so any sum gives NaN.
   }
-
-  const bool concludes = cluster.rank == 0 && (a.histories.marks || a.report.log_probs);
-  if (concludes && is_last_block(a.finished, shape.count << reports)) conclude<T>(a);
 }
 
 }  // namespace warpkit::detail

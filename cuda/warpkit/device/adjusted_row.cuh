@@ -6,6 +6,7 @@
 #include <warpkit/device/draw.cuh>
 #include <warpkit/device/history.cuh>
 #include <warpkit/device/ranked_row.cuh>
+#include <warpkit/warp/pending.cuh>
 
 namespace warpkit::detail {
 
@@ -19,75 +20,80 @@ class AdjustedRow : public LogitRow<T, f32> {
   using Raw::WIDTH;
   static constexpr u32 EDGES_AT_ONCE = 4;
 
-  // With the words of both bitmaps that the vector starts in.
+  // With the bytes of both bitmaps that the vector starts in.
   struct Loaded {
     PackedVector<T> logits;
     u32 allowed, marked;
   };
 
-  // The mask may be null, and so may the tables' pointers.
-  WARPKIT_FN AdjustedRow(Raw raw, const u32* mask, const HistoryTables& histories, u32 slot)
+  // The masks may be null, and so may the tables' pointers.
+  WARPKIT_FN AdjustedRow(Raw raw, const u32* masks, u64 row, const HistoryTables& histories, u32 slot)
       : Raw(raw),
-        mask_(mask),
-        marks_(histories.marks ? histories.marks_of(slot) : nullptr),
-        histories_(histories),
-        slot_(slot) {
-    if (marks_) this->edges += histories.summaries[slot].records;
-  }
+        has_mask_(masks),
+        has_history_(histories.marks),
+        mask_(reinterpret_cast<const u8*>(masks + row * div_ceil(raw.length, 32u))),
+        marks_(reinterpret_cast<const u8*>(histories.marks_of(slot))),
+        records_(histories.records_of(slot)),
+        summary_(has_history_ ? histories.summaries + slot : nullptr) {}
+
+  // The whole warp calls it, and `edge_standings` too.
+  WARPKIT_FN u32 edge_count() const { return this->edges + summary_.get().records; }
 
   WARPKIT_FN Loaded load(u32 index) const {
-    const u32 word = this->vector_start(index) / 32;
-    return {Raw::load(index), allowed(word), marked(word)};
+    return {Raw::load(index), allowed(index / VECTORS_IN_BYTE), marked(index / VECTORS_IN_BYTE)};
   }
 
   WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32 index) const {
-    // Only in a row that is not aligned can a vector reach into the next word.
-    const u32 start = this->vector_start(index), word = start / 32, bit = start % 32;
-    u32 shown = (loaded.allowed & ~loaded.marked) >> bit;
-    if (bit > 32 - WIDTH) shown |= (allowed(word + 1) & ~marked(word + 1)) << (32 - bit);
-    return hide(loaded.logits, shown);
+    // Only in a row that is not aligned can a vector reach into the next byte.
+    const u32 next = index / VECTORS_IN_BYTE + 1, bit = this->head + index % VECTORS_IN_BYTE * WIDTH;
+    u32 shown = loaded.allowed & ~loaded.marked;
+    if (this->head > 0 && bit + WIDTH > 8) shown |= (allowed(next) & ~marked(next)) << 8;
+    return hide(loaded.logits, shown >> bit);
   }
 
   WARPKIT_FN Array<u64, EDGES_AT_ONCE> edge_standings(u32 first, u32 step) const {
     // Find the tokens. Those of the history come after the row's own edges.
-    const u32 own = this->length - this->vectors * WIDTH;
+    const HistorySummary summary = summary_.get();
+    const u32 own = this->edges, count = own + summary.records;
     Array<TokenRecord, EDGES_AT_ONCE> records = {};
 #pragma unroll
     for (u32 i = 0, edge = first; i < EDGES_AT_ONCE; i++, edge += step) {
       if (edge < own) records[i].token = this->edge_position(edge);
-      if (edge >= own && edge < this->edges) records[i] = histories_.record(slot_, edge - own);
+      if (edge >= own && edge < count) records[i] = records_[edge - own];
     }
 
     // Start every load before the first is needed.
-    const Penalties penalties = marks_ ? histories_.summaries[slot_].penalties : Penalties{};
     Array<T, EDGES_AT_ONCE> logits;
-    Array<u32, EDGES_AT_ONCE> words;
+    Array<u32, EDGES_AT_ONCE> bytes;
 #pragma unroll
     for (u32 i = 0; i < EDGES_AT_ONCE; i++)
-      logits[i] = this->item(records[i].token), words[i] = allowed(records[i].token / 32);
+      logits[i] = this->item(records[i].token), bytes[i] = allowed(records[i].token / 8);
 
     // Adjust them.
     Array<u64, EDGES_AT_ONCE> standings = {};
 #pragma unroll
     for (u32 i = 0, edge = first; i < EDGES_AT_ONCE; i++, edge += step) {
-      if (edge >= this->edges) break;
+      if (edge >= count) break;
       const bool is_own = edge < own;
       const u32 token = records[i].token;
-      const u32 shown = is_own ? words[i] & ~marked(token / 32) : words[i];
-      const f32 logit = is_own ? f32(logits[i]) : penalties.apply(f32(logits[i]), records[i]);
-      const u32 key = this->key(shown >> token % 32 & 1 ? logit : minus_infinity());
+      const u32 shown = is_own ? bytes[i] & ~marked(token / 8) : bytes[i];
+      const f32 logit = is_own ? f32(logits[i]) : summary.penalties.apply(f32(logits[i]), records[i]);
+      const u32 key = this->key(shown >> token % 8 & 1 ? logit : minus_infinity());
       standings[i] = this->standing(key, token) - !is_own;
     }
     return standings;
   }
 
  private:
-  const u32 *mask_, *marks_;
-  const HistoryTables& histories_;
-  u32 slot_;
+  static constexpr u32 VECTORS_IN_BYTE = 8 / WIDTH;
 
-  WARPKIT_FN u32 allowed(u32 word) const { return mask_ ? mask_[word] : ~0u; }
-  WARPKIT_FN u32 marked(u32 word) const { return marks_ ? marks_[word] : 0; }
+  bool has_mask_, has_history_;
+  const u8 *mask_, *marks_;
+  const TokenRecord* records_;
+  Pending<HistorySummary> summary_;
+
+  WARPKIT_FN u32 allowed(u32 byte) const { return has_mask_ ? mask_[byte] : 0xff; }
+  WARPKIT_FN u32 marked(u32 byte) const { return has_history_ ? marks_[byte] : 0; }
 
   // Makes -inf of each logit whose bit is 0. Narrow ones stay packed.
   WARPKIT_FN static PackedVector<T> hide(PackedVector<T> logits, u32 shown) {

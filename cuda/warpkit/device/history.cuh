@@ -42,7 +42,7 @@ WARPKIT_MIRROR struct HistoryTables {
   u32 vocabulary;
   u32 words;  // Of marks, for each slot.
 
-  WARPKIT_FN TokenRecord& record(u64 slot, u32 place) const { return records[slot * vocabulary + place]; }
+  WARPKIT_FN TokenRecord* records_of(u64 slot) const { return records + slot * vocabulary; }
   WARPKIT_FN u32& place_of(u64 slot, u32 token) const { return places[slot * vocabulary + token]; }
   WARPKIT_FN u32* marks_of(u64 slot) const { return marks + slot * words; }
 
@@ -52,7 +52,7 @@ WARPKIT_MIRROR struct HistoryTables {
   }
 
   WARPKIT_FN void put(u64 slot, u32 place, TokenRecord added) const {
-    record(slot, place) = added;
+    records_of(slot)[place] = added;
     place_of(slot, added.token) = place;
   }
 
@@ -61,7 +61,7 @@ WARPKIT_MIRROR struct HistoryTables {
     const bool is_new = has_token && mark(slot, token);
     if (is_new) put(slot, atomicAdd(&summaries[slot].records, 1), {token, 0, USE_IN_OUTPUT});
     __syncthreads();
-    if (has_token && !is_new) atomicAdd(&record(slot, place_of(slot, token)).uses, USE_IN_OUTPUT);
+    if (has_token && !is_new) atomicAdd(&records_of(slot)[place_of(slot, token)].uses, USE_IN_OUTPUT);
   }
 };
 

@@ -67,6 +67,7 @@ struct RankedRow {
 
   WARPKIT_FN u32 vector_start(u32 vector) const { return head + vector * WIDTH; }
   WARPKIT_FN u32 edge_position(u32 edge) const { return edge < head ? edge : edge + vectors * WIDTH; }
+  WARPKIT_FN u32 edge_count() const { return edges; }
 
   WARPKIT_FN T item(u32 position) const { return items[position]; }
 
@@ -85,11 +86,15 @@ struct RankedRow {
   WARPKIT_FN u32 position_of(S standing) const { return ~u32(standing) >> shift; }
 
   WARPKIT_FN Array<S, WIDTH> standings(PackedVector<T> vector, u32 index) const {
+    if constexpr (HAS_NATIVE_EXTREME<T>) {
+#pragma unroll
+      for (u32 i = 0; i < 4; i++) vector.words[i] = packed_extreme<T, false>(vector.words[i], vector.words[i]);
+    }
     Array<S, WIDTH> standings;
     u32 place = ~(vector_start(index) << shift);
 #pragma unroll
     for (u32 i = 0; i < WIDTH; i++, place -= 1 << shift)
-      standings[i] = make_standing(key(Item(vector.unpack()[i])), place);
+      standings[i] = make_standing(order_of_extremes().key(Item(vector.unpack()[i])), place);
     return standings;
   }
 
@@ -99,10 +104,14 @@ struct RankedRow {
   }
 
   WARPKIT_FN Key<T> best_key(PackedVector<T> vector) const {
-    // The hardware's maximum gives only the NaN that is all ones, whose key needs no special case.
+    return greatest_key<T, Item>(vector.unpack(), order_of_extremes());
+  }
+
+  // The only NaN that the hardware's maximum gives is all ones, and its key needs no special case.
+  WARPKIT_FN KeyOrder order_of_extremes() const {
     KeyOrder simpler = order();
     if constexpr (HAS_NATIVE_EXTREME<T>) simpler.infinity = ~0ull;
-    return greatest_key<T, Item>(vector.unpack(), simpler);
+    return simpler;
   }
 
   // The item's own bits. Only zeros and NaNs have to be read again.

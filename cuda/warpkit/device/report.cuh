@@ -7,11 +7,13 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR struct ReportArguments {
-  ExpSum* normalizers;  // One for each row; or null, if there is nothing to report.
-  f32* log_probs;       // Of the drawn tokens; or null.
+  f32* log_probs;  // Of the drawn tokens; or null.
+  u64* meetings;   // With those, one for each row. They start and end as zero.
   f32* top_log_probs;
   u32* top_tokens;  // Are there already, if the sieve cannot hold so many.
   u32 top_count;
+
+  WARPKIT_FN bool is_wanted() const { return log_probs || top_count; }
 };
 
 struct ReportStorage {
@@ -23,7 +25,17 @@ WARPKIT_FN f32 log_probability(f32 logit, ExpSum sum) {
   return logit - sum.peak - (sum.scaled <= SumOfExps<f32>::LARGEST ? logf(sum.scaled) : from_bits<f32>(~0u));
 }
 
-// A cluster writes the normalizer and the top tokens of row `index`, which is not empty.
+// A drawn token's log-probability needs its logit from one cluster, which passes that as a sum of one, and the row's
+// sum from another. Neither waits: whichever comes second writes it.
+WARPKIT_FN void meet(const ReportArguments& a, u64 row, ExpSum mine, bool is_token) {
+  const u64 left = atomicExch(a.meetings + row, bit_cast<u64>(mine));
+  if (left == 0) return;
+  a.meetings[row] = 0;
+  const ExpSum theirs = bit_cast<ExpSum>(left);
+  a.log_probs[row] = is_token ? log_probability(mine.peak, theirs) : log_probability(theirs.peak, mine);
+}
+
+// A cluster reports on row `index`, which is not empty.
 template <class T>
 WARPKIT_FN void report_row(const ReportArguments& a, u64 index, Sieve<LogitRow<T>> sieve, ReportStorage& storage) {
   const FoldArguments unused = {};
@@ -48,13 +60,14 @@ WARPKIT_FN void report_row(const ReportArguments& a, u64 index, Sieve<LogitRow<T
     for (u32 block = 0; block < cluster.size && lane_index() < blockDim.x / WARP_SIZE; block++)
       sum = fold(sum, *cluster.peer(storage.of_warps + lane_index(), block));
     sum = fold.across_lanes(sum, WARP_SIZE);
-    if (lane_index() == 0) storage.of_row = a.normalizers[index] = sum;
+    if (lane_index() == 0) storage.of_row = sum;
   }
   const u32 count = sieve.gather_best(window, k);
   if (cluster.rank > 0) return;
 
-  // Write the top tokens.
+  // Write the results.
   sieve.sort(window, count, k);
+  if (a.log_probs && threadIdx.x == blockDim.x - 1) meet(a, index, storage.of_row, false);
   for (u32 rank = threadIdx.x; rank < a.top_count; rank += blockDim.x) {
     const u64 at = index * a.top_count + rank;
     if (ranks) a.top_tokens[at] = row.position_of(sieve.survivors()[rank]);

@@ -6,6 +6,7 @@
 #include <warpkit/device/draw.cuh>
 #include <warpkit/device/shape.cuh>
 #include <warpkit/device/sieve.cuh>
+#include <warpkit/warp/pending.cuh>
 
 namespace warpkit::detail {
 
@@ -319,16 +320,16 @@ WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleS
   if (index >= a.slot_count) return;
 
   // Rows may share a slot, so one thread takes the position for the whole cluster.
-  Slot& shared = a.slots[index];
-  const Slot slot = {shared.seed,      leads ? atomicAdd(&shared.position, 1) : 0,
-                     shared.scale,     shared.top_p,
-                     shared.max_depth, shared.top_k};
+  const Pending<Slot> pending(a.slots + index);
+  const u64 position = leads ? atomicAdd(&a.slots[index].position, 1) : 0;
   if (span.length == 0) return;
 
   // Find the best token, and a bound on the k-th. The slot arrives while the row is read.
   const auto logits = static_cast<const typename Row::Stored*>(a.logits) + span.begin;
   Sieve<Row> sieve(view(logits, u32(span.length), index), cluster, storage.sieve);
   sieve.read();
+  Slot slot = pending.get();
+  slot.position = position;
   if (threadIdx.x == 0) storage.slot = slot;
   const u32 k = slot.top_k < span.length ? slot.top_k : 0;
   Window<u64> window = sieve.survey(max(k, 1u));

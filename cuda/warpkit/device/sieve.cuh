@@ -99,7 +99,7 @@ class Sieve {
     const bool is_shared_out = cluster.size > 1 && k > 256 && k <= members() / 2 && row.vectors >= members();
     const u32 share = is_shared_out ? (k + cluster.size - 1) >> bit_width(cluster.size - 1) : k;
     const Cluster voters = is_shared_out ? Cluster{} : cluster;
-    const Window<S> window = bound_delegates(elect_delegates(share, voters), share, voters);
+    const Window<S> window = bound_delegates(elect_delegates(share, voters), share);
     return is_shared_out ? widest(window) : window;
   }
 
@@ -210,10 +210,8 @@ class Sieve {
     return reinterpret_cast<U*>(survivors() + capacity());
   }
 
-  // Among several blocks they need only the workspace's second half, where they can stay while others may read them.
-  WARPKIT_FN static S* own_delegates(Cluster voters) {
-    return voters.size == 1 ? survivors() : workspace<S>() + capacity() / 2;
-  }
+  // Others may still read them while this block lists its cells.
+  WARPKIT_FN static S* own_delegates() { return workspace<S>() + capacity() / 2; }
 
   // Threads of the cluster. The blocks' warps interleave, so that a short row loads them evenly.
   WARPKIT_FN u32 members() const { return cluster.size * blockDim.x; }
@@ -255,10 +253,11 @@ class Sieve {
     return count;
   }
 
+  // Each voting block holds them all, dealt to its threads.
   struct Delegates {
-    u32 count;  // In the cluster, with the zeros that stand for empty cells.
+    Array<S, CELLS> mine;
+    u32 count;  // With the zeros that stand for empty cells.
     u32 live;   // Without them.
-    u32 shift;  // Each block has 2^shift.
   };
 
   // Picks the best of each group of the voting blocks' cells. A different item stands at or above each. Groups are as
@@ -271,13 +270,17 @@ class Sieve {
     best[0] = Max{}(best[0], best_edge_);
 
     const u32 threads = voters.size * blockDim.x;
-    u32 count = min(max(row.vectors, min(row.edges, threads)), CELLS * threads);
-    if (k <= min(count, threads) / 2) {
+    u32 count = min(max(row.vectors, min(row.edge_count(), threads)), CELLS * threads);
+    const bool merges = k <= min(count, threads) / 2;
+    if (merges) {
       count = min(count, threads);
 #pragma unroll
-      for (u32 cell = 1; cell < CELLS; cell++) best[0] = Max{}(best[0], best[cell]);
+      for (u32 cell = 1; cell < CELLS; cell++) best[0] = Max{}(best[0], best[cell]), best[cell] = 0;
     }
-    const u32 wanted = voters.size == 1 ? capacity() : min(max(4 * min(k, capacity()), 256u), capacity());
+    if (voters.size == 1) return {best, merges ? threads : capacity(), count};
+
+    // Publish this block's.
+    const u32 wanted = min(max(4 * min(k, capacity()), 256u), capacity());
     const u32 cell_bits = bit_width(max(count, WARP_SIZE * voters.size) - 1);
     const u32 lane_bits = min(u32(max(i32(cell_bits - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << lane_bits;
     const u32 block_bits = cell_bits - bit_width(voters.size - 1);
@@ -286,31 +289,32 @@ class Sieve {
     for (u32 cell = 0, at = threadIdx.x; cell < CELLS; cell++, at += blockDim.x) {
       if (at >> block_bits) break;
       const S delegate = warp_reduce(best[cell], Max{}, lanes);
-      if ((at & (lanes - 1)) == 0) own_delegates(voters)[at >> lane_bits] = delegate;
+      if ((at & (lanes - 1)) == 0) own_delegates()[at >> lane_bits] = delegate;
     }
     voters.sync();
-    return {1u << (cell_bits - lane_bits), (count + lanes - 1) >> lane_bits, block_bits - lane_bits};
+
+    // Fetch everyone's.
+    Delegates all = {{}, 1u << (cell_bits - lane_bits), (count + lanes - 1) >> lane_bits};
+    const u32 shift = block_bits - lane_bits;
+#pragma unroll
+    for (u32 i = 0, at = threadIdx.x; i < CELLS; i++, at += blockDim.x) {
+      if (at >= all.count) break;
+      all.mine[i] = voters.peer(own_delegates(), at >> shift)[at & ((1 << shift) - 1)];
+    }
+    return all;
   }
 
   // A window from the best delegate's key down to a little past the k-th.
-  WARPKIT_FN Window<S> bound_delegates(Delegates elected, u32 k, Cluster voters) {
-    // Fetch them, and find a range of keys that k of them are in. Where half of them would do, the worse of each pair
-    // can be left out.
-    const u32 count = elected.count, shift = elected.shift;
-    S* delegates = survivors();
+  WARPKIT_FN Window<S> bound_delegates(Delegates elected, u32 k) {
+    // Find a range of keys that k of them are in. Where half of them would do, the worse of each pair can be left out.
     K least = ~K(0), greatest = 0;
-#pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += 2 * blockDim.x) {
+#pragma unroll
+    for (u32 pair = 0; pair < CELLS; pair += 2) {
       K high = 0, low = ~K(0);
-      Array<S, 2> pair = {};
 #pragma unroll
-      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
-        if (at < count) pair[i] = voters.peer(own_delegates(voters), at >> shift)[at & ((1 << shift) - 1)];
-      }
-#pragma unroll
-      for (u32 i = 0, at = first; i < 2; i++, at += blockDim.x) {
-        if (at < count) delegates[at] = pair[i];
-        if (S(0) < pair[i]) low = min(low, key_of(pair[i])), high = max(high, key_of(pair[i]));
+      for (u32 i = pair; i < pair + 2; i++) {
+        if (S(0) < elected.mine[i]) low = min(low, key_of(elected.mine[i]));
+        high = max(high, key_of(elected.mine[i]));
       }
       least = min(least, 2 * k <= elected.live ? max(low, high) : low), greatest = max(greatest, high);
     }
@@ -320,8 +324,10 @@ class Sieve {
     if (elected.live < k) return {1, high};
     if (k == 1) return {make_standing(greatest, 1), high};
     const auto each = [&](auto f) {
-#pragma unroll 1
-      for (u32 i = threadIdx.x; i < count; i += blockDim.x) f(delegates[i]);
+      f(elected.mine[0]);
+      if (elected.count <= blockDim.x) return;
+#pragma unroll
+      for (u32 i = 1; i < CELLS; i++) f(elected.mine[i]);
     };
     return {select_bound<S>(each, {make_standing(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
   }
@@ -352,8 +358,9 @@ class Sieve {
 
   template <class Visitor>
   WARPKIT_FN void stream_edges(Visitor f) const {
+    const u32 edges = row.edge_count();
 #pragma unroll 1
-    for (u32 at = member(threadIdx.x); at - lane_index() < row.edges; at += Row::EDGES_AT_ONCE * members()) {
+    for (u32 at = member(threadIdx.x); at - lane_index() < edges; at += Row::EDGES_AT_ONCE * members()) {
       if (!f(row.edge_standings(at, members())) || Row::EDGES_AT_ONCE == 1) return;
     }
   }

@@ -18,10 +18,12 @@ struct Load {
     prompt: usize,
     /// The mask's first word, and all its others.
     mask: (i32, i32),
+    k: usize,
 }
 
-const USUAL: Load = Load { label: "normal", prompt: 1000, mask: (0x7777_7777, 0x7777_7777) };
-const HARD: [Load; 3] = [
+const USUAL: Load = Load { label: "normal", prompt: 1000, mask: (0x7777_7777, 0x7777_7777), k: 50 };
+const HARD: [Load; 4] = [
+    Load { label: "top_p_alone", k: 0, ..USUAL },
     Load { label: "narrow_mask", mask: (0b111, 0), ..USUAL },
     Load { label: "long_history", prompt: VOCABULARY / 8, ..USUAL },
     Load { label: "full_history", prompt: VOCABULARY, ..USUAL },
@@ -41,12 +43,12 @@ pub fn run(race: &Race) -> Result<()> {
 
 /// With a mask, a bias and every penalty, and with log-probabilities if it `reports`.
 fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Result<()> {
-    let name = |algorithm, label| format!("{algorithm}/{label}/{}/{count}x{VOCABULARY}/k50", name_of::<T>());
+    let name = |algorithm, label| format!("{algorithm}/{label}/{}/{count}x{VOCABULARY}/k{}", name_of::<T>(), load.k);
     let algorithm = if reports { "sample_all_options" } else { "sample_adjusted" };
     let target = if load.label == USUAL.label { Target::Within(2.0, name("sample", "normal")) } else { Target::None };
     race.heat(name(algorithm, load.label), target, (count * VOCABULARY * size_of::<T>(), 0), |heat| {
         let (gpu, logits) = (heat.gpu, heat.input::<T>(Values::Normal, count, VOCABULARY)?);
-        let request = Sampling::seeded(0).temperature(0.8).top_k(50).top_p(0.9);
+        let request = Sampling::seeded(0).temperature(0.8).top_k(load.k).top_p(0.9);
         let request = request.repetition_penalty(1.1).frequency_penalty(0.2).presence_penalty(0.2);
         let prompt = Vec::from_iter((0..load.prompt).map(|index| (index * (VOCABULARY / load.prompt)) as u32));
         let history = History::of_prompt(&prompt).bias(&[(7, 2.0)]);
