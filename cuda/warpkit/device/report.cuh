@@ -45,7 +45,13 @@ WARPKIT_FN void report_row(const ReportArguments& a, u64 index, Sieve<LogitRow<T
 
   // Read the row, and sum each warp's part of it.
   ExpSum sum = fold.identity();
-  sieve.read([&](PackedVector<T> logits) { sum = fold.absorb(sum, logits.unpack(), 0); });
+  sieve.read([&](PackedVector<T> logits, u32 best_key) {
+    const f32 peak = fminf(fmaxf(sum.peak, f32(row.item_with(best_key))), fold.LARGEST);
+    f32 scaled = 0;
+#pragma unroll
+    for (u32 i = 0; i < row.WIDTH; i++) scaled += quick_exp(logits.number(i) - peak);
+    sum = {peak, sum.scaled * quick_exp(sum.peak - peak) + scaled};
+  });
   if (cluster.rank == 0 && threadIdx.x < row.edges)
     sum = fold(sum, fold.lift(row.item(row.edge_position(threadIdx.x)), 0));
   sum = fold.across_lanes(sum, WARP_SIZE);
@@ -62,6 +68,7 @@ WARPKIT_FN void report_row(const ReportArguments& a, u64 index, Sieve<LogitRow<T
     sum = fold.across_lanes(sum, WARP_SIZE);
     if (lane_index() == 0) storage.of_row = sum;
   }
+  sieve.list_cells(window.low);
   const u32 count = sieve.gather_best(window, k);
   if (cluster.rank > 0) return;
 

@@ -69,14 +69,13 @@ class Sampler {
   // Draws from all the tokens in `kept`.
   WARPKIT_FN void draw_from_row(Window<u64> kept) {
     const Cluster cluster = sieve_.cluster;
-    const u64 position = *cluster.peer(&storage_.slot.position, 0);
     const f32 max_depth = slot_.max_depth;
     const auto by_depth = [&](u64, f32 depth) { return depth_bin(depth, max_depth); };
     const auto [bin, total] = kept.low == 1 ? weigh_row() : weigh_window(kept, by_depth);
     sieve_.forget();
     if (threadIdx.x == UNLIKELY_BIN) storage_.found_begin = bin.begin;
     __syncthreads();
-    const Draw draw(total, storage_.found_begin, slot_.top_p, slot_.seed, position);
+    const Draw draw(total, storage_.found_begin, slot_.top_p, slot_.seed, *cluster.peer(&slot_.position, 0));
 
     for (u32 attempt = 0; attempt < DRAW_ATTEMPTS; attempt++) {
       const u64 point = draw.point(attempt);
@@ -314,32 +313,37 @@ template <class Row, class View>
 WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleStorage& storage) {
   const Cluster cluster = Cluster::launched();
   const u32 index = a.slot_index(row);
-  const bool leads = cluster.rank == 0 && threadIdx.x == 0;
   const Span span = a.shape.segment(row);
-  if (leads) a.tokens[row] = NO_TOKEN;
+  if (cluster.rank == 0 && threadIdx.x == 0) a.tokens[row] = NO_TOKEN;
   if (index >= a.slot_count) return;
 
   // Rows may share a slot, so one thread takes the position for the whole cluster.
-  const Pending<Slot> pending(a.slots + index);
-  const u64 position = leads ? atomicAdd(&a.slots[index].position, 1) : 0;
-  if (span.length == 0) return;
+  const auto take_position = [&] {
+    if (cluster.rank == 0 && threadIdx.x == blockDim.x - 1)
+      storage.slot.position = atomicAdd(&a.slots[index].position, 1);
+  };
+  if (span.length == 0) return take_position();
 
-  // Find the best token, and a bound on the k-th. The slot arrives while the row is read.
+  // Read the row, while the slot arrives.
+  const Pending<Slot> pending(a.slots + index);
   const auto logits = static_cast<const typename Row::Stored*>(a.logits) + span.begin;
   Sieve<Row> sieve(view(logits, u32(span.length), index), cluster, storage.sieve);
   sieve.read();
-  Slot slot = pending.get();
-  slot.position = position;
+  const Slot slot = pending.get();
   if (threadIdx.x == 0) storage.slot = slot;
-  const u32 k = slot.top_k < span.length ? slot.top_k : 0;
-  Window<u64> window = sieve.survey(max(k, 1u));
-  using Item = typename Row::Item;
-  const f32 best = f32(sieve.row.item_with(key_of(window.high)));
-  if (!(best > minus_infinity())) return cluster.sync();  // A NaN, or nothing but -inf.
-  if (k == 0 || k > sieve.capacity()) return sample_from_row(sieve, window, k, best, a.tokens + row, storage);
 
-  // Gather the best k. A mask may leave fewer, and the ties at -inf need not be parted.
-  window.low = max(window.low, make_standing(sieve.row.key(Item(minus_infinity())) + 1, 0));
+  // List the cells of the best k. A mask may leave fewer, and the ties at -inf need not be parted if the rest fit.
+  const u32 k = slot.top_k < span.length ? slot.top_k : 0;
+  const bool fits = k > 0 && k <= sieve.capacity();
+  Window<u64> window = sieve.survey(max(k, 1u));
+  if (fits) window.low = max(window.low, make_standing(sieve.row.key(typename Row::Item(minus_infinity())) + 1, 0));
+  if (k > 0) sieve.list_cells(window.low);
+  take_position();  // The last warp seldom has anything to gather.
+
+  // Draw, unless there is a NaN or nothing but -inf.
+  const f32 best = f32(sieve.row.item_with(key_of(window.high)));
+  if (!(best > minus_infinity())) return cluster.sync();
+  if (!fits) return sample_from_row(sieve, window, k, best, a.tokens + row, storage);
   const u32 count = sieve.gather_best(window, k);
   if (cluster.rank == 0)
     Sampler<Row>(sieve, best, a.tokens + row, storage).draw_from_best(window, count, min(k, count));

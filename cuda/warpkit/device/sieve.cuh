@@ -1,8 +1,9 @@
 // Finds the best items of a row in little more than one read.
 //
-// A cluster deals the row's vectors round-robin into cells, CELLS to a thread, and remembers only each cell's best.
-// The k-th best of those is a bound that at least k items reach, and only about k cells can hold such items. So those
-// cells alone are read again, and their survivors are sorted in the shared memory of the cluster's first block.
+// A cluster deals the row's vectors round-robin into cells, CELLS to a thread, and remembers only each cell's two best.
+// The k-th best cell gives a bound that at least k items reach, and only about k cells can hold such items. So those
+// cells alone are read again, most of them for just one vector, and their survivors are sorted in the shared memory of
+// the cluster's first block.
 // Neither the order of the row nor its ties make the bound wrong. They can make it loose, and then histograms of the
 // same cells tighten it.
 #pragma once
@@ -21,7 +22,8 @@ struct SieveStorage {
   SelectStorage select;
   ExtentStorage<K> extent;
   Window<Standing<K>> own_window, window;
-  u32 listed, survivors;
+  u32 listed;  // Cells that are listed whole and, in the high half, those listed for their best vector.
+  u32 survivors;
   u32 pooled[16];  // Each block's survivors.
 };
 
@@ -69,16 +71,17 @@ class Sieve {
     }
   }
 
-  // Reads the row, and shows `watch` this thread's share of its vectors.
+  // Reads the row, and shows `watch` this thread's share of its vectors, each with its best key.
   template <class Watch>
   WARPKIT_FN void read(Watch watch) {
 #pragma unroll
     for (u32 cell = 0; cell < CELLS; cell++)
-      best_key_[cell] = 0, best_vector_[cell] = member(threadIdx.x) + cell * members();
+      best_key_[cell] = second_key_[cell] = 0, best_vector_[cell] = member(threadIdx.x) + cell * members();
     stream<false>([&](u32 cell, u32 index, PackedVector<T> vector) {
       const K key = row.best_key(vector);
+      second_key_[cell] = max(second_key_[cell], min(key, best_key_[cell]));
       if (key > best_key_[cell]) best_key_[cell] = key, best_vector_[cell] = index;
-      watch(vector);
+      watch(vector, key);
     });
     best_edge_ = 0, second_edge_ = 0;
     stream_edges(one_by_one([&](S standing) {
@@ -88,7 +91,7 @@ class Sieve {
   }
 
   WARPKIT_FN void read() {
-    read([](PackedVector<T>) {});
+    read([](PackedVector<T>, K) {});
   }
 
   // After `read`: a window that holds the best k items or more, and starts at the best key. This includes a barrier for
@@ -103,17 +106,21 @@ class Sieve {
     return is_shared_out ? widest(window) : window;
   }
 
-  // Lists this block's cells that may hold a standing of `bound` or better.
+  // Lists this block's cells that may hold a standing of `bound` or better. The list fills from the front with their
+  // first vectors, and from the back with the best vectors of those whose others are all worse.
   WARPKIT_FN void list_cells(S bound) {
-    u32 hits = 0;
+    constexpr u32 WHOLE = 1, SINGLE = 1 << 16;
+    Array<u32, CELLS> kinds;
 #pragma unroll
     for (u32 cell = 0; cell < CELLS; cell++) {
-      hits |= (best_vector_[cell] < row.vectors && bound <= cell_standing(cell, 0)) << cell;
+      const bool reaches = best_vector_[cell] < row.vectors && bound <= cell_standing(cell, 0);
+      kinds[cell] = !reaches ? 0 : second_key_[cell] < key_of(bound) ? SINGLE : WHOLE;
     }
-    u32 at = reserve(&storage_.listed, __popc(hits));
+    u32 taken = reserve(&storage_.listed, thread_reduce(kinds, Sum{}));
 #pragma unroll
-    for (u32 cell = 0; cell < CELLS; cell++) {
-      if (hits >> cell & 1) workspace<u32>()[at++] = member(threadIdx.x) + cell * members();
+    for (u32 cell = 0; cell < CELLS; taken += kinds[cell++]) {
+      if (kinds[cell] == WHOLE) workspace<u32>()[taken % SINGLE] = member(threadIdx.x) + cell * members();
+      if (kinds[cell] == SINGLE) workspace<u32>()[capacity() - 1 - taken / SINGLE] = best_vector_[cell];
     }
     __syncthreads();
   }
@@ -173,11 +180,10 @@ class Sieve {
     return count;
   }
 
-  // Gathers at least the best k items, from a window that `survey` gave, and returns how many. If k is past the
-  // capacity, it gathers none, and leaves exactly those k in the window.
+  // Gathers at least the best k items, from a window that `survey` gave and whose cells are listed, and returns how
+  // many. If k is past the capacity, it gathers none, and leaves exactly those k in the window.
   WARPKIT_FN u32 gather_best(Window<S>& window, u32 k) {
     const bool fits = k <= capacity();
-    list_cells(window.low);
     while (true) {
       if (const u32 count = fits ? gather<Lies::AT_TOP>(window) : 0) return count;
       const auto each = [&](auto f) { each_in<Lies::AT_TOP>(window, f); };
@@ -199,9 +205,9 @@ class Sieve {
 
  private:
   SieveStorage<K>& storage_;
-  Array<K, CELLS> best_key_;
-  Array<u32, CELLS> best_vector_;  // The first that holds the best key.
-  S best_edge_;                    // Of this thread's share.
+  Array<K, CELLS> best_key_, second_key_;  // Each of another vector.
+  Array<u32, CELLS> best_vector_;          // The first that holds the best key.
+  S best_edge_;                            // Of this thread's share.
   K second_edge_;
 
   // Its first half holds the list of cells, and then the sort's bins.
@@ -391,21 +397,26 @@ class Sieve {
   WARPKIT_FN void visit(Window<S> window, Visitor f) const {
     constexpr u32 IN_FLIGHT = LIES == Lies::AT_TOP ? 1 : 4;
 
-    // Each listed cell has a vector in each round. A window of ties covers only some rounds.
+    // Each whole cell has a vector in each round. A window of ties covers only some rounds.
     u32 first_round = 0, rounds = (row.vectors + cells() - 1) >> bit_width(cells() - 1);
     if (LIES == Lies::IN_MIDDLE && key_of(window.low) == key_of(window.high)) {
       first_round = round_of(row.position_of(window.high));
       rounds = round_of(row.position_of(window.low)) + 1 - first_round;
     }
 
-    const u32 listed = storage_.listed, jobs = listed * rounds;
+    const u32 whole = storage_.listed & 0xffff, of_whole = whole * rounds, jobs = of_whole + (storage_.listed >> 16);
+    const auto vector_of = [&](u32 job) {
+      if (job < of_whole) return (first_round + job / whole) * cells() + workspace<u32>()[job % whole];
+      return job < jobs ? workspace<u32>()[capacity() - jobs + job] : row.vectors;
+    };
+
     for (u32 job = threadIdx.x; job - lane_index() < jobs;) {
       // Start a few loads.
       Array<u32, IN_FLIGHT> index;
       Array<typename Row::Loaded, IN_FLIGHT> loaded;
 #pragma unroll
       for (u32 i = 0, at = job; i < IN_FLIGHT; i++, at += blockDim.x) {
-        index[i] = at < jobs ? (first_round + at / listed) * cells() + workspace<u32>()[at % listed] : row.vectors;
+        index[i] = vector_of(at);
         loaded[i] = index[i] < row.vectors ? row.load(index[i]) : typename Row::Loaded{};
       }
 

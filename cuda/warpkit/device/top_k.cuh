@@ -138,6 +138,7 @@ WARPKIT_FN void top_k(const TopKArguments& a) {
     auto window = sieve.survey(k);
     if (a.ahead && threadIdx.x == 0 && cluster.index() + a.ahead < a.shape.count)
       prefetch_to_l2(task.items + a.ahead * a.shape.stride, task.length);
+    sieve.list_cells(window.low);
     const u32 count = sieve.gather_best(window, k);
     if (count == 0) {
       put_in_row_order(task, sieve, window.low, storage.select);
