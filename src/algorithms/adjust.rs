@@ -62,7 +62,7 @@ impl<'a> Extras<'a> {
     {
         let (shape, reports) = (plain.shape, self.reports());
         let kernel = call.kernel(&ADJUST, format_args!("sample_with_options_{}", item.name))?;
-        let launch = plan(call, &kernel, Size::of(&shape, item.bytes), 1 + u32::from(reports))?;
+        let launch = plan(call, &kernel, Size::of(&shape, item.bytes), reports)?;
 
         let mut arguments = AdjustArguments {
             plain,

@@ -74,16 +74,22 @@ fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, 
         return unsafe { batch.extras.sample(&mut call, item, arguments) };
     }
     let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
-    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes), 1)?;
+    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes), false)?;
     // SAFETY: the lengths are checked above, and the kernel checks the map against the number of slots.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }
 
-/// So many `clusters` for each row. They share the threads that one would have.
-pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size, clusters: u32) -> Result<Launch> {
+/// A cluster for each row; or, if it is `paired`, two that share the threads which one would have.
+pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size, paired: bool) -> Result<Launch> {
     let sieve = Sieve { kernel, device: call.device(), size, least_threads: 512 };
     let (threads, cluster) = sieve.default_shape()?;
-    let policy = call.policy(size, SamplePolicy { threads, cluster });
-    let size = Size { rows: size.rows * u64::from(clusters), ..size };
-    Sieve { size, least_threads: WEIGHT_BINS, ..sieve }.launch(policy.threads / clusters, policy.cluster)
+    let SamplePolicy { threads, cluster } = call.policy(size, SamplePolicy { threads, cluster });
+    let (threads, cluster) = match (paired, cluster) {
+        (false, _) => (threads, cluster),
+        // A block alone is spared the cluster's barriers.
+        (true, 2) => (threads, 1),
+        (true, _) => (threads / 2, cluster),
+    };
+    let size = Size { rows: size.rows << u32::from(paired), ..size };
+    Sieve { size, least_threads: WEIGHT_BINS, ..sieve }.launch(threads, cluster)
 }

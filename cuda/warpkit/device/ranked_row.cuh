@@ -74,7 +74,7 @@ struct RankedRow {
   // Reading a vector takes two steps, so that several can be under way. The load is an ordinary one: a read-only one
   // could be moved above the wait for the previous kernel.
   WARPKIT_FN Loaded load(u32 index) const {
-    return {load_aligned<4>(reinterpret_cast<const u32*>(items + head) + 4 * u64(index))};
+    return bit_cast<Loaded>(uint4(reinterpret_cast<const uint4*>(items + head)[index]));
   }
   WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32) const { return loaded; }
 

@@ -55,10 +55,12 @@ class Sampler {
   WARPKIT_FN Sampler(Sieve<Row>& sieve, f32 best, u32* token, SampleStorage& storage)
       : sieve_(sieve), slot_(storage.slot), best_(best), token_(token), storage_(storage) {}
 
-  // In the first block: draws from the best k of the `count` tokens that were gathered from `window`.
-  WARPKIT_FN void draw_from_best(Window<u64> window, u32 count, u32 k) {
-    sieve_.sort(window, count, k);
-    const Survivors mine = lay_out(k, 0);
+  // Draws from the best k <= capacity() tokens of `window`, whose cells are listed.
+  WARPKIT_FN void draw_from_best(Window<u64> window, u32 k) {
+    const u32 count = sieve_.gather_best(window, k);
+    if (sieve_.cluster.rank != 0) return;
+    sieve_.sort(window, count, min(k, count));
+    const Survivors mine = lay_out(min(k, count), 0);
     const u64 likely = block_reduce<DYNAMIC>(mine.likely, Sum{}, storage_.reduce);
     const Draw draw(mine.total, likely, slot_.top_p, slot_.seed, slot_.position);
     for (u32 attempt = 0; attempt < DRAW_ATTEMPTS; attempt++) {
@@ -296,18 +298,6 @@ class Sampler {
   }
 };
 
-// Out of line, so that its need for registers costs the top-k path nothing.
-template <class Row>
-__device__ __noinline__ void sample_from_row(Sieve<Row> sieve, Window<u64> kept, u32 k, f32 best, u32* token,
-                                             SampleStorage& storage) {
-  if (k > sieve.capacity()) {
-    sieve.gather_best(kept, k);
-  } else {
-    kept.low = 1;
-  }
-  Sampler<Row>(sieve, best, token, storage).draw_from_row(kept);
-}
-
 // Draws the token of one row. `view(logits, length, slot's index)` makes the Row.
 template <class Row, class View>
 WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleStorage& storage) {
@@ -343,10 +333,11 @@ WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleS
   // Draw, unless there is a NaN or nothing but -inf.
   const f32 best = f32(sieve.row.item_with(key_of(window.high)));
   if (!(best > minus_infinity())) return cluster.sync();
-  if (!fits) return sample_from_row(sieve, window, k, best, a.tokens + row, storage);
-  const u32 count = sieve.gather_best(window, k);
-  if (cluster.rank == 0)
-    Sampler<Row>(sieve, best, a.tokens + row, storage).draw_from_best(window, count, min(k, count));
+  Sampler<Row> sampler(sieve, best, a.tokens + row, storage);
+  if (fits) return sampler.draw_from_best(window, k);
+  sieve.renew_registers();
+  if (k > sieve.capacity()) sieve.gather_best(window, k);
+  sampler.draw_from_row({k > 0 ? window.low : 1, window.high});
 }
 
 template <class T>
