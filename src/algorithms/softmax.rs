@@ -14,7 +14,7 @@ use crate::tuning::{Size, SoftmaxPolicy};
 use crate::{Buffer, Error, Float, Gpu, Holds, InOut, Input, Result, Writable};
 
 /// The bytes in the headers' `ExpSum`.
-pub(super) const EXP_SUM_BYTES: usize = 8;
+const EXP_SUM_BYTES: usize = 8;
 
 impl Gpu {
     /// Turns each segment into probabilities, laid out as the items are. Places that no segment covers are zero.

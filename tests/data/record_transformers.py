@@ -49,16 +49,24 @@ def record(case: Case, logits: torch.Tensor) -> dict[str, list[float]]:
     # The prompt and the bias fall on likely tokens, where they matter.
     best = logits[0].argsort(descending=True, stable=True).tolist()
     prompt = best[0:30:3]
-    bias = {best[0]: -1.5, best[1]: -torch.inf, best[200]: 6.0} if case.constrained else {}
+    bias = (
+        {best[0]: -1.5, best[1]: -torch.inf, best[200]: 6.0} if case.constrained else {}
+    )
     mask_word = 0x7BDE_F7BD if case.constrained else -1
     allowed = [token for token in sorted(best) if mask_word >> token % 32 & 1]
 
     # These are in the order that `generate` gives them.
     processors = hf.LogitsProcessorList()
     if bias:
-        processors.append(hf.SequenceBiasLogitsProcessor({(token,): add for token, add in bias.items()}))
+        processors.append(
+            hf.SequenceBiasLogitsProcessor(
+                {(token,): add for token, add in bias.items()}
+            )
+        )
     processors.append(hf.RepetitionPenaltyLogitsProcessor(case.repetition_penalty))
-    processors.append(hf.PrefixConstrainedLogitsProcessor(lambda _row, _tokens: allowed, 1))
+    processors.append(
+        hf.PrefixConstrainedLogitsProcessor(lambda _row, _tokens: allowed, 1)
+    )
     processors.append(hf.TemperatureLogitsWarper(case.temperature))
     if case.top_k:
         processors.append(hf.TopKLogitsWarper(case.top_k))
@@ -73,7 +81,9 @@ def record(case: Case, logits: torch.Tensor) -> dict[str, list[float]]:
     scores = filters(history, after_top_k.clone())[0]
     kept = scores.argsort(descending=True, stable=True)[: int(scores.isfinite().sum())]
     return {
-        **{name: [value] for name, value in vars(case).items() if name != "constrained"},
+        **{
+            name: [value] for name, value in vars(case).items() if name != "constrained"
+        },
         "prompt": prompt,
         "biased": list(bias),
         "bias": list(bias.values()),
@@ -88,11 +98,19 @@ def record(case: Case, logits: torch.Tensor) -> dict[str, list[float]]:
 
 def main() -> None:
     logits = torch.from_numpy(np.load(LOGITS)).float()
-    print(f"# From record_transformers.py, with transformers {hf.__version__} and torch {torch.__version__}.")
+    print(
+        f"# From record_transformers.py, with transformers {hf.__version__} and torch {torch.__version__}."
+    )
     for case in CASES:
         print()
         for name, values in record(case, logits[case.row][None]).items():
-            print(name, *(value if isinstance(value, int) else f"{value:.6g}" for value in values))
+            print(
+                name,
+                *(
+                    value if isinstance(value, int) else f"{value:.6g}"
+                    for value in values
+                ),
+            )
 
 
 if __name__ == "__main__":
