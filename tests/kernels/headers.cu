@@ -4,7 +4,7 @@
 #include <warpkit/block/merge_sort.cuh>
 #include <warpkit/block/raking.cuh>
 #include <warpkit/block/scan.cuh>
-#include <warpkit/block/select.cuh>
+#include <warpkit/block/top_k.cuh>
 #include <warpkit/block/transfer.cuh>
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/device/reduce.cuh>
@@ -153,6 +153,17 @@ KERNEL(warp_order, u32) {
   warp_scatter_to_striped(items, {threadIdx.x, threadIdx.x + 32, threadIdx.x + 64, threadIdx.x + 96}, storage);
   warp_store_striped(out, items, count);
   out[TILE + threadIdx.x] = warp_top_k(warp_load_blocked<N>(in, count), count, 20, ByTopBits{}).index;
+}
+
+// And by a sort in shared memory.
+KERNEL(warp_order_in_shared, u32) {
+  __shared__ u32 tile[TILE];
+  const auto items = warp_load_blocked<N>(in, count);
+  warp_store_blocked(tile, items, count);
+  __syncwarp();
+  warp_merge_sort<N>(tile, count, ByTopBits{});
+  warp_store_blocked(out, warp_load_blocked<N>(tile, count), count);
+  out[TILE + threadIdx.x] = warp_top_k(items, count, 20, ByTopBits{}).index;
 }
 #endif
 

@@ -135,6 +135,7 @@ kernel_tests! {
             }
             check_folds(&rows[4..6], 0, &items[..lanes - 1], IDENTITY);
             check_order(&kernels, "warp_order", 4 * lanes - 1);
+            check_order(&kernels, "warp_order_in_shared", 4 * lanes - 1);
         }
         check_block(&kernels);
     }

@@ -13,7 +13,7 @@ constexpr int THREADS = 256;
 
 template <class T, int VARIANT>
 using Storage =
-    warpkit::Conditional<VARIANT == 1, warpkit::RakingStorage<T, THREADS>, warpkit::BlockStorage<T, THREADS>>;
+    warpkit::detail::Conditional<VARIANT == 1, warpkit::RakingStorage<T, THREADS>, warpkit::BlockStorage<T, THREADS>>;
 
 // Each of these gives every thread a result, as a normalisation needs. CUB's reductions leave that to the caller.
 template <class T, int VARIANT>

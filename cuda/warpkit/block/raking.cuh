@@ -15,8 +15,8 @@ struct RakingStorage {
   static constexpr u32 ROW = THREADS / WARP_SIZE;
   static constexpr u32 STRIDE = ROW + (ROW * sizeof(T) % 32 == 0 && 16 % sizeof(T) == 0 ? 16 / sizeof(T) : 0);
 
-  alignas(alignof(T) > 16 ? alignof(T) : 16) Uninitialized<T, WARP_SIZE * STRIDE> values;
-  Uninitialized<T> total;
+  alignas(alignof(T) > 16 ? alignof(T) : 16) detail::Uninitialized<T, WARP_SIZE * STRIDE> values;
+  detail::Uninitialized<T> total;
 
   WARPKIT_FN T& mine() { return values[threadIdx.x / ROW * STRIDE + threadIdx.x % ROW]; }
 

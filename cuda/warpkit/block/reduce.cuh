@@ -6,7 +6,8 @@ namespace warpkit {
 
 // Shared memory for a block's reductions and scans. A barrier must come between two uses.
 template <class T, u32 THREADS>
-struct alignas(alignof(T) > 16 ? alignof(T) : 16) BlockStorage : Uninitialized<T, MAX_WARPS<THREADS>> {};
+struct alignas(alignof(T) > 16 ? alignof(T) : 16) BlockStorage : detail::Uninitialized<T, detail::MAX_WARPS<THREADS>> {
+};
 
 namespace detail {
 
@@ -50,7 +51,7 @@ WARPKIT_FN T block_reduce_first(T value, Op op, u32 count, BlockStorage<T, THREA
   value = warp_reduce_first(value, op, detail::lanes_among(count), detail::warp_members<THREADS>());
   if (lane_index() == 0) storage[warp_index()] = value;
   __syncthreads();
-  return detail::combine_warps(storage, op, div_ceil(count, WARP_SIZE));
+  return detail::combine_warps(storage, op, detail::div_ceil(count, WARP_SIZE));
 }
 
 // Combines every thread's value, in thread order, and gives each thread the result.
@@ -62,7 +63,7 @@ WARPKIT_FN T block_reduce(T value, Op op, BlockStorage<T, THREADS>& storage) {
     value = warp_reduce(value, op);
     if (lane_index() == 0) storage[warp_index()] = value;
     __syncthreads();
-    return detail::combine_warps(storage, op, block_threads<THREADS>() / WARP_SIZE);
+    return detail::combine_warps(storage, op, detail::block_threads<THREADS>() / WARP_SIZE);
   }
 }
 

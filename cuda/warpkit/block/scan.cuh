@@ -43,7 +43,7 @@ WARPKIT_FN Prefix<T> start_from(T initial, Op op, Prefix<T> prefix, bool live) {
 // Combines `initial` with the values of the threads before this one, in thread order, and with all of them.
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN Prefix<T> block_exclusive_scan(T value, Op op, T initial, BlockStorage<T, THREADS>& storage) {
-  const Prefix<T> prefix = detail::scan_threads(value, op, block_threads<THREADS>(), true, storage);
+  const Prefix<T> prefix = detail::scan_threads(value, op, detail::block_threads<THREADS>(), true, storage);
   return detail::start_from(initial, op, prefix, true);
 }
 
@@ -58,7 +58,7 @@ WARPKIT_FN Prefix<T> block_exclusive_scan_first(T value, Op op, T initial, u32 c
 // Combines the values of the threads up to and including this one.
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN T block_inclusive_scan(T value, Op op, BlockStorage<T, THREADS>& storage) {
-  const T before = detail::scan_threads(value, op, block_threads<THREADS>(), true, storage).before;
+  const T before = detail::scan_threads(value, op, detail::block_threads<THREADS>(), true, storage).before;
   return threadIdx.x > 0 ? op(before, value) : value;
 }
 
@@ -79,7 +79,8 @@ WARPKIT_FN T block_exclusive_scan(Array<T, N>& items, Op op, T initial, BlockSto
 
 template <u32 THREADS, class T, u32 N, class Op>
 WARPKIT_FN T block_inclusive_scan(Array<T, N>& items, Op op, BlockStorage<T, THREADS>& storage) {
-  const Prefix<T> prefix = detail::scan_threads(thread_reduce(items, op), op, block_threads<THREADS>(), true, storage);
+  const Prefix<T> prefix =
+      detail::scan_threads(thread_reduce(items, op), op, detail::block_threads<THREADS>(), true, storage);
   if (threadIdx.x > 0) items[0] = op(prefix.before, items[0]);
   thread_inclusive_scan(items, op);
   return prefix.total;
@@ -93,7 +94,7 @@ WARPKIT_FN Prefix<T> block_exclusive_sum(T value, BlockStorage<T, THREADS>& stor
     const T through = warp_inclusive_scan(value, Sum{});
     if (lane_index() == WARP_SIZE - 1) storage[warp_index()] = through;
     __syncthreads();
-    const T total = lane_index() < block_threads<THREADS>() / WARP_SIZE ? storage[lane_index()] : T(0);
+    const T total = lane_index() < detail::block_threads<THREADS>() / WARP_SIZE ? storage[lane_index()] : T(0);
     const T earlier_warps = warp_reduce(lane_index() < warp_index() ? total : T(0), Sum{});
     return {earlier_warps + through - value, warp_reduce(total, Sum{})};
   } else {

@@ -13,7 +13,7 @@ WARPKIT_FN Array<T, N> block_load_blocked(const T* tile, u32 count = FULL_TILE, 
 
 template <u32 THREADS, u32 N, class T>
 WARPKIT_FN Array<T, N> block_load_striped(const T* tile, u32 count = FULL_TILE, T fill = {}) {
-  return detail::Places{threadIdx.x, block_threads<THREADS>()}.load<N>(tile, count, fill);
+  return detail::Places{threadIdx.x, detail::block_threads<THREADS>()}.load<N>(tile, count, fill);
 }
 
 template <u32 N, class T>
@@ -23,13 +23,13 @@ WARPKIT_FN void block_store_blocked(T* tile, const Array<T, N>& items, u32 count
 
 template <u32 THREADS, u32 N, class T>
 WARPKIT_FN void block_store_striped(T* tile, const Array<T, N>& items, u32 count = FULL_TILE) {
-  detail::Places{threadIdx.x, block_threads<THREADS>()}.store(tile, items, count);
+  detail::Places{threadIdx.x, detail::block_threads<THREADS>()}.store(tile, items, count);
 }
 
 // Starts to bring a tile of global memory into the L2 cache, on cards that can do that with one instruction.
 template <class T>
 WARPKIT_FN void block_prefetch(const T* tile, u32 count) {
-  if (threadIdx.x == 0) prefetch_to_l2(tile, count);
+  if (threadIdx.x == 0) detail::prefetch_to_l2(tile, count);
 }
 
 }  // namespace warpkit

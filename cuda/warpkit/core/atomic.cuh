@@ -26,11 +26,13 @@ template <class T, Scope SCOPE = Scope::DEVICE>
 class Atomic {
   static_assert((sizeof(T) == 4 || sizeof(T) == 8) && T(1) / 2 == 0, "a 32- or 64-bit integer");
 
+  using Word = detail::Bits<T>;
+
  public:
   WARPKIT_FN explicit Atomic(T* at) : at_(at) {}
 
   WARPKIT_FN T load(MemoryOrder order = MemoryOrder::RELAXED) const {
-    return ordered(order, [&](Bits<T>& value) {
+    return ordered(order, [&](Word& value) {
       if constexpr (sizeof(T) == 4) {
         WARPKIT_SCOPED("ld.relaxed", ".b32 %0, [%1];", "=r"(value) : "l"(at_))
       } else {
@@ -40,7 +42,7 @@ class Atomic {
   }
 
   WARPKIT_FN void store(T value, MemoryOrder order = MemoryOrder::RELAXED) const {
-    ordered(order, [&](Bits<T>&) {
+    ordered(order, [&](Word&) {
       if constexpr (sizeof(T) == 4) {
         WARPKIT_SCOPED("st.relaxed", ".b32 [%0], %1;", : "l"(at_), "r"(value))
       } else {
@@ -52,36 +54,36 @@ class Atomic {
   // These return the value that was there before.
 #define WARPKIT_UPDATE(name, function, Number)                                          \
   WARPKIT_FN T name(T value, MemoryOrder order = MemoryOrder::RELAXED) const {          \
-    return ordered(order, [&](Bits<T>& old) {                                           \
+    return ordered(order, [&](Word& old) {                                              \
       Number* at = reinterpret_cast<Number*>(at_);                                      \
       if constexpr (SCOPE == Scope::BLOCK) old = function##_block(at, Number(value));   \
       if constexpr (SCOPE == Scope::DEVICE) old = function(at, Number(value));          \
       if constexpr (SCOPE == Scope::SYSTEM) old = function##_system(at, Number(value)); \
     });                                                                                 \
   }
-  WARPKIT_UPDATE(exchange, atomicExch, Bits<T>)
-  WARPKIT_UPDATE(fetch_add, atomicAdd, Bits<T>)
-  WARPKIT_UPDATE(fetch_and, atomicAnd, Bits<T>)
-  WARPKIT_UPDATE(fetch_or, atomicOr, Bits<T>)
-  WARPKIT_UPDATE(fetch_xor, atomicXor, Bits<T>)
+  WARPKIT_UPDATE(exchange, atomicExch, Word)
+  WARPKIT_UPDATE(fetch_add, atomicAdd, Word)
+  WARPKIT_UPDATE(fetch_and, atomicAnd, Word)
+  WARPKIT_UPDATE(fetch_or, atomicOr, Word)
+  WARPKIT_UPDATE(fetch_xor, atomicXor, Word)
   WARPKIT_UPDATE(fetch_min, atomicMin, T)
   WARPKIT_UPDATE(fetch_max, atomicMax, T)
 #undef WARPKIT_UPDATE
 
   // Stores `value` if `expected` is there.
   WARPKIT_FN T compare_exchange(T expected, T value, MemoryOrder order = MemoryOrder::RELAXED) const {
-    return ordered(order, [&](Bits<T>& old) {
-      Bits<T>* at = reinterpret_cast<Bits<T>*>(at_);
-      if constexpr (SCOPE == Scope::BLOCK) old = atomicCAS_block(at, Bits<T>(expected), Bits<T>(value));
-      if constexpr (SCOPE == Scope::DEVICE) old = atomicCAS(at, Bits<T>(expected), Bits<T>(value));
-      if constexpr (SCOPE == Scope::SYSTEM) old = atomicCAS_system(at, Bits<T>(expected), Bits<T>(value));
+    return ordered(order, [&](Word& old) {
+      Word* at = reinterpret_cast<Word*>(at_);
+      if constexpr (SCOPE == Scope::BLOCK) old = atomicCAS_block(at, Word(expected), Word(value));
+      if constexpr (SCOPE == Scope::DEVICE) old = atomicCAS(at, Word(expected), Word(value));
+      if constexpr (SCOPE == Scope::SYSTEM) old = atomicCAS_system(at, Word(expected), Word(value));
     });
   }
 
  private:
   template <class Access>
   WARPKIT_FN static T ordered(MemoryOrder order, Access access) {
-    Bits<T> result = 0;
+    Word result = 0;
     if (order == MemoryOrder::RELEASE || order == MemoryOrder::ACQUIRE_RELEASE) fence<SCOPE>();
     access(result);
     if (order == MemoryOrder::ACQUIRE || order == MemoryOrder::ACQUIRE_RELEASE) fence<SCOPE>();

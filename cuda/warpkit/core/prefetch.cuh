@@ -2,7 +2,7 @@
 #pragma once
 #include <warpkit/core/types.cuh>
 
-namespace warpkit {
+namespace warpkit::detail {
 
 // Starts to move `count` items of global memory, under 4 GiB of them, into L2. One thread calls it. Before sm_90 it
 // does nothing.
@@ -15,4 +15,4 @@ WARPKIT_FN void prefetch_to_l2(const T* items, u64 count) {
 #endif
 }
 
-}  // namespace warpkit
+}  // namespace warpkit::detail

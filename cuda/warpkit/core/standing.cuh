@@ -30,7 +30,6 @@ WARPKIT_FN u128 operator>>(u128 a, u32 n) {
   return n >= 64 ? u128(a.high >> (n - 64)) : u128(a.low >> n | a.high << 1 << (63 - n), a.high >> n);
 }
 
-using warpkit::bit_width;
 WARPKIT_FN u32 bit_width(u128 x) { return x.high ? 64 + bit_width(x.high) : bit_width(x.low); }
 
 // A key above a 32-bit place that falls as the position rises. No two items of a row have the same standing, the

@@ -7,6 +7,8 @@ namespace warpkit {
 WARPKIT_FN u32 lane_index() { return threadIdx.x % WARP_SIZE; }
 WARPKIT_FN u32 warp_index() { return threadIdx.x / WARP_SIZE; }
 
+namespace detail {
+
 // A mask of the lanes before this one.
 WARPKIT_FN u32 lanes_before() { return (1u << lane_index()) - 1; }
 
@@ -40,4 +42,5 @@ WARPKIT_FN void admit_next_kernel() {
 #endif
 }
 
+}  // namespace detail
 }  // namespace warpkit

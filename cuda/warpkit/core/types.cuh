@@ -1,6 +1,7 @@
 // Numbers spelled as in Rust, the per-thread array, and the few traits that the headers need.
 #pragma once
 
+// The macros are warpkit's own, like what is in `detail`.
 #define WARPKIT_FN __device__ __forceinline__
 
 // Marks a struct or a constant that the build mirrors in Rust.
@@ -31,29 +32,6 @@ constexpr u32 ALL_LANES = ~0u;
 // In place of a block's thread count: take it from the launch.
 constexpr u32 DYNAMIC = 0;
 
-template <class A, class B>
-constexpr bool is_same = false;
-template <class A>
-constexpr bool is_same<A, A> = true;
-
-namespace detail {
-template <bool CONDITION, class Then, class Else>
-struct Choice {
-  using Type = Then;
-};
-template <class Then, class Else>
-struct Choice<false, Then, Else> {
-  using Type = Else;
-};
-}  // namespace detail
-
-template <bool CONDITION, class Then, class Else>
-using Conditional = typename detail::Choice<CONDITION, Then, Else>::Type;
-
-// The unsigned integer as wide as T.
-template <class T>
-using Bits = Conditional<sizeof(T) <= 2, Conditional<sizeof(T) == 1, u8, u16>, Conditional<sizeof(T) == 4, u32, u64>>;
-
 // A thread's items. They stay in registers as long as every index is known at compile time.
 template <class T, u32 N>
 struct Array {
@@ -62,6 +40,29 @@ struct Array {
   WARPKIT_FN T& operator[](u32 i) { return items[i]; }
   WARPKIT_FN const T& operator[](u32 i) const { return items[i]; }
 };
+
+namespace detail {
+
+template <class A, class B>
+constexpr bool is_same = false;
+template <class A>
+constexpr bool is_same<A, A> = true;
+
+template <bool CONDITION, class Then, class Else>
+struct Choice {
+  using Type = Then;
+};
+template <class Then, class Else>
+struct Choice<false, Then, Else> {
+  using Type = Else;
+};
+
+template <bool CONDITION, class Then, class Else>
+using Conditional = typename Choice<CONDITION, Then, Else>::Type;
+
+// The unsigned integer as wide as T.
+template <class T>
+using Bits = Conditional<sizeof(T) <= 2, Conditional<sizeof(T) == 1, u8, u16>, Conditional<sizeof(T) == 4, u32, u64>>;
 
 // Room for N items that runs no constructor, as shared memory requires.
 template <class T, u32 N = 1>
@@ -89,4 +90,5 @@ WARPKIT_FN constexpr T div_ceil(T a, T b) {
 WARPKIT_FN u32 bit_width(u32 x) { return 32 - __clz(x); }
 WARPKIT_FN u32 bit_width(u64 x) { return 64 - __clzll(x); }
 
+}  // namespace detail
 }  // namespace warpkit

@@ -3,6 +3,7 @@
 #include <warpkit/core/types.cuh>
 
 namespace warpkit {
+namespace detail {
 
 // Items in the widest access.
 template <class T>
@@ -16,8 +17,6 @@ template <class T>
 WARPKIT_FN u32 items_until_aligned(const T* items) {
   return (0 - u32(reinterpret_cast<u64>(items))) % 16 / sizeof(T);
 }
-
-namespace detail {
 
 // The widest access that divides BYTES.
 template <u32 BYTES>
@@ -57,7 +56,7 @@ WARPKIT_FN void store_aligned(T* to, const Array<T, N>& items) {
 // N consecutive items from any address, in the widest accesses if it is aligned for them.
 template <u32 N, class T>
 WARPKIT_FN Array<T, N> load_items(const T* from) {
-  return bit_cast<Array<T, N>>(detail::load_words<N>(from));
+  return detail::bit_cast<Array<T, N>>(detail::load_words<N>(from));
 }
 
 template <u32 N, class T>

@@ -2,7 +2,7 @@
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/standing.cuh>
-#include <warpkit/warp/top_k.cuh>
+#include <warpkit/warp/standings.cuh>
 
 namespace warpkit::detail {
 

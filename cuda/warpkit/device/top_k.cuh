@@ -3,7 +3,7 @@
 #include <warpkit/core/prefetch.cuh>
 #include <warpkit/device/shape.cuh>
 #include <warpkit/device/sieve.cuh>
-#include <warpkit/warp/top_k.cuh>
+#include <warpkit/warp/standings.cuh>
 
 namespace warpkit::detail {
 

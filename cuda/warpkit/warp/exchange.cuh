@@ -9,7 +9,7 @@ template <class T, u32 THREADS, u32 N>
 struct ExchangeStorage {
   // With an even N, blocked accesses would meet in the same banks but for a gap after every 32 items.
   static constexpr u32 GAP = N % 2 == 0;
-  Uninitialized<T, THREADS * N + GAP * THREADS * N / WARP_SIZE> items;
+  detail::Uninitialized<T, THREADS * N + GAP * THREADS * N / WARP_SIZE> items;
 
   WARPKIT_FN T& operator[](u32 place) { return items[place + GAP * place / WARP_SIZE]; }
 };

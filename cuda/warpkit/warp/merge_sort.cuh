@@ -4,6 +4,7 @@
 #include <warpkit/warp/exchange.cuh>
 
 namespace warpkit {
+namespace detail {
 
 // How many of the first `taken` items of the stable merge of a and b come from a.
 template <class A, class B, class Index, class Before>
@@ -19,8 +20,6 @@ WARPKIT_FN Index merge_path(A a, Index a_count, B b, Index b_count, Index taken,
   }
   return low;
 }
-
-namespace detail {
 
 template <class Group, u32 ITEMS, class T, class Before>
 WARPKIT_FN void merge_sort_shared(T* items, u32 count, Before before) {
