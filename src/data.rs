@@ -12,14 +12,23 @@ use cudarc::driver::{
 /// [`RawSlice`].
 ///
 /// It is sealed because cudarc's `DevicePtr` can be implemented in safe code, and so proves nothing about a pointer.
-pub trait Readable<T>: Read {}
+/// Nor can a buffer be passed off as one of another type:
+///
+/// ```compile_fail,E0277
+/// struct Wide([u64; 2]);
+/// impl warpkit::Readable<Wide> for warpkit::Buffer<u8> {}
+/// ```
+pub trait Readable<T>: Read + Of<T> {}
 
-/// Device memory that an algorithm can write.
+/// Device memory that an algorithm can write. It is sealed too.
 pub trait Writable<T>: Readable<T> + Write {}
 
-pub(crate) use sealed::{Read, Write};
+pub(crate) use sealed::{Of, Read, Write};
 mod sealed {
     use super::*;
+
+    /// The type of the items. A seal that left it out could be reused with a type of the user's.
+    pub trait Of<T> {}
 
     pub trait Read {
         fn items(&self) -> usize;
@@ -36,6 +45,7 @@ mod sealed {
 macro_rules! readable {
     ($($buffer:ty),*) => {$(
         impl<T> Readable<T> for $buffer {}
+        impl<T> Of<T> for $buffer {}
         impl<T> Read for $buffer {
             fn items(&self) -> usize {
                 DeviceSlice::len(self)
@@ -88,6 +98,7 @@ impl<T> RawSlice<T> {
 
 impl<T> Readable<T> for RawSlice<T> {}
 impl<T> Writable<T> for RawSlice<T> {}
+impl<T> Of<T> for RawSlice<T> {}
 
 impl<T> Read for RawSlice<T> {
     fn items(&self) -> usize {

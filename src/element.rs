@@ -12,6 +12,8 @@ use crate::runtime::abi::KeyOrder;
 /// A number that warpkit can process: an integer of 8 to 64 bits, `f16`, `bf16`, `f32` or `f64`.
 ///
 /// Wherever elements are compared, −∞ < … < −0.0 = +0.0 < … < +∞ < NaN, whatever the NaN's sign or payload.
+///
+/// It is sealed, and so are [`Float`], [`Index`] and [`Holds`](crate::Holds).
 pub trait Element: Pod + DeviceRepr + ValidAsZeroBits + PartialOrd + Debug + Send + Sync + sealed::Typed {}
 
 /// A floating-point type that kernels compute on as `f32`: `f16`, `bf16` or `f32`.

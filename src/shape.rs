@@ -1,6 +1,6 @@
 //! The one idea of shape: how a buffer is cut into the segments that an algorithm treats separately.
 
-use crate::data::{Read, Write};
+use crate::data::{Of, Read, Write};
 use crate::{Error, Index, Readable, Result, Writable};
 
 /// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`segments`] or [`first`].
@@ -38,10 +38,17 @@ pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> 
 }
 
 /// What an algorithm reads: `&buffer` as a whole, or a [`Shaped`] one.
-pub trait Input<T>: sealed::Parts {}
+///
+/// It is sealed, for every `T`:
+///
+/// ```compile_fail,E0277
+/// struct Wide([u64; 2]);
+/// impl warpkit::Input<Wide> for &warpkit::Buffer<u8> {}
+/// ```
+pub trait Input<T>: sealed::Parts + Of<T> {}
 
-/// What an algorithm changes in place: `&mut buffer` as a whole, or a [`Shaped`] one.
-pub trait InOut<T>: sealed::PartsMut {}
+/// What an algorithm changes in place: `&mut buffer` as a whole, or a [`Shaped`] one. It is sealed.
+pub trait InOut<T>: sealed::PartsMut + Of<T> {}
 
 pub(crate) use sealed::{Bounds, Cut};
 mod sealed {
@@ -107,6 +114,10 @@ impl Cut<'_> {
         if let Cut::Rows { columns, .. } = self { columns } else { len }
     }
 }
+
+impl<T, B: Of<T>> Of<T> for &B {}
+impl<T, B: Of<T>> Of<T> for &mut B {}
+impl<T, B: Of<T>> Of<T> for Shaped<'_, B> {}
 
 impl<T, B: Readable<T>> Input<T> for &B {}
 impl<B: Read> sealed::Parts for &B {

@@ -21,7 +21,7 @@ const MAX_THREADS: u32 = 1024;
 /// Beyond any buffer, and far from overflowing a count of items.
 const MAX_LENGTH: u64 = 1 << 44;
 
-/// An [`Expr`] as a whole, or a [`Shaped`] one.
+/// An [`Expr`] as a whole, or a [`Shaped`] one. It is sealed.
 pub trait ExprInput<'a, T>: sealed::Parts<'a, T> {}
 
 mod sealed {
