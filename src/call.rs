@@ -13,8 +13,8 @@ use crate::shape::Cut;
 use crate::tuning::{Policy, Size};
 use crate::{Error, Gpu, Result};
 
-/// More buffers than any algorithm takes.
-const MAX_BUFFERS: usize = 12;
+/// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
+const MAX_BUFFERS: usize = abi::EXPRESSION_BUFFERS as usize + 6;
 
 /// Holds the stream's scratch, and the guards of the buffers that the kernels use, until all is launched.
 pub(crate) struct Call<'a> {

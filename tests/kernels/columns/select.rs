@@ -67,6 +67,15 @@ kernel_tests! {
         assert_refused(gpu.select(&count, condition), "the condition");
     }
 
+    fn a_partition_by_an_expression_of_the_most_buffers() {
+        let gpu = gpu();
+        let columns = Vec::from_iter((0..8).map(|column| gpu.upload(&[column, 1, 9u32]).unwrap()));
+        let (total, count) = (columns.iter().map(Expr::of).reduce(|a, b| a + b).unwrap(), gpu.upload(&[2u32]).unwrap());
+        let (kept, rejected) = gpu.partition(first(&columns[7], &count), total.gt(8)).unwrap();
+        assert_counted(&gpu, &kept.items, &kept.count, &[7], "kept");
+        assert_counted(&gpu, &rejected.items, &rejected.count, &[1], "rejected");
+    }
+
     fn a_short_output_is_filled_and_the_count_says_what_was_needed() {
         let (gpu, items, flags) = (small_tiles(&gpu()), Vec::from_iter(1..=5000u32), flags(5000, 50));
         let (column, marks) = (gpu.upload(&items).unwrap(), gpu.upload(&flags).unwrap());
