@@ -64,7 +64,8 @@ unsafe impl bytemuck::Pod for TokenRecord {}
 // SAFETY: as above.
 unsafe impl bytemuck::Zeroable for TokenRecord {}
 
-/// The memory behind `HistoryTables`. A slot's part is garbage until its first [`reset`](Self::reset).
+/// The memory behind `HistoryTables`. Kernels index by what it holds, so it starts as empty histories and stays
+/// consistent whichever launches are skipped.
 #[derive(Debug)]
 pub(super) struct Histories {
     pub vocabulary: usize,
@@ -80,9 +81,9 @@ impl Histories {
         Error::check_limit("the vocabulary", vocabulary as u64, MAX_ADJUSTED_ROW)?;
         Ok(Self {
             vocabulary,
-            summaries: gpu.uninit(slots)?,
+            summaries: gpu.zeros(slots)?,
             records: gpu.uninit(slots.saturating_mul(vocabulary))?,
-            marks: gpu.uninit(slots.saturating_mul(vocabulary.div_ceil(32)))?,
+            marks: gpu.zeros(slots.saturating_mul(vocabulary.div_ceil(32)))?,
             places: gpu.uninit(slots.saturating_mul(vocabulary))?,
         })
     }
@@ -107,6 +108,10 @@ impl Histories {
         records: &[TokenRecord],
     ) -> Result<()> {
         Error::check(slot < self.summaries.len(), "a slot's index", "less than the number of slots")?;
+        // Marks that were cleared without the kernel would let the records outgrow their room.
+        if gpu.diagnostics.skips_launches {
+            return Ok(());
+        }
         let uploaded = if records.is_empty() { None } else { Some(gpu.upload(records)?) };
         let mut call = gpu.call()?;
         let tables = self.tables(&mut call)?;

@@ -219,7 +219,7 @@ impl<'a> From<&'a mut Slots> for Batch<'a> {
 }
 
 impl Gpu {
-    /// Makes a slot for each of `requests`.
+    /// Makes a slot for each of `requests`. This cannot be captured.
     pub fn slots(&self, requests: &[Sampling]) -> Result<Slots> {
         let slots: Vec<_> = requests.iter().map(Sampling::slot_without_history).collect::<Result<_>>()?;
         Ok(Slots { slots: self.upload(&slots)?, histories: None })
@@ -242,12 +242,12 @@ impl Gpu {
     /// # Ok::<(), warpkit::Error>(())
     /// ```
     pub fn slots_with_history(&self, requests: &[Sampling], vocabulary: usize) -> Result<Slots> {
-        let histories = Some(Histories::new(self, requests.len(), vocabulary)?);
-        let mut slots = Slots { slots: self.uninit(requests.len())?, histories };
+        let slots = self.upload(&requests.iter().map(Sampling::slot).collect::<Result<Vec<_>>>()?)?;
+        let mut histories = Histories::new(self, requests.len(), vocabulary)?;
         for (index, request) in requests.iter().enumerate() {
-            self.set_slot(&mut slots, index, request)?;
+            histories.reset(self, index, Some(request.penalties()?), &[])?;
         }
-        Ok(slots)
+        Ok(Slots { slots, histories: Some(histories) })
     }
 
     /// Puts a new request in slot `index`, after the work that is already queued. Its history starts empty.

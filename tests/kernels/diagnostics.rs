@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 use warpkit::cudarc::driver::DevicePtr;
-use warpkit::{Diagnostics, Error, Gpu, Op, RawSlice, reference};
+use warpkit::{Diagnostics, Error, Gpu, Op, RawSlice, Sampling, Slots, reference};
 
 use crate::common::{gpu, on_simulator};
 
@@ -136,6 +136,19 @@ kernel_tests! {
         let skipping = gpu.with_diagnostics(Diagnostics::default().skip_launches()).unwrap();
         skipping.reduce_into(&items, Op::Sum, &mut total).unwrap();
         assert_eq!(gpu.download(&total).unwrap(), [7]);
+    }
+
+    fn slots_stay_sound_when_their_launches_are_skipped() {
+        let (gpu, request) = (gpu(), Sampling::greedy().presence_penalty(9.0));
+        let skipping = gpu.with_diagnostics(Diagnostics::default().skip_launches()).unwrap();
+        let logits = gpu.upload(&[1f32, 3.0]).unwrap();
+        let draw = |slots: &mut Slots| gpu.download(&gpu.sample(&logits, slots).unwrap()).unwrap()[0];
+        assert_eq!(draw(&mut skipping.slots_with_history(&[request], 2).unwrap()), 1);
+        let mut slots = gpu.slots_with_history(&[request], 2).unwrap();
+        for due in [1, 0, 1, 1] {
+            assert_eq!(draw(&mut slots), due);
+            skipping.set_slot(&mut slots, 0, &request).unwrap();
+        }
     }
 
     fn synchronizing_spares_a_capture_and_names_a_faulting_kernel() {
