@@ -25,7 +25,7 @@ pub use element::{Element, Float, Index};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use graph::Graph;
-pub use memory::Buffer;
+pub use memory::buffer::Buffer;
 pub use runtime::{Diagnostics, info};
 pub use shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 pub use tuning::Tuning;

@@ -13,7 +13,7 @@ pub struct Order {
     /// Whether the largest key comes first.
     pub descending: bool,
     /// The bits that count, or `None` for all.
-    pub bits: Option<Range<u32>>,
+    pub(crate) bits: Option<Range<u32>>,
 }
 
 impl Order {

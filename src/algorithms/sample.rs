@@ -14,9 +14,9 @@ use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable};
 impl Gpu {
     /// Draws a token from each row of logits as the row's slot says, and advances that slot's position.
     ///
-    /// A token depends only on its row's logits and its slot (and its mask): not on the batch, the card or the tuning. A row gives
-    /// [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞ share all
-    /// the probability, and those at most 2⁻³² times as likely as the best have none.
+    /// A token depends only on its row's logits and mask and on its slot: not on the batch, the card or the tuning. A
+    /// row gives [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞
+    /// share all the probability, and those at most 2⁻³² times as likely as the best have none.
     ///
     /// ```no_run
     /// use warpkit::{Gpu, Sampling, rows};

@@ -87,12 +87,8 @@ impl Gpu {
     /// # Ok::<(), warpkit::Error>(())
     /// ```
     pub fn argsort<T: Element>(&self, keys: impl Input<T>, order: Order) -> Result<Sorted<T>> {
-        let (len, cut) = (keys.parts().0.items(), keys.parts().1);
-        let mut sorted = if cut.covers_all() {
-            Sorted { keys: self.uninit(len)?, indices: self.uninit(len)? }
-        } else {
-            Sorted { keys: self.zeros(len)?, indices: self.zeros(len)? }
-        };
+        let column = keys.parts();
+        let mut sorted = Sorted { keys: self.one_for_each_item(column)?, indices: self.one_for_each_item(column)? };
         self.argsort_into(keys, order, &mut sorted.keys, &mut sorted.indices)?;
         Ok(sorted)
     }

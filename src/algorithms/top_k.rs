@@ -205,7 +205,7 @@ pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers:
 /// Runs the sieve, first over parts of the segments if one could keep a cluster busy while the card idles. Returns
 /// whether the result is sorted.
 fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<bool> {
-    let native = matches!(item.kind, Kind::Float { .. }) && item.bytes < 8;
+    let native = item.is_float() && item.bytes < 8;
     let kernel = call.kernel(&TOP_K, format_args!("top_k_{}", if native { item.name } else { item.unsigned() }))?;
     let (shape, k) = (arguments.shape, u64::from(arguments.k));
     let ragged = shape.kind == SHAPE_SEGMENTS;

@@ -20,7 +20,7 @@
 // uses goes to its `GraphMemory`. Locks are taken in the order turn, allocator, list of lanes, shelf.
 
 mod allocators;
-mod buffer;
+pub(crate) mod buffer;
 mod captured;
 mod deferred;
 mod driver;
@@ -36,7 +36,6 @@ mod thread_exit;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use allocators::{Allocator, BlockPool, BuddyAllocator, Budget, Caching, CachingPool, DriverPool, Footprint};
-pub use buffer::Buffer;
 pub(crate) use captured::{GraphMemory, Recording};
 pub(crate) use home::Memory;
 pub(crate) use lease::Lease;

@@ -29,7 +29,8 @@ pub fn reduce_by_key<K: Element, T: Element, R: Holds<T>>(keys: &[K], values: &[
 }
 
 /// The [`scan`] of each run's values.
-pub fn scan_by_key<K: Element, T: Element, R: Holds<T>>(keys: &[K], values: &[T], how: Scan<R>) -> Vec<R> {
+pub fn scan_by_key<K: Element, T: Element, R: Holds<T>>(keys: &[K], values: &[T], how: impl Into<Scan<R>>) -> Vec<R> {
+    let how = how.into();
     runs(keys).into_iter().flat_map(|(_, run)| scan(&values[run], how)).collect()
 }
 

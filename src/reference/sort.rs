@@ -1,4 +1,5 @@
 use super::compare;
+use crate::algorithms::bits_of;
 use crate::element::Kind;
 use crate::{Element, Order};
 
@@ -25,7 +26,7 @@ pub fn argsort<T: Element>(keys: &[T], order: &Order) -> Vec<usize> {
 
 /// The unsigned number that [`Order::bits`] picks from.
 fn ordered_bits<T: Element>(key: T) -> u128 {
-    let bits = bytemuck::bytes_of(&key).iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+    let bits = u128::from(bits_of(key));
     let sign = 1 << (T::TYPE.bits() - 1);
     match T::TYPE.kind {
         Kind::Unsigned => bits,

@@ -7,6 +7,7 @@ use std::fmt;
 #[non_exhaustive]
 pub enum PrefixError {
     /// Too many blocks are held: release a sequence and try again.
+    #[non_exhaustive]
     OutOfBlocks {
         /// The blocks that the call would take.
         needed: usize,
@@ -14,11 +15,13 @@ pub enum PrefixError {
         available: usize,
     },
     /// Every row of the block tables is taken.
+    #[non_exhaustive]
     TooManySequences {
         /// The layout's `max_sequences`.
         limit: usize,
     },
     /// The sequence would outgrow its row of the block tables.
+    #[non_exhaustive]
     TooLong {
         /// The length it would have.
         tokens: usize,
@@ -26,6 +29,7 @@ pub enum PrefixError {
         limit: usize,
     },
     /// A commit or a truncation reaches beyond the sequence.
+    #[non_exhaustive]
     PastEnd {
         /// The length asked for.
         tokens: usize,
