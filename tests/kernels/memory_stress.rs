@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rand::prelude::*;
 use warpkit::memory::{PrefixCache, PrefixLayout};
-use warpkit::{Error, Gpu, Op, Order, Result, Sampling, TopK, reference};
+use warpkit::{Bins, Buffer, Error, Gpu, Keep, Op, Order, Result, Sampling, TopK, reference};
 
 use crate::memory::{on_each_pool, sibling};
 
@@ -13,8 +13,20 @@ use crate::memory::{on_each_pool, sibling};
 type Workload = fn(&Gpu, &[u32]) -> Result<()>;
 
 /// To cover another algorithm, add it here.
-const WORKLOADS: &[Workload] =
-    &[copy_through_buffers, replay_a_graph, scatter_and_gather, top_k, sample, sort, reduce_and_scan, softmax];
+const WORKLOADS: &[Workload] = &[
+    copy_through_buffers,
+    replay_a_graph,
+    scatter_and_gather,
+    top_k,
+    sample,
+    sort,
+    reduce_and_scan,
+    softmax,
+    partition,
+    group,
+    histogram,
+    gather_and_search,
+];
 
 fn copy_through_buffers(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let mut buffer = gpu.upload(input)?;
@@ -85,6 +97,47 @@ fn softmax(gpu: &Gpu, input: &[u32]) -> Result<()> {
     let logits = gpu.upload(&Vec::from_iter(input.iter().map(|&bits| (bits % 16) as f32)))?;
     let total: f64 = gpu.download(&gpu.softmax(&logits)?)?.into_iter().map(f64::from).sum();
     assert!((total - 1.0).abs() < 1e-4);
+    Ok(())
+}
+
+/// As many of the items as the count says.
+fn counted(gpu: &Gpu, items: &Buffer<u32>, count: &Buffer<u32>) -> Result<Vec<u32>> {
+    gpu.download(&items.as_view().slice(..gpu.download(count)?[0] as usize))
+}
+
+fn partition(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let flags = Vec::from_iter(input.iter().map(|&bits| (bits % 3) as u8));
+    let (kept, rejected) = gpu.partition(&gpu.upload(input)?, Keep::flags(&gpu.upload(&flags)?))?;
+    let sides = (counted(gpu, &kept.items, &kept.count)?, counted(gpu, &rejected.items, &rejected.count)?);
+    assert!(sides == reference::partition(input, |at| flags[at] != 0));
+    Ok(())
+}
+
+fn group(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let keys = Vec::from_iter(input.iter().map(|&bits| u32::from(bits % 16 == 0)));
+    let (column, values) = (gpu.upload(&keys)?, gpu.upload(input)?);
+    let runs = gpu.reduce_by_key(&column, &values, Op::Sum)?;
+    let sums = (counted(gpu, &runs.keys, &runs.count)?, counted(gpu, &runs.totals, &runs.count)?);
+    assert!(sums == reference::reduce_by_key(&keys, input, Op::Sum));
+    let running = gpu.download(&gpu.scan_by_key(&column, &values, Op::Sum)?)?;
+    assert!(running == reference::scan_by_key::<_, _, u32>(&keys, input, Op::Sum));
+    Ok(())
+}
+
+fn histogram(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let edges = Vec::from_iter((0..256).map(|bin| bin << 24));
+    let counts = gpu.histogram(&gpu.upload(input)?, Bins::edges(&gpu.upload(&edges)?))?;
+    assert_eq!(gpu.download(&counts)?, reference::histogram(input, &edges));
+    Ok(())
+}
+
+/// Finds each item in a sorted copy, and fetches it from there.
+fn gather_and_search(gpu: &Gpu, input: &[u32]) -> Result<()> {
+    let mut sorted = input.to_vec();
+    sorted.sort_unstable();
+    let sorted = gpu.upload(&sorted)?;
+    let places = gpu.lower_bound(&sorted, &gpu.upload(input)?, Order::ASCENDING)?;
+    assert!(gpu.download(&gpu.gather(&sorted, &places, 0)?)? == input);
     Ok(())
 }
 
