@@ -27,3 +27,4 @@ mod softmax;
 mod sort;
 mod top_k;
 mod transformers;
+mod tuning_format;
