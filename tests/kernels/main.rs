@@ -22,6 +22,7 @@ mod reduce;
 mod route;
 mod sample;
 mod scan;
+mod shapes;
 mod shards;
 mod softmax;
 mod sort;

@@ -79,12 +79,17 @@ kernel_tests! {
     fn a_short_output_is_filled_and_the_count_says_what_was_needed() {
         let (gpu, items, flags) = (small_tiles(&gpu()), Vec::from_iter(1..=5000u32), flags(5000, 50));
         let (column, marks) = (gpu.upload(&items).unwrap(), gpu.upload(&flags).unwrap());
-        let (expected, _) = reference::partition(&items, |at| flags[at] != 0);
+        let (expected, others) = reference::partition(&items, |at| flags[at] != 0);
         for room in [0, 1, 33, 1500] {
             let (mut kept, mut count) = (gpu.zeros(5000).unwrap(), gpu.zeros(1).unwrap());
             gpu.select_into(&column, Keep::flags(&marks), &mut kept.as_view_mut().slice_mut(..room), &mut count).unwrap();
             assert_eq!(gpu.download(&count).unwrap(), [expected.len() as u32]);
             assert_eq!(gpu.download(&kept).unwrap(), [&expected[..room], &vec![0; 5000 - room]].concat());
+            let (mut rejected, mut rest) = (gpu.zeros(room).unwrap(), gpu.zeros(1).unwrap());
+            gpu.partition_into(&column, Keep::flags(&marks), (&mut kept, &mut count), (&mut rejected, &mut rest)).unwrap();
+            assert_counted(&gpu, &kept, &count, &expected, room);
+            assert_eq!(gpu.download(&rest).unwrap(), [others.len() as u32]);
+            assert_eq!(gpu.download(&rejected).unwrap(), others[..room]);
         }
     }
 
