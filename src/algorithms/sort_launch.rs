@@ -1,16 +1,18 @@
 //! Sizes a sort's grid and scratch. All else is planned on the device.
 
 use super::fold::most_items;
-use crate::Result;
 use crate::call::Call;
 use crate::element::Type;
 use crate::runtime::abi::*;
 use crate::runtime::modules::{COPY_ROWS, SORT_U8, SORT_U16, SORT_U32, SORT_U64};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SortPolicy};
+use crate::{Error, Result};
 
-/// A row of the chunks' counts: one `u32` for each digit.
-const COUNTS_BYTES: usize = 1024;
+const DIGITS: u64 = 256;
+/// The lists may take this part of the spare copy's size, and a little more whatever that is.
+const LISTS_SHARE: u64 = 20;
+const LISTS_ALLOWANCE: u64 = 256 << 10;
 
 /// One of the sort's kernels, or the merge's, for keys of this width.
 pub(super) fn kernel(call: &Call, algorithm: &str, key: Type) -> Result<Kernel> {
@@ -27,27 +29,16 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
         return Ok(());
     }
     let leaves = kernel(call, "sort_leaves", key)?;
-    let mut launch = Launch { shared: SORT_SHARED_BYTES, early: true, ..Launch::new(0, SORT_THREADS) };
+    let mut launch = Launch { shared: SORT_LEAF_BYTES, early: true, ..Launch::new(0, SORT_THREADS) };
     let resident = u64::from(leaves.resident_blocks(launch)?);
-    let tile = u64::from(SORT_THREADS * if key.bytes == 8 { SORT_WIDE_ITEMS } else { SORT_ITEMS });
-    let total = most_items(&shape);
-    // More chunks even out the counting of uneven buckets, but each takes time to plan.
-    let default = SortPolicy { chunks_per_block: 1 };
-    let policy = call.policy(Size::of(&shape, key.bytes), default);
+    let leaf = leaf_size(key);
 
-    if shape.kind == SHAPE_SEGMENTS || shape.longest > tile {
-        let split = kernel(call, "sort_split", key)?;
-        let blocks = total.div_ceil(SORT_MIN_TILE).min(split.resident_blocks(launch)?.into());
-        let items = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
-        arguments.keys.spare = call.scratch(items as usize * key.bytes)?;
-        arguments.values.spare = call.scratch(items as usize * arguments.value_bytes as usize)?;
-        arguments.lists = lists(call, key, [total, items, tile], blocks, policy)?;
-        arguments.state = call.state("sort", SORT_STATE_BYTES as usize)?;
-        // SAFETY: the caller vouches for the buffers, the spare copies are as long, and `lists` bounds the rest.
-        unsafe { call.launch(&split, Launch { blocks, cooperative: true, early: false, ..launch }, &arguments)? };
-        launch.blocks = (2 * total).div_ceil(SORT_MIN_TILE).min(resident);
-    } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > tile {
-        let fitting = if shape.stride == shape.longest { tile / shape.longest } else { 1 };
+    if shape.kind == SHAPE_SEGMENTS || shape.longest > leaf {
+        // SAFETY: as the caller promised.
+        unsafe { split(call, key, &mut arguments)? };
+        launch.blocks = (2 * most_items(&shape)).div_ceil(SORT_GRAIN).min(resident);
+    } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > leaf {
+        let fitting = if shape.stride == shape.longest { leaf / shape.longest } else { 1 };
         let rows_in_leaf = shape.count.div_ceil(resident).min(fitting);
         arguments.rows_in_leaf = rows_in_leaf as u32;
         launch.blocks = shape.count.div_ceil(rows_in_leaf);
@@ -59,40 +50,94 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     unsafe { call.launch(&leaves, launch, &arguments) }
 }
 
-/// Room for the most work that `total` items can make, in a buffer of `extent`, if a block holds `tile`.
-fn lists(
-    call: &mut Call,
-    key: Type,
-    [total, extent, tile]: [u64; 3],
-    blocks: u64,
-    policy: SortPolicy,
-) -> Result<SortLists> {
+fn leaf_size(key: Type) -> u64 {
+    u64::from(SORT_THREADS * if key.bytes == 8 { SORT_LEAF_WIDE_ITEMS } else { SORT_LEAF_ITEMS })
+}
+
+/// Launches the kernel that cuts the input into leaves, and leaves its scratch in `arguments`.
+///
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Result<()> {
+    let (shape, value_bytes) = (arguments.shape, arguments.value_bytes);
+    let kernel = kernel(call, "sort_split", key)?;
+    // Blocks need not take turns at neighbouring tiles while L2 holds all that they write.
+    let total = most_items(&shape);
+    let fits_l2 = total * (key.bytes as u64 + u64::from(value_bytes)) <= u64::from(call.device().l2_bytes) * 2 / 3;
+    let default =
+        SortPolicy { chunks_per_block: 1, items: SORT_TILE_ITEMS, tiles_per_move: if fits_l2 { 4 } else { 1 } };
+    let policy = call.policy(Size::of(&shape, key.bytes), default);
+
+    // A tile holds keys and the values' words in turn. Threads have 4 items of it, or a multiple of 8.
+    let word = (key.bytes as u32).max(value_bytes.min(8));
+    let room = (kernel.max_shared() - SORT_SCATTER_BYTES) / (SORT_THREADS * word);
+    let items = policy.items.min(room).min(if key.bytes == 8 { SORT_TILE_WIDE_ITEMS } else { SORT_TILE_ITEMS });
+    arguments.tile = SORT_THREADS * (items / 8 * 8).max(4);
+    let shared = SORT_SCATTER_BYTES + arguments.tile * word;
+    let mut launch = Launch { shared, cooperative: true, ..Launch::new(0, SORT_THREADS) };
+    launch.blocks = total.div_ceil(SORT_GRAIN).min(kernel.resident_blocks(launch)?.min(SORT_THREADS).into());
     // A group of chunks is counted in 32 bits.
-    let jobs = (blocks * u64::from(policy.chunks_per_block)).max(total.div_ceil((1 << 31) / SORT_GROUP));
-    let max_buckets = total / tile + 1;
-    // Tiles shrink only while there is a block for each, and each bucket may end in a short one.
-    let full_tiles = blocks.max(total.div_ceil(tile));
-    let max_tiles = (full_tiles + max_buckets) as usize;
+    Error::check_limit("the items of a sort", total, launch.blocks << 28)?;
+    arguments.chunks = launch.blocks as u32 * policy.chunks_per_block;
+    arguments.move_size = arguments.tile * policy.tiles_per_move;
+
+    let extent = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
+    arguments.keys.spare = call.scratch(extent as usize * key.bytes)?;
+    arguments.values.spare = call.scratch(extent as usize * value_bytes as usize)?;
+    make_lists(call, key, extent, launch.blocks, arguments)?;
+    // SAFETY: the caller vouches for the buffers, the spare copies are as long, and the lists fit any work.
+    unsafe { call.launch(&kernel, launch, arguments) }
+}
+
+/// Room for the most work that the items can make, in a buffer of `extent`. Lengthens the moves if that saves room.
+fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &mut SortArguments) -> Result<()> {
+    let (total, key_bytes) = (most_items(&arguments.shape), key.bytes as u64);
+    let max_buckets = total / leaf_size(key) + 1;
     // Rounding up at most doubles a long bucket's chunks.
-    let max_chunks = 2 * jobs;
-    // Two leaves side by side are longer than a tile, unless a bucket of some level stands between them or ends there.
-    let max_leaves = 2 * full_tiles + 2 * (key.bytes as u64 + 2) * max_buckets;
+    let max_chunks = 2 * u64::from(arguments.chunks);
+    // Two leaves side by side are longer than the grain, unless a bucket of some level stands between them or ends
+    // there. The grain is less than a full leaf only while there are fewer than two for each block. Each byte of the
+    // key but the last makes a level with leaves, and so does a sample. What is only copied makes one more for each leaf's size.
+    let levels = key_bytes - u64::from(key_bytes < 4);
+    let max_leaves = 2 * max_buckets.max(2 * blocks) + (2 * levels + 2) * max_buckets;
+    let sizes = [
+        2 * max_chunks * size_of::<Bucket>() as u64,
+        2 * max_buckets * size_of::<Bucket>() as u64,
+        max_chunks * SORT_COUNTS_BYTES,
+        max_leaves * size_of::<Leaf>() as u64,
+    ];
+
+    // Only a chunk of several moves lists them, and then it has at most twice as many as its items would fill.
     let wide_targets = extent > u32::MAX.into();
-    Ok(SortLists {
-        long_buckets: call.scratch(2 * max_chunks as usize * size_of::<Bucket>())?,
-        short_buckets: call.scratch(2 * max_buckets as usize * size_of::<Bucket>())?,
-        group_counts: call.scratch(2 * max_chunks.div_ceil(SORT_GROUP) as usize * COUNTS_BYTES)?,
-        chunk_counts: call.scratch(max_chunks as usize * COUNTS_BYTES)?,
-        tiles: call.scratch(max_tiles * size_of::<TileJob>())?,
-        tile_targets: call.scratch(max_tiles * (COUNTS_BYTES << u32::from(wide_targets)))?,
-        leaves: call.scratch(max_leaves as usize * size_of::<Leaf>())?,
-        leaf_count: call.scratch(size_of::<JobCount>())?,
+    let row = DIGITS * if wide_targets { 8 } else { 4 };
+    let share = total * (key_bytes + u64::from(arguments.value_bytes)) / LISTS_SHARE;
+    let room = share.saturating_sub(sizes[1] + sizes[3]).max(LISTS_ALLOWANCE) / (row + size_of::<Move>() as u64);
+    let least_move = (2 * total).div_ceil(room).next_multiple_of(arguments.tile.into());
+    arguments.move_size = arguments.move_size.max(least_move as u32);
+    let max_moves = 2 * (total + max_chunks * SORT_GRAIN) / u64::from(arguments.move_size);
+
+    let barrier = call.state("sort", size_of::<u32>())?;
+    let group_counts = call.state("sort groups", (2 * max_chunks.div_ceil(SORT_GROUP.into()) * DIGITS * 4) as usize)?;
+    let mut scratch = |bytes: u64| call.scratch(bytes as usize);
+    arguments.lists = SortLists {
+        long_chunks: scratch(sizes[0])?,
+        short_buckets: scratch(sizes[1])?,
+        counts: scratch(sizes[2])?,
+        leaves: scratch(sizes[3])?,
+        moves: scratch(max_moves * size_of::<Move>() as u64)?,
+        targets: scratch((blocks + max_moves) * row)?,
+        tally: scratch(SORT_TALLY_BYTES)?,
+        splitters: scratch(DIGITS * 8)?,
+        barrier,
+        group_counts,
+
         max_chunks,
         max_buckets,
         max_leaves,
-        jobs,
         wide_targets: wide_targets.into(),
-    })
+    };
+    Ok(())
 }
 
 /// Short rows share a block only if nothing lies between them, so this sorts a copy without the gaps.

@@ -75,6 +75,10 @@ policies! {
     SortPolicy for "sort" {
         /// Into how many pieces each block's share of a level is cut.
         chunks_per_block: [1, 2, 4, 8],
+        /// The most items that each thread has of a tile.
+        items: [4, 8, 16, 24, 32],
+        /// The tiles that a block moves in a row.
+        tiles_per_move: [1, 2, 4],
     }
     TransformPolicy for "transform" {
         threads: [128, 256, 512, 1024],

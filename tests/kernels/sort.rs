@@ -1,5 +1,6 @@
 use bytemuck::Pod;
 use rand::Rng;
+use warpkit::memory::{Budget, CachingPool, Pool};
 use warpkit::{Error, Gpu, Order, first, reference, rows, segments};
 
 use crate::common::{gpu, on_simulator};
@@ -146,14 +147,50 @@ kernel_tests! {
     }
 
     fn many_chunks_and_levels() {
-        let gpu = tuned(&gpu(), "sort", &[("chunks_per_block", 8)]);
-        for (turn, pattern) in [(0, Pattern::Bell), (4, Pattern::SparseBits), (2, Pattern::Masked)] {
-            check::<f32>(&gpu, pattern, &Layout::ragged(&gpu, &[90_000, 8_000, 50_000], 1), turn);
+        let cases = [(0, Pattern::Bell), (4, Pattern::SparseBits), (2, Pattern::Masked)];
+        for ((turn, pattern), [chunks, tiles]) in cases.into_iter().zip([[8, 1], [1, 2], [2, 1]]) {
+            let gpu = tuned(&gpu(), "sort", &[("chunks_per_block", chunks), ("items", 4), ("tiles_per_move", tiles)]);
+            check::<f32>(&gpu, pattern, &Layout::ragged(&gpu, &[70_000, 8_000, 30_000], 1), turn);
         }
+        let gpu = gpu();
         // Each level peels a few keys off the rest.
         let mut keys = Pattern::Bits.items::<u64>(12_000, 1);
         keys.iter_mut().enumerate().for_each(|(i, key)| *key >>= if i < 64 { i } else { 63 });
         check_keys::<u64, u8>(&gpu, &keys, &Layout::whole(keys.len()), &Order::ASCENDING, Form::Pairs);
+    }
+
+    fn smoke_uneven_keys_get_splitters() {
+        let gpu = tuned(&gpu(), "sort", &[("items", 4), ("tiles_per_move", 1)]);
+        check::<f32>(&gpu, Pattern::Bell, &Layout::whole(30_000), 0);
+        check::<u64>(&gpu, Pattern::SparseBits, &Layout::whole(20_000), 3);
+    }
+
+    fn frequent_keys_may_be_the_least_or_the_greatest() {
+        let gpu = gpu();
+        let mut keys = Pattern::Bits.items::<u32>(32_000, 1);
+        keys.iter_mut().for_each(|key| *key = [0, u32::MAX, 1 << 31, *key][*key as usize % 4]);
+        let orders = [Order::ASCENDING, Order::DESCENDING.bits(5..32), Order::ASCENDING.bits(0..20)];
+        for (order, form) in orders.iter().zip([Form::Pairs, Form::Argsort, Form::InPlace]) {
+            check_keys::<u32, u16>(&gpu, &keys, &Layout::whole(keys.len()), order, form);
+        }
+    }
+
+    fn keys_that_the_sample_missed() {
+        let gpu = gpu();
+        for (span, outlier, form) in [(200, 300, Form::Argsort), (1 << 20, -5_000_000, Form::Pairs), (1, i64::MAX, Form::Into)] {
+            let mut keys = Vec::from_iter(Pattern::Bits.items::<i64>(12_000, 1).iter().map(|key| key.rem_euclid(span)));
+            keys[11_999] = outlier;
+            check_keys::<i64, u32>(&gpu, &keys, &Layout::whole(keys.len()), &Order::ASCENDING, form);
+        }
+    }
+
+    fn keys_of_a_leaf_that_differ_only_in_their_lowest_bits() {
+        let gpu = gpu();
+        let random = Pattern::Bits.items::<u64>(5_000, 1);
+        let keys = Vec::from_iter((0..random.len()).map(|i| random[i % 700] ^ (random[i] % 4)));
+        for layout in [Layout::whole(5_000), Layout::rows(2, 2_500)] {
+            check_keys::<u64, u32>(&gpu, &keys, &layout, &Order::DESCENDING, Form::Argsort);
+        }
     }
 
     fn lengths_around_a_tile() {
@@ -223,6 +260,21 @@ kernel_tests! {
             gpu.sort(segments(&mut keys, &gpu.upload(offsets).unwrap()), Order::ASCENDING).unwrap();
         }
         check::<u32>(&gpu, Pattern::Bits, &Layout::whole(LONG), 0);
+    }
+
+    fn scratch_is_one_copy_and_a_twentieth() {
+        fn one<T: Item>(len: usize) {
+            let gpu = gpu();
+            let gpu = gpu.with_pool(&Pool::new(CachingPool::new(gpu.stream().context(), Budget::Bytes(1 << 30)).unwrap()).unwrap()).unwrap();
+            let (mut keys, count) = (gpu.uninit::<T>(len).unwrap(), gpu.upload(&[0u32]).unwrap());
+            let before = gpu.pool().stats().peak;
+            gpu.sort(first(&mut keys, &count), Order::ASCENDING).unwrap();
+            let (scratch, copy) = (gpu.pool().stats().peak - before, len * size_of::<T>());
+            assert!((copy..=copy + copy / 20 + (1 << 20)).contains(&scratch), "{scratch} bytes for {copy}");
+        }
+        for bytes in [1 << 20, 1 << 27] {
+            [one::<u8>, one::<u16>, one::<u32>, one::<u64>].iter().enumerate().for_each(|(i, one)| one(bytes >> i));
+        }
     }
 
     fn bad_arguments_are_refused() {

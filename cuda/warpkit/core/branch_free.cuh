@@ -17,33 +17,48 @@ WARPKIT_FN void store_if(bool wanted, T* to, T value) {
 #undef WARPKIT_STORE_IF
 }
 
-// If `wanted`, adds 1 to `count` if the pair (*other_key, *other_tie) in shared memory is less than (key, tie). The tie
-// is read only if the keys are equal.
-template <class K>
-WARPKIT_FN void count_if_less(u32& count, bool wanted, const K* other_key, const u16* other_tie, K key, u32 tie) {
-  K their_key = 0;
-  u32 their_tie = 0;
-#define WARPKIT_COUNT_IF_LESS(type, in, out)                             \
-  asm volatile(                                                          \
-      "{ .reg .pred less, equal; setp.ne.u32 less, %3, 0;"               \
-      "@less ld.shared." type                                            \
-      " %1, [%4];"                                                       \
-      "setp.eq.and." type " equal, %1, %6, less; setp.lt.and." type      \
-      " less, %1, %6, less;"                                             \
-      "@equal ld.shared.u16 %2, [%5]; @equal setp.lt.u32 less, %2, %7;"  \
-      "@less add.u32 %0, %0, 1; }"                                       \
-      : "+r"(count), out(their_key), "+r"(their_tie)                     \
-      : "r"(u32(wanted)), "r"(u32(__cvta_generic_to_shared(other_key))), \
-        "r"(u32(__cvta_generic_to_shared(other_tie))), in(key), "r"(tie))
-  if constexpr (sizeof(K) == 4) WARPKIT_COUNT_IF_LESS("u32", "r", "+r");
-  if constexpr (sizeof(K) == 8) WARPKIT_COUNT_IF_LESS("u64", "l", "+l");
-#undef WARPKIT_COUNT_IF_LESS
+// Hides where a pointer came from, so that adding a 32-bit index to it stays one instruction.
+template <class T>
+WARPKIT_FN T* opaque(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  return pointer;
 }
 
-// The lanes, of `among`, whose value has the same low BITS bits as this lane's. All 32 lanes call it. The hardware's
-// own match takes time for each distinct value.
+// Zeros that are written once. Those of `= {}` are written again before each branch that may leave them in place.
+template <class T, u32 N>
+WARPKIT_FN Array<T, N> zeros() {
+  Array<T, N> items;
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    Conditional<sizeof(T) == 8, u64, u32> zero = 0;
+    if constexpr (sizeof(T) == 8) asm volatile("" : "+l"(zero));
+    if constexpr (sizeof(T) < 8) asm volatile("" : "+r"(zero));
+    items[i] = zero;
+  }
+  return items;
+}
+
+// An atomic addition in global memory that is not waited for. The compiler's own is, in a kernel with fences.
+WARPKIT_FN void add_later(u32* to, u32 value) {
+  asm volatile("red.global.add.u32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
+}
+WARPKIT_FN void add_later(u64* to, u64 value) {
+  asm volatile("red.global.add.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+// Adds `step` to `sum` if a >= b.
+WARPKIT_FN void add_if_at_least(u32& sum, u32 step, u32 a, u32 b) {
+  asm("{ .reg .pred p; setp.ge.u32 p, %2, %3; @p add.u32 %0, %0, %1; }" : "+r"(sum) : "r"(step), "r"(a), "r"(b));
+}
+WARPKIT_FN void add_if_at_least(u32& sum, u32 step, u64 a, u64 b) {
+  asm("{ .reg .pred p; setp.ge.u64 p, %2, %3; @p add.u32 %0, %0, %1; }" : "+r"(sum) : "r"(step), "l"(a), "l"(b));
+}
+
+// The lanes whose value has the same low BITS bits as this lane's. All 32 lanes call it. The hardware's own match takes
+// time for each distinct value.
 template <u32 BITS>
-WARPKIT_FN u32 lanes_matching(u32 value, u32 among) {
+WARPKIT_FN u32 lanes_matching(u32 value) {
+  u32 among = ALL_LANES;
 #pragma unroll
   for (u32 bit = 0; bit < BITS; bit++) {
     u32 alike;

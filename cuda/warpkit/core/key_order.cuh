@@ -40,6 +40,12 @@ WARPKIT_MIRROR struct KeyOrder {
     const Key<T> rising = key ^ Key<T>(flip);
     return float_sign && (rising == Key<T>(float_sign) || rising == Bits<T>(~0ull));
   }
+
+  // The same for a float's bits.
+  template <class T>
+  WARPKIT_FN bool is_zero_or_nan(T bits) const {
+    return (bits & Key<T>(Bits<T>(~0ull) >> 1)) - 1 >= Key<T>(infinity);
+  }
 };
 
 }  // namespace warpkit::detail

@@ -1,7 +1,7 @@
 // Merges two sorted buffers. Of equal keys, the first buffer's come first.
 #pragma once
 #include <warpkit/block/merge_sort.cuh>
-#include <warpkit/device/sort/plan.cuh>
+#include <warpkit/device/sort/arguments.cuh>
 
 namespace warpkit::detail {
 

@@ -1,7 +1,9 @@
-// Counts the digits of a chunk of a bucket, and from the whole bucket's counts plans where its tiles go.
+// Counts the digits of a chunk of a bucket, and from the whole bucket's counts plans where its items go.
 #pragma once
 #include <warpkit/block/extent.cuh>
-#include <warpkit/device/sort/plan.cuh>
+#include <warpkit/core/prefetch.cuh>
+#include <warpkit/device/sort/agenda.cuh>
+#include <warpkit/device/sort/digit_map.cuh>
 
 namespace warpkit::detail {
 
@@ -11,6 +13,7 @@ struct ChunkStorage {
   u64 sums[DIGITS + 1];
   u16 leaf_ends[DIGITS];
   bool starts_leaf[DIGITS];
+  u32 first_move;
   BlockStorage<u64, SORT_THREADS> scan;
   ExtentStorage<Key<K>> extent;
 };
@@ -18,160 +21,171 @@ struct ChunkStorage {
 template <class K>
 class Chunk {
  public:
-  // `number` counts the chunks of all the level's long buckets.
-  WARPKIT_FN Chunk(const Agenda<K>& agenda, Bucket& bucket, u32 number)
+  // `index` is the chunk's place among the bucket's.
+  WARPKIT_FN Chunk(const Agenda<K>& agenda, const Bucket& bucket, u32 index, DigitMap<K> map)
       : a_(agenda.a),
         agenda_(agenda),
         bucket_(bucket),
-        number_(number),
-        keys_{Key<K>(bucket.low), Key<K>(bucket.high)} {
-    const u32 tile = agenda.grain.tile, tiles = div_ceil<u64>(bucket.size, tile), each = div_ceil(tiles, bucket.chunks);
-    first_tile_ = min(is_long() ? (number - bucket.first_chunk) * each : 0, tiles);
-    tiles_ = min(each, tiles - first_tile_);
-    shift_ = a_.digit_shift(keys_.low, keys_.high);
-  }
+        index_(index),
+        map_(map),
+        offset_(min(u64(index) * bucket.chunk_size, bucket.size)),
+        size_(min(u64(bucket.chunk_size), bucket.size - offset_)) {}
 
-  // Leaves with each tile how many of each digit come before it in the chunk.
+  WARPKIT_FN bool is_whole_bucket() const { return bucket_.chunks == 1; }
+
+  // Leaves with each move how many of each digit come before it in the chunk.
   WARPKIT_FN void count() {
-    if (keys_.low == keys_.high) return;
     ChunkStorage<K>& s = storage();
-    if (threadIdx.x < DIGITS) s.counts[0][threadIdx.x] = s.counts[1][threadIdx.x] = 0;
-    const K* keys = a_.keys.at<K>(bucket_.place) + bucket_.begin;
-    const u64 end = min(offset_of(tiles_), bucket_.size);
-    const Key<K> low = keys_.low;
-    keys_ = {keys_.high, keys_.low};
-    for (u32 i = 0; i <= tiles_; i++) {
-      const SortTile<K> tile(i < tiles_ ? min(end - offset_of(i), u64(agenda_.grain.tile)) : 0);
-      const auto bits = tile.load(keys + (i < tiles_ ? offset_of(i) : 0));
-      if (threadIdx.x == 0 && i + 1 < tiles_) {
-        prefetch_to_l2(keys + offset_of(i + 1), min(end - offset_of(i + 1), u64(agenda_.grain.tile)));
-      }
+    const u32 digit = threadIdx.x;
+    if (digit < DIGITS) s.counts[0][digit] = s.counts[1][digit] = 0;
+    const K* keys = a_.keys.at<K>(bucket_.place) + bucket_.begin + offset_;
+    for (u32 done = 0, turn = 0, moves = 0;; turn ^= 1) {
+      const SortTile<K> tile(min(size_ - done, a_.tile));
+      const auto bits = tile.load(keys + done);
+      const u32 next = done + tile.count;
+      if (threadIdx.x == 0) prefetch_to_l2(keys + next, min(size_ - next, a_.tile));
 
       // While those arrive, collect the last tile's counts.
       __syncthreads();
-      if (threadIdx.x < DIGITS) {
-        count_ += s.counts[~i % 2][threadIdx.x];
-        s.counts[~i % 2][threadIdx.x] = 0;
-        if (i < tiles_) store_index(a_.lists.tile_targets, a_.lists.wide_targets, target_of(i, threadIdx.x), count_);
+      if (digit < DIGITS) count_ += s.counts[turn ^ 1][digit], s.counts[turn ^ 1][digit] = 0;
+      if (tile.count == 0) break;
+      if (bucket_.chunk_rows && digit < DIGITS && done == moves * a_.move_size) {
+        set_target(first_row() + moves++, digit, count_);
       }
-      a_.template each_key<K>(
-          tile, [&](u32 j) { return bits[j]; },
-          [&](u32 j, K, Key<K> key) {
-            keys_ = {min(keys_.low, key), max(keys_.high, key)};
-            atomicAdd(s.counts[i % 2] + (tile.has(j) ? u32((key - low) >> shift_) : DIGITS), 1);
-          });
+      done = next;
+
+      Array<u32, TILE_ITEMS<K>> digits = zeros<u32, TILE_ITEMS<K>>();
+      map_.each(a_, tile, bits, [&](u32 i, Key<K> key, u32 its_digit) {
+        keys_ = {min(keys_.low, key), max(keys_.high, key)};
+        digits[i] = its_digit;
+      });
+      tile.fill(digits, [](u32) { return DIGITS; });
+      tile.each([&](u32 i) { atomicAdd(s.counts[turn] + digits[i], 1); });
     }
     block_extent(keys_.low, keys_.high, s.extent);
   }
 
   // Shows the counts to the bucket's other chunks.
   WARPKIT_FN void publish() const {
-    if (threadIdx.x < DIGITS) a_.lists.chunk_counts[number_ * DIGITS + threadIdx.x] = count_;
-    if (count_) atomicAdd(agenda_.group_counts() + number_ / SORT_GROUP * DIGITS + threadIdx.x, count_);
-    if (threadIdx.x == 0) atomicMin(&bucket_.least, u64(keys_.low)), atomicMax(&bucket_.greatest, u64(keys_.high));
+    const u32 number = bucket_.first_chunk + index_;
+    ChunkCounts& mine = a_.lists.counts[number];
+    if (threadIdx.x < DIGITS) mine.of_digit[threadIdx.x] = count_;
+    if (count_) add_later(agenda_.group_counts() + number / SORT_GROUP * DIGITS + threadIdx.x, count_);
+    if (threadIdx.x == 0) mine.least = keys_.low, mine.greatest = keys_.high;
   }
 
-  // Writes the jobs of the chunk's tiles. A bucket's first chunk also gives the next level its work.
-  WARPKIT_FN void plan() {
-    if (is_long()) keys_ = {Key<K>(bucket_.least), Key<K>(bucket_.greatest)};
-    const Span whole = {bucket_.begin, bucket_.size};
-    const u32 from = bucket_.place;
-    const bool leads = first_tile_ == 0, is_in_output = a_.keys.at<K>(from) == a_.keys.output;
-    if (keys_.low == keys_.high) return write_jobs(!is_in_output, OUTPUT);
-
-    // If the keys span much less than was known, count them again by a better digit.
-    if (a_.digit_shift(keys_.low, keys_.high) + DIGIT_BITS / 2 <= shift_) {
-      if (leads && threadIdx.x == 0) agenda_.next().add(whole, keys_.low, keys_.high, from);
-      return write_jobs(false, from);
-    }
-
-    // Half the block sums the counts of the chunks before this one, and half those from it on.
-    ChunkStorage<K>& s = storage();
-    const u32 digit = threadIdx.x % DIGITS, half = threadIdx.x / DIGITS;
+  // Lists the chunk's moves, or returns its only one. Otherwise the result has size 0. A bucket's last chunk, which is
+  // its shortest, also gives the next level its work.
+  WARPKIT_FN Move plan() {
     u64 before = 0, count = count_;
-    if (is_long()) {
-      before = sum_counts(digit, half ? number_ : bucket_.first_chunk,
-                          half ? bucket_.first_chunk + bucket_.chunks : number_);
-      if (half) s.sums[digit] = before;
-      __syncthreads();
-      count = half ? 0 : before + s.sums[digit];
+    if (!is_whole_bucket()) gather(before, count);
+    const Span whole = {bucket_.begin, bucket_.size};
+    const bool leads = index_ + 1 == bucket_.chunks;
+    if (needs_no_move()) {
+      if (leads && threadIdx.x == 0) agenda_.next().add(whole, {keys_.low, keys_.high}, bucket_.place);
+      return {};
     }
-    const u64 start = block_exclusive_sum<SORT_THREADS>(count, s.scan).before;
-    if (!half) add_to_targets(digit, bucket_.begin + start + before);
 
-    // After the last digit the bucket is sorted, and at most has to be copied.
-    const bool is_last_digit = shift_ == a_.lowest_bit;
-    const u32 to = from == SPARE || (is_last_digit && !is_in_output) ? OUTPUT : SPARE;
-    write_jobs(true, to);
-    if (leads && !is_last_digit) add_children(start, to);
-    if (leads && is_last_digit && to == SPARE && threadIdx.x == 0) agenda_.next().add(whole, 0, 0, SPARE);
+    const u32 to = destination();
+    const u32 moves = bucket_.chunk_rows ? div_ceil(size_, a_.move_size) : 0;
+    if (moves && threadIdx.x == 0) storage().first_move = atomicAdd(&agenda_.level().moves.count, moves);
+    const u64 start = block_exclusive_sum<SORT_THREADS>(count, storage().scan).before;
+    if (threadIdx.x < DIGITS) finish_targets(threadIdx.x, bucket_.begin + start + before, moves);
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < moves; i += SORT_THREADS) {
+      a_.lists.moves[storage().first_move + i] = move(i, first_row() + i, to);
+    }
+    if (leads && !map_.is_exact()) add_children(start, to);
+    if (leads && map_.is_exact() && threadIdx.x == 0) agenda_.next().add_in_order(whole, to);
+    return bucket_.chunk_rows ? Move{} : move(0, blockIdx.x, to);
   }
 
  private:
   const SortArguments& a_;
   const Agenda<K>& agenda_;
-  Bucket& bucket_;
-  const u32 number_;
-  Window<Key<K>> keys_;  // As closely as they are known.
-  u32 shift_, first_tile_, tiles_;
-  u32 count_ = 0;  // Thread d < DIGITS has that of digit d.
+  const Bucket& bucket_;
+  const u32 index_;
+  const DigitMap<K> map_;
+  const u64 offset_;
+  const u32 size_;
+  Window<Key<K>> keys_ = {~Key<K>(0), 0};  // The least and the greatest that counting has found.
+  u32 count_ = 0;                          // Thread d < DIGITS has that of digit d.
 
   WARPKIT_FN static ChunkStorage<K>& storage() { return *dynamic_shared<ChunkStorage<K>>(); }
-  WARPKIT_FN bool is_long() const { return bucket_.chunks > 1; }
-  WARPKIT_FN u64 offset_of(u32 tile) const { return u64(first_tile_ + tile) * agenda_.grain.tile; }
-  WARPKIT_FN u64 target_of(u32 tile, u32 digit) const {
-    return u64(bucket_.first_tile + first_tile_ + tile) * DIGITS + digit;
+  WARPKIT_FN u32 first_row() const { return gridDim.x + bucket_.first_row + index_ * bucket_.chunk_rows; }
+
+  WARPKIT_FN void set_target(u64 row, u32 digit, u64 target) const {
+    store_index(a_.lists.targets, a_.lists.wide_targets, row * DIGITS + digit, target);
   }
 
-  // How many items of `digit` the chunks from..to have.
+  // Reads what the bucket's chunks have published. Half the block sums the counts of the chunks before this one, and
+  // half those from it on.
+  WARPKIT_FN void gather(u64& before, u64& count) {
+    ChunkStorage<K>& s = storage();
+    const u32 first = bucket_.first_chunk, digit = threadIdx.x % DIGITS, half = threadIdx.x / DIGITS;
+    if (threadIdx.x < bucket_.chunks) {
+      const ChunkCounts& one = a_.lists.counts[first + threadIdx.x];
+      keys_ = {Key<K>(one.least), Key<K>(one.greatest)};
+    }
+    before = sum_counts(digit, first + (half ? index_ : 0), first + (half ? bucket_.chunks : index_));
+    if (half) s.sums[digit] = before;
+    block_extent(keys_.low, keys_.high, s.extent);
+    count = half ? 0 : before + s.sums[digit];
+  }
+
+  // How many items of `digit` the chunks from..to have: those of whole groups, and of the chunks on either side.
   WARPKIT_FN u64 sum_counts(u32 digit, u32 from, u32 to) const {
     constexpr u32 GROUP = SORT_GROUP;
     const u32 first_group = div_ceil(from, GROUP), groups = max(to / GROUP, first_group) - first_group;
-    const u32 head = min(first_group * GROUP, to) - from, rows = to - from - groups * (GROUP - 1);
-    const u32 *of_groups = agenda_.group_counts() + first_group * DIGITS,
-              *of_chunks = a_.lists.chunk_counts + from * DIGITS;
+    const u32 head = min(first_group * GROUP, to) - from, tail = to - from - head - groups * GROUP;
+    const ChunkCounts *heads = a_.lists.counts + from, *tails = a_.lists.counts + (to - tail);
+    const u32* of_groups = agenda_.group_counts() + first_group * DIGITS + digit;
+    u32 of_head = 0, of_tail = 0;
+#pragma unroll
+    for (u32 i = 0; i < GROUP - 1; i++) {
+      of_head += i < head ? heads[i].of_digit[digit] : 0;
+      of_tail += i < tail ? tails[i].of_digit[digit] : 0;
+    }
     u64 sum = 0;
-    for (u32 first = 0; first < rows; first += 16) {
+#pragma unroll 1
+    for (u32 done = 0; done < groups; done += GROUP) {
 #pragma unroll
-      for (u32 i = first; i < first + 16; i++) {
-        const u32 chunk = i - groups + (i - groups < head ? 0 : groups * GROUP);
-        sum += i < rows ? (i < groups ? of_groups + i * DIGITS : of_chunks + chunk * DIGITS)[digit] : 0;
-      }
+      for (u32 i = 0; i < GROUP; i++) sum += i < groups - done ? (of_groups + done * DIGITS)[i * DIGITS] : 0;
     }
-    return sum;
+    return sum + of_head + of_tail;
   }
 
-  WARPKIT_FN void add_to_targets(u32 digit, u64 base) const {
-    for (u32 first = 0; first < tiles_; first += 8) {
-      Array<u32, 8> counts = {};
-#pragma unroll
-      for (u32 i = 0; i < 8; i++) {
-        if (first + i < tiles_ && first + i > 0)
-          counts[i] = load_index(a_.lists.tile_targets, a_.lists.wide_targets, target_of(first + i, digit));
-      }
-#pragma unroll
-      for (u32 i = 0; i < 8; i++) {
-        if (first + i < tiles_)
-          store_index(a_.lists.tile_targets, a_.lists.wide_targets, target_of(first + i, digit), base + counts[i]);
-      }
-    }
+  // Whether the keys are all equal, or are better counted again: because they fall outside the range that was guessed,
+  // or span much less than it.
+  WARPKIT_FN bool needs_no_move() const {
+    if (keys_.low == keys_.high) return true;
+    if (map_.is_by_splitters()) return false;
+    if (keys_.low < bucket_.low || keys_.high > bucket_.high) return true;
+    return !map_.is_exact() && keys_.high - keys_.low < Key<K>(bucket_.high - bucket_.low) / 16;
   }
 
-  WARPKIT_FN void write_jobs(bool moves, u32 to) const {
-    for (u32 i = threadIdx.x; i < tiles_; i += SORT_THREADS) {
-      const u32 number = bucket_.first_tile + first_tile_ + i;
-      const u16 size = moves ? min(bucket_.size - offset_of(i), u64(agenda_.grain.tile)) : 0;
-      a_.lists.tiles[number] = {bucket_.begin + offset_of(i),
-                                offset_of(i),
-                                bucket_.low,
-                                number,
-                                size,
-                                u8(shift_),
-                                u8(bucket_.place),
-                                u8(to),
-                                a_.must_be_stable<K>(keys_.low, keys_.high),
-                                keys_.low == keys_.high};
-    }
+  // Items should arrive in the output at their last level, as leaves are quickest in place.
+  WARPKIT_FN Place destination() const {
+    const bool needs_two_levels = bucket_.size > DIGITS * LEAF_SIZE<K> && !map_.is_exact();
+    return a_.keys.at<K>(bucket_.place) == a_.keys.output || (bucket_.place == INPUT && needs_two_levels) ? SPARE
+                                                                                                          : OUTPUT;
+  }
+
+  WARPKIT_FN void finish_targets(u32 digit, u64 base, u32 moves) const {
+    if (!bucket_.chunk_rows) return set_target(blockIdx.x, digit, base);
+    const auto add = [&](auto* targets, auto base) {
+#pragma unroll 4
+      for (u32 i = 0; i < moves; i++) add_later(targets + u64(first_row() + i) * DIGITS + digit, base);
+    };
+    a_.lists.wide_targets ? add(static_cast<u64*>(a_.lists.targets), base)
+                          : add(static_cast<u32*>(a_.lists.targets), u32(base));
+  }
+
+  WARPKIT_FN Move move(u32 i, u32 row, u32 to) const {
+    const u64 offset = offset_ + i * a_.move_size;
+    const u32 size = min(size_ - i * a_.move_size, a_.move_size);
+    return {bucket_.begin + offset, offset, map_.low, map_.factor, size, row, u16(map_.shift),
+            u8(bucket_.place),      u8(to)};
   }
 
   // Makes a bucket of each digit that needs one, and packs the other digits into leaves. Thread d <= DIGITS knows
@@ -186,27 +200,25 @@ class Chunk {
     u32 end = digit + 1;
     if (digit < DIGITS) {
       for (u32 step = DIGITS / 2; step > 0; step /= 2) {
-        if (end + step <= DIGITS && s.sums[end + step] - start <= agenda_.grain.tile) end += step;
+        if (end + step <= DIGITS && s.sums[end + step] - start <= agenda_.grain.leaf) end += step;
       }
       s.leaf_ends[digit] = end;
       s.starts_leaf[digit] = digit == 0;
     }
 
     // Find those that follow from the first, by jumps that double.
-    for (u32 jump = end, round = 0; round < DIGIT_BITS; round++) {
-      __syncthreads();
+    for (u32 jump = end; __syncthreads_or(digit == 0 && jump < DIGITS);) {
       const bool jumps = digit < DIGITS && jump < DIGITS, is_reached = jumps && s.starts_leaf[digit];
       const u32 further = jumps ? s.leaf_ends[jump] : DIGITS;
       __syncthreads();
       if (is_reached) s.starts_leaf[jump] = true;
       if (jumps) s.leaf_ends[digit] = jump = further;
     }
-    __syncthreads();
 
-    if (digit < DIGITS && s.starts_leaf[digit]) {
-      const Key<K> low = Key<K>(bucket_.low) + (Key<K>(digit) << shift_), span = (Key<K>(1) << shift_) - 1;
-      agenda_.next().add({bucket_.begin + start, s.sums[end] - start}, max(low, keys_.low),
-                         low + min(span, keys_.high - low), place);
+    if (digit < DIGITS && s.starts_leaf[digit] && s.sums[end] > start) {
+      const Key<K> low = start == 0 ? keys_.low : map_.first_of(digit);
+      const Key<K> high = s.sums[end] == bucket_.size ? keys_.high : map_.first_of(end) - (Key<K>(1) << a_.lowest_bit);
+      agenda_.next().add({bucket_.begin + start, s.sums[end] - start}, {low, high}, place);
     }
   }
 };

@@ -1,6 +1,6 @@
 // Hands a list of jobs to the blocks of a grid, in order.
 #pragma once
-#include <warpkit/device/sort/plan.cuh>
+#include <warpkit/device/sort/arguments.cuh>
 
 namespace warpkit::detail {
 
@@ -14,9 +14,11 @@ class JobQueue {
     u32 ticket, word;
   };
 
-  // The job at hand, and the one after it. Past the end of the list, a job has size 0 and is not `real`.
+  // The job at hand, and the one after it. Past the end of the list, a job has size 0.
   WARPKIT_FN const Job& job(u32 turn) const { return slots_[turn % 2]; }
-  WARPKIT_FN bool is_real(u32 turn) const { return job(turn).begin != END; }
+
+  // A vote, which tells the compiler that a loop over the jobs keeps the warp together.
+  WARPKIT_FN bool has_job(u32 turn) const { return __any_sync(ALL_LANES, job(turn).size); }
 
   // All of the block calls it, and it ends in a barrier.
   WARPKIT_FN void open(const Job* jobs, u32 count) {
@@ -41,24 +43,23 @@ class JobQueue {
             read(jobs, count_, ticket_)};
   }
 
-  // Makes that the job of `turn`, from the next barrier on.
+  // After another barrier, makes that the job of `turn`, from the next barrier on.
   WARPKIT_FN void receive(Pending pending, u32 turn) {
     if (warp_index() > 0) return;
-    __syncwarp();
+
     write(turn, pending.word);
     if (lane_index() == 0) ticket_ = 2 * gridDim.x + pending.ticket;
   }
 
  private:
   static constexpr u32 WORDS = sizeof(Job) / sizeof(u32);
-  static constexpr u64 END = ~0ull;
 
   Job slots_[2];
   u32 count_, ticket_;
 
-  // This lane's word of a job. A job's first two are its `begin`.
+  // This lane's word of a job.
   WARPKIT_FN static u32 read(const Job* jobs, u32 count, u32 index) {
-    if (index >= count) return lane_index() < 2 ? ~0u : 0;
+    if (index >= count) return 0;
     return reinterpret_cast<const u32*>(jobs + index)[min(lane_index(), WORDS - 1)];
   }
 

@@ -1,300 +1,384 @@
 // Sorts a leaf in shared memory and writes it to the output.
 //
 // Spreading n keys over n bins of their range leaves about one to a bin, and a few comparisons rank each within its
-// own, however wide the keys. If they crowd a bin instead, passes from the lowest digit sort them.
+// own, however wide the keys. If they crowd a bin instead, passes from the lowest digit sort them. The items
+// themselves stay where they are until their ranks are known.
 #pragma once
 #include <warpkit/block/extent.cuh>
+#include <warpkit/core/prefetch.cuh>
+#include <warpkit/core/vector.cuh>
 #include <warpkit/device/sort/job_queue.cuh>
-#include <warpkit/device/sort/plan.cuh>
+#include <warpkit/device/sort/segment_map.cuh>
+#include <warpkit/device/sort/spread.cuh>
 
 namespace warpkit::detail {
 
-// Which segment each position of a leaf is in.
-template <u32 TILE>
-struct SegmentMap {
-  // For each 32 positions: which begin a segment, where the first one's segment begins, and where the last one's ends.
-  u32 heads[TILE / WARP_SIZE];
-  u16 begins[TILE / WARP_SIZE], ends[TILE / WARP_SIZE];
+// Stands for an item while it is ranked. From the top, it has the low bits of where the item's bin starts, then the
+// key's place in the bin's range, then the item's position. Neighbours' starts are close, so their entries compare by
+// the sign of their difference.
+struct Entry {
+  static constexpr u32 POSITION_BITS = 13, FINE_BITS = 12, START_SHIFT = POSITION_BITS + FINE_BITS;
+  static constexpr u32 POSITIONS = 1 << POSITION_BITS;
 
-  WARPKIT_FN void add(u32 begin, u32 end) {
-    atomicOr(heads + begin / WARP_SIZE, 1u << begin % WARP_SIZE);
-    for (u32 word = div_ceil(begin, WARP_SIZE); word * WARP_SIZE < end; word++) begins[word] = begin;
-    for (u32 word = begin / WARP_SIZE; word < end / WARP_SIZE; word++) ends[word] = end;
-  }
+  u32 bits;
 
-  WARPKIT_FN u32 begin_of(u32 position) const {
-    const u32 word = position / WARP_SIZE, earlier = heads[word] << (WARP_SIZE - 1 - position % WARP_SIZE);
-    return earlier ? position - __clz(earlier) : begins[word];
-  }
+  // `place` has the bin's start above the FINE_BITS.
+  WARPKIT_FN static Entry of(u32 place, u32 position) { return {(place << POSITION_BITS) + position}; }
 
-  WARPKIT_FN u32 end_of(u32 position, u32 size) const {
-    const u32 word = position / WARP_SIZE, later = heads[word] >> 1 >> position % WARP_SIZE;
-    return later ? position + __ffs(later) : word < size / WARP_SIZE ? ends[word] : size;
+  WARPKIT_FN u32 position() const { return bits % POSITIONS; }
+  WARPKIT_FN u32 bin_start(u32 own_slot) const {
+    return own_slot - (own_slot - (bits >> START_SHIFT)) % (1 << (32 - START_SHIFT));
   }
+  WARPKIT_FN bool is_before(u32 other) const { return (bits - other) >> 31; }
+  WARPKIT_FN bool shares_bin(Entry other) const { return (bits ^ other.bits) < 1 << START_SHIFT; }
+  WARPKIT_FN bool shares_place(Entry other) const { return (bits ^ other.bits) < POSITIONS; }
 };
 
 template <class K>
 struct LeafStorage {
+  static constexpr u32 SIZE = LEAF_SIZE<K>;
   union {
     struct {
-      Key<K> keys[TILE_OF<K>];
-      u16 positions[TILE_OF<K>];
+      K keys[SIZE];
       union {
-        u16 bins[TILE_OF<K> + 2 * WARP_SIZE];  // The last are for fillers.
+        u32 bins[SIZE + WARP_SIZE];       // The last are for fillers.
+        Entry entries[SIZE + WARP_SIZE];  // Past the real ones, some stand for an empty bin.
         RadixRankStorage<SORT_THREADS> rank;
+        u16 positions[SIZE];
       };
     };
-    u64 staged[TILE_OF<K>];
+    u64 values[SIZE];
   };
-  SegmentMap<TILE_OF<K>> segments;
+  SegmentMap<SIZE> segments;
   BlockStorage<u32, SORT_THREADS> scan;
   ExtentStorage<Key<K>> extent;
 };
-
-// Maps keys to fractions of 2^31, in their order, as evenly as their range allows.
-template <class K>
-class Spread {
- public:
-  WARPKIT_FN Spread(const SortArguments& a, Key<K> least, Key<K> greatest) : order_(a.order), least_(least) {
-    shift_ = 8 * sizeof(Key<K>) - bit_width(Key<K>((greatest - least) | 1));
-    factor_ = __float2uint_rz(__fdividef(0x1.fffp62f, f32(top(greatest) | 1u << 31)));
-
-    // Floats that span many exponents are usually spread more evenly by their values than by their bits.
-    if constexpr (sizeof(K) >= 4) {
-      origin_ = a.order.item<Float>(least);
-      const f32 scale = __fdividef(0x1.fffp30f, f32(a.order.item<Float>(greatest) - origin_));
-      const bool is_wide = (greatest - least) >> (sizeof(K) == 8 ? 53 : 24);
-      scale_ = a.by_value && is_wide && fabsf(scale) > 0x1p-60f && fabsf(scale) < 0x1p100f ? scale : 0;
-    }
-  }
-
-  WARPKIT_FN bool is_by_value() const { return scale_ != 0; }
-  WARPKIT_FN u32 of_key(Key<K> key) const { return __umulhi(top(key), factor_); }
-
-  WARPKIT_FN u32 of_value(Key<K> key) const {
-    if constexpr (sizeof(K) >= 4) return __float2uint_rz(f32(order_.item<Float>(key) - origin_) * scale_);
-    return 0;
-  }
-
- private:
-  using Float = Conditional<sizeof(K) == 8, f64, f32>;
-
-  const KeyOrder& order_;
-  Key<K> least_;
-  u32 shift_, factor_;
-  Float origin_;
-  f32 scale_ = 0;
-
-  WARPKIT_FN u32 top(Key<K> key) const { return (key - least_) << shift_ >> (8 * sizeof(Key<K>) - 32); }
-};
+WARPKIT_MIRROR constexpr u32 SORT_LEAF_BYTES = 63616;
 
 template <class K>
 class LeafSorter {
  public:
-  WARPKIT_FN LeafSorter(const SortArguments& a, const Leaf& leaf) : a_(a), leaf_(leaf), tile_(leaf.size) {}
+  WARPKIT_FN LeafSorter(const SortArguments& a, const Leaf& leaf)
+      : a_(a), leaf_(leaf), tile_(leaf.size), is_packed_(leaf.segments > 1) {}
 
-  // Calls `midway` after the first barrier.
-  template <class F>
-  WARPKIT_FN void sort(F midway) {
-    const K* input = a_.keys.at<K>(leaf_.place) + leaf_.begin;
-    const Array<K, ITEMS> bits = tile_.load(input);
+  // `bits` are the leaf's keys. Calls `midway` after the first barrier, and `load_next` just before the last stores, as
+  // a load would queue behind those.
+  template <class F, class G>
+  WARPKIT_FN void sort(const Array<K, LEAF_ITEMS<K>>& bits, F midway, G load_next) {
+    LeafStorage<K>& s = storage();
     const u8* values = a_.values.at<u8>(leaf_.place);
-    if (values && threadIdx.x == 0) prefetch_to_l2(values + leaf_.begin * a_.value_bytes, leaf_.size * a_.value_bytes);
+    if (values && threadIdx.x == 0) prefetch_to_l2(values + leaf_.begin * a_.value_bytes, tile_.count * a_.value_bytes);
 
-    // Find the range of the keys, and where the segments are.
-    if (is_packed() && threadIdx.x < TILE / WARP_SIZE) storage().segments.heads[threadIdx.x] = 0;
-#pragma unroll
-    for (u32 i = 0; i < ITEMS / 2; i++) bin_pairs()[i * SORT_THREADS + threadIdx.x] = 0;
-    Key<K> least = ~Key<K>(0), greatest = 0;
-    a_.template each_key<K>(
-        tile_, [&](u32 i) { return bits[i]; },
-        [&](u32 i, K, Key<K> key) { keys_[i] = key, least = min(least, key), greatest = max(greatest, key); });
-    block_extent(least, greatest, storage().extent);
+    // Let the last leaf's items leave, and find where the segments are.
+    if (is_packed_ && threadIdx.x < SIZE / WARP_SIZE) s.segments.heads[threadIdx.x] = 0;
+    __syncthreads();
     midway();
-    if (is_packed()) map_segments();
+    const bool are_segments_short = is_packed_ && map_segments();
 
-    const u32 key_digits = div_ceil(bit_width(Key<K>((greatest - least) >> a_.lowest_bit)), DIGIT_BITS);
-    const u32 digits = key_digits + (is_packed() && key_digits ? 2 : 0);
-    if (digits <= 1 || !rank_in_bins({a_, least, greatest}, 8 + 8 * digits)) {
-      rank_by_digits(least, key_digits, digits);
+#pragma unroll
+    for (u32 i = 0; i < ITEMS / 2; i++) reinterpret_cast<u64*>(s.bins)[i * SORT_THREADS + threadIdx.x] = 0;
+
+    // Find the range of the keys.
+    Array<Key<K>, ITEMS> keys;
+#pragma unroll
+    for (u32 i = 0; i < ITEMS; i++) keys[i] = bits[i];
+    tile_.each([&](u32 i) { s.keys[tile_.position(i)] = bits[i]; });
+    Key<K> least = ~Key<K>(0), greatest = 0;
+    const auto note = [&](u32 i, Key<K> key) { keys[i] = key, least = min(least, key), greatest = max(greatest, key); };
+    if (sizeof(K) > 1 && a_.order.float_sign) {
+      tile_.each([&](u32 i) { note(i, a_.key(K(keys[i]))); });
+    } else {
+      tile_.each([&](u32 i) { note(i, a_.integer_key(K(keys[i]))); });
+    }
+    block_extent(least, greatest, s.extent);
+
+    // Rank them.
+    const u32 key_bits = bit_width(Key<K>((greatest - least) >> a_.lowest_bit));
+    const Spread<K> spread(a_, least, greatest, is_packed_ ? 1u << 31 : SIZE << Entry::FINE_BITS);
+    if (key_bits > (is_packed_ ? 0 : DIGIT_BITS) && make_entries(keys, spread, are_segments_short)) {
+      const bool is_exact = key_bits <= EXACT_BITS && !is_packed_ && !spread.is_by_value();
+      is_exact ? rank_in_bins<true>() : rank_in_bins<false>();
+    } else {
+      rank_by_digits(least, div_ceil(key_bits, DIGIT_BITS));
     }
 
-    // Reading the items again is cheaper than the registers to keep them.
-    write(a_.keys.at<K>(OUTPUT), tile_.load(input), 1);
-    a_.with_value_type([&](auto word, auto words) { move_values<decltype(word), words>(); });
+    // Each column is written while the next one loads.
+    const auto write_keys = [&] { write<1>(s.keys, a_.keys.at<K>(OUTPUT)); };
+    const auto write_values = [&](auto type, auto words, u32 word) {
+      using V = decltype(type);
+      write<words>(reinterpret_cast<V*>(s.values), a_.values.at<V>(OUTPUT) + word);
+    };
+    a_.with_value_type([&](auto type, auto words) {
+      using V = decltype(type);
+#pragma unroll 1
+      for (u32 word = 0; word < words; word++) {
+        // Wide values leave no registers for that.
+        if (sizeof(V) == 8) word == 0 ? write_keys() : write_values(type, words, word - 1);
+        const Array<V, ITEMS> values = load_values<V, words>(word);
+        if (sizeof(V) < 8) write_keys();
+        __syncthreads();
+        tile_.each([&](u32 i) { reinterpret_cast<V*>(s.values)[tile_.position(i)] = values[i]; });
+        __syncthreads();
+      }
+    });
+    load_next();
+    if (a_.value_bytes == 0) write_keys();
+    a_.with_value_type([&](auto type, auto words) { write_values(type, words, words - 1); });
   }
 
  private:
-  static constexpr u32 ITEMS = ITEMS_OF<K>, TILE = TILE_OF<K>;
+  static constexpr u32 ITEMS = LEAF_ITEMS<K>, SIZE = LEAF_SIZE<K>;
+  // A bin must have fewer keys than this, which is a power of two.
+  static constexpr u32 CROWD = 32;
+  // In a range of so many bits, different keys get different places.
+  static constexpr u32 EXACT_BITS = 23;
+  // A segment up to this long is one bin.
+  static constexpr u32 SHORT = 16;
+  static_assert(SIZE <= Entry::POSITIONS);
 
   const SortArguments& a_;
   const Leaf& leaf_;
-  const SortTile<K> tile_;
-
-  Array<Key<K>, ITEMS> keys_ = {};
-  Array<u32, ITEMS> ranks_ = {};
+  const Stripes<SORT_THREADS, ITEMS> tile_;
+  const bool is_packed_;
+  Array<u32, ITEMS> moves_;  // In the end, each has a rank above the position of the item that goes there.
 
   WARPKIT_FN static LeafStorage<K>& storage() { return *dynamic_shared<LeafStorage<K>>(); }
-  WARPKIT_FN static u32* bin_pairs() { return reinterpret_cast<u32*>(storage().bins); }
-  WARPKIT_FN bool is_packed() const { return leaf_.segments > 1; }
 
-  WARPKIT_FN void map_segments() const {
+  // Says whether all are SHORT.
+  WARPKIT_FN bool map_segments() const {
+    bool is_long = false;
     for (u64 i = threadIdx.x; i < leaf_.segments; i += SORT_THREADS) {
       const Span span = a_.shape.segment(leaf_.first_segment + i);
       if (span.length) storage().segments.add(span.begin - leaf_.begin, span.end() - leaf_.begin);
+      is_long |= span.length > SHORT;
     }
-    __syncthreads();
+    return !__syncthreads_or(is_long);
   }
 
-  // Fails if a bin gets more than `crowd` keys. Each segment has the bins at its own positions.
-  WARPKIT_FN bool rank_in_bins(Spread<K> spread, u32 crowd) {
+  // Groups an entry for each item by bin, unless a bin is crowded.
+  WARPKIT_FN bool make_entries(const Array<Key<K>, ITEMS>& keys, const Spread<K>& spread, bool are_segments_short) {
+    constexpr u32 FINE = Entry::FINE_BITS;
     LeafStorage<K>& s = storage();
-
-    // Choose each key's bin, and note above it how many came before. Two counts share a word.
+    Array<u32, ITEMS> places = zeros<u32, ITEMS>();
     if (spread.is_by_value()) {
-      tile_.each([&](u32 i) { ranks_[i] = spread.of_value(keys_[i]); });
+      tile_.each([&](u32 i) { places[i] = spread.of_value(keys[i]); });
     } else {
-      tile_.each([&](u32 i) { ranks_[i] = spread.of_key(keys_[i]); });
+      tile_.each([&](u32 i) { places[i] = spread.of_key(keys[i]); });
     }
-    if (is_packed()) {
+
+    if (are_segments_short) {
       tile_.each([&](u32 i) {
-        const u32 begin = s.segments.begin_of(tile_.position(i)),
-                  end = s.segments.end_of(tile_.position(i), leaf_.size);
-        ranks_[i] = begin + __umulhi(ranks_[i], 2 * (end - begin));
+        const u32 at = tile_.position(i), place = (s.segments.begin_of(at) << FINE) + (places[i] >> (31 - FINE));
+        if (tile_.has(i)) s.entries[at] = Entry::of(place, at);
       });
     } else {
-      tile_.each([&](u32 i) { ranks_[i] = __umulhi(ranks_[i], 2 * TILE); });
+      // Each segment has the bins at its own positions.
+      if (is_packed_) {
+        tile_.each([&](u32 i) {
+          const u32 begin = s.segments.begin_of(tile_.position(i)),
+                    end = s.segments.end_of(tile_.position(i), tile_.count);
+          places[i] = (begin << FINE) + __umulhi(places[i], 2 * (end - begin) << FINE);
+        });
+      }
+      if (!group_by_bin(places)) return false;
     }
-    tile_.each([&](u32 i) {
-      const u32 bin = tile_.has(i) ? ranks_[i] : TILE + 2 * lane_index(), shift = bin % 2 * 16;
-      ranks_[i] = bin + (atomicAdd(bin_pairs() + bin / 2, 1 << shift) >> shift << 16);
-    });
+    if (threadIdx.x < WARP_SIZE) s.entries[tile_.count + threadIdx.x] = Entry::of(tile_.count << FINE, 0);
+    __syncthreads();
+    return true;
+  }
+
+  // Each place has its bin above the FINE_BITS.
+  WARPKIT_FN bool group_by_bin(Array<u32, ITEMS>& places) {
+    constexpr u32 FINE = Entry::FINE_BITS, BIN_UNIT = CROWD << FINE;
+    LeafStorage<K>& s = storage();
+
+    // Count, and note below each place how many came before it in the bin.
+    tile_.fill(places, [](u32) { return (SIZE + lane_index()) << FINE; });
+    tile_.each([&](u32 i) { places[i] = places[i] * CROWD + atomicAdd(s.bins + (places[i] >> FINE), 1) % CROWD; });
     __syncthreads();
 
     // Turn the counts into starts.
-    u32* mine = bin_pairs() + threadIdx.x * (ITEMS / 2);
-    Array<u32, ITEMS / 2> pairs;
-    u32 sums = 0, fullest = 0;
-#pragma unroll
-    for (u32 i = 0; i < ITEMS / 2; i++) {
-      sums += pairs[i] = mine[i];
-      fullest |= pairs[i] + (0x7fff - crowd) * 0x10001;
-    }
-    u32 start = block_exclusive_sum<SORT_THREADS>(sums * 0x10001 >> 16, storage().scan).before;
-#pragma unroll
-    for (u32 i = 0; i < ITEMS / 2; i++) {
-      mine[i] = start * 0x10001 + (pairs[i] << 16);
-      start += pairs[i] * 0x10001 >> 16;
-    }
-    if (threadIdx.x == 0) s.bins[TILE] = leaf_.size;
-    if (__syncthreads_or(fullest & 0x80008000)) return false;
+    Array<u32, ITEMS> counts = load_aligned<ITEMS>(s.bins + threadIdx.x * ITEMS);
+    const u32 fullest = thread_reduce(counts, Or{}), total = thread_reduce(counts, Sum{});
+    thread_exclusive_scan(counts, Sum{}, block_exclusive_sum<SORT_THREADS>(total, s.scan).before);
+    store_aligned(s.bins + threadIdx.x * ITEMS, counts);
+    if (__syncthreads_or(fullest >= CROWD)) return false;
 
-    // Group the keys by bin. In place of each one's bin, note its start, its size and the key's place in it.
-    tile_.each([&](u32 i) {
-      const u32 bin = u16(ranks_[i]), offset = ranks_[i] >> 16, start = s.bins[bin], count = s.bins[bin + 1] - start;
-      const u32 own = tile_.has(i) ? start + offset : tile_.position(i);
-      ranks_[i] = tile_.has(i) ? start + (count << 16) + (offset << 24) : own;
-      s.keys[own] = keys_[i];
-      s.positions[own] = tile_.position(i);
-    });
+    // The entries take the bins' room, so every start is read first.
+    tile_.each([&](u32 i) { places[i] = s.bins[places[i] / BIN_UNIT] * BIN_UNIT + places[i] % BIN_UNIT; });
     __syncthreads();
-
-    // Count the others of the bin that come first. Nearly every bin is done in a few steps without a branch.
     tile_.each([&](u32 i) {
-      constexpr u32 FEW = 4;
-      const u32 start = u16(ranks_[i]), count = u8(ranks_[i] >> 16), offset = ranks_[i] >> 24;
-      const auto compare = [&](u32 place, bool wanted) {
-        count_if_less(ranks_[i], wanted, s.keys + start + place, s.positions + start + place, keys_[i],
-                      tile_.position(i));
-      };
-      ranks_[i] = start;
-#pragma unroll
-      for (u32 place = 0; place < FEW; place++) compare(place, place < count && place != offset);
-#pragma unroll 1
-      for (u32 place = FEW; place < count; place++) compare(place, true);
+      const u32 slot = places[i] / BIN_UNIT + places[i] % CROWD;
+      if (tile_.has(i)) s.entries[slot] = Entry::of(places[i] / CROWD, tile_.position(i));
     });
     return true;
   }
 
-  // The keys stay where they are, and their positions are ordered: by the keys' digits, and then by their segments'.
-  WARPKIT_FN void rank_by_digits(Key<K> least, u32 key_digits, u32 digits) {
-    LeafStorage<K>& s = storage();
-    tile_.each(
-        [&](u32 i) { s.keys[tile_.position(i)] = (keys_[i] - least) >> a_.lowest_bit, ranks_[i] = tile_.position(i); });
+  WARPKIT_FN u32 own_slot(u32 i) const { return min(tile_.position(i), tile_.count - 1); }
+
+  // Neighbouring lanes take neighbouring entries, so their reads seldom conflict.
+  template <bool ARE_PLACES_EXACT>
+  WARPKIT_FN void rank_in_bins() {
+    const Entry* entries = storage().entries;
+    moves_ = zeros<u32, ITEMS>();
+    u32 tied = 0;  // A bit for each of this thread's entries that shares its place with another.
+    tile_.each([&](u32 i) {
+      const Entry me = entries[own_slot(i)];
+      const u32 start = me.bin_start(own_slot(i)), bound = ARE_PLACES_EXACT ? me.bits : me.bits - me.position();
+
+      // Count the entries before this one. Those of later bins are not, so it does no harm to read too far.
+      u32 rank = start, through = start;
+      const auto compare = [&](Entry other) {
+        rank += other.is_before(bound);
+        through += other.is_before(bound + Entry::POSITIONS);
+      };
+      const Entry* last = entries + start;
+      compare(*last);
 #pragma unroll 1
-    for (u32 digit = 0; digit < digits; digit++) {
-      Array<u32, ITEMS> ranks = {};
-      if (digit < key_digits) {
-        tile_.each([&](u32 i) { ranks[i] = u8(s.keys[ranks_[i]] >> digit * DIGIT_BITS); });
-      } else {
-        tile_.each([&](u32 i) { ranks[i] = u8(s.segments.begin_of(ranks_[i]) >> (digit - key_digits) * DIGIT_BITS); });
-      }
-      radix_rank(ranks, tile_, true, s.rank, storage().scan);
-      // The last pass sends each rank home to its item instead.
-      if (digit + 1 < digits) {
-        tile_.each([&](u32 i) { s.positions[ranks[i]] = ranks_[i]; });
-      } else {
-        tile_.each([&](u32 i) { s.positions[ranks_[i]] = ranks[i]; });
-      }
-      __syncthreads();
-      tile_.each([&](u32 i) { ranks_[i] = s.positions[tile_.position(i)]; });
-    }
-  }
-
-  // Writes each item to its rank in the leaf, by way of shared memory so that the stores coalesce.
-  template <class V>
-  WARPKIT_FN void write(V* output, const Array<V, ITEMS>& items, u32 words) const {
-    V* staged = reinterpret_cast<V*>(storage().staged);
-    __syncthreads();
-    tile_.each([&](u32 i) { staged[ranks_[i]] = items[i]; });
-    __syncthreads();
-    output += (leaf_.begin + tile_.first) * words;
-    tile_.each([&](u32 i) { store_if(tile_.has(i), output + i * WARP_SIZE * words, staged[tile_.position(i)]); });
-  }
-
-  template <class V, u32 WORDS>
-  WARPKIT_FN void move_values() const {
-    const V* from = a_.values.at<V>(leaf_.place);
+      do {
 #pragma unroll
-    for (u32 word = 0; word < WORDS; word++) {
-      Array<V, ITEMS> values = {};
-      if (from) {
-        values = tile_.load(from + leaf_.begin * WORDS + word, WORDS);
-      } else if constexpr (sizeof(V) >= 4 && WORDS == 1) {
-        tile_.each([&](u32 i) {
-          values[i] = tile_.position(i) - (is_packed() ? storage().segments.begin_of(tile_.position(i)) : 0);
-        });
-      }
-      write(a_.values.at<V>(OUTPUT) + word, values, WORDS);
+        for (u32 j = 0; j < 4; j++) compare(*++last);
+      } while (last->shares_bin(me));
+      if (!ARE_PLACES_EXACT && through - rank > 1) tied |= 1 << i;
+      moves_[i] = (rank << 16) + me.position();
+    });
+
+    // One copy of this code stays in the instruction cache, where one for each entry would not.
+    for (; tied; tied &= tied - 1) {
+      const u32 which = __ffs(tied) - 1, before = rank_in_place(own_slot(which)) << 16;
+#pragma unroll
+      for (u32 i = 0; i < ITEMS; i++) moves_[i] += i == which ? before : 0;
     }
+    __syncwarp();
+  }
+
+  // How many items of the same place come first, by their keys.
+  WARPKIT_FN u32 rank_in_place(u32 slot) const {
+    const LeafStorage<K>& s = storage();
+    const Entry me = s.entries[slot];
+    const Key<K> key = a_.key(s.keys[me.position()]);
+    u32 rank = 0;
+#pragma unroll 1
+    for (const Entry* other = s.entries + me.bin_start(slot); other->shares_bin(me); other++) {
+      if (!other->shares_place(me)) continue;
+      const Key<K> theirs = a_.key(s.keys[other->position()]);
+      rank += theirs < key || (theirs == key && other->bits < me.bits);
+    }
+    return rank;
+  }
+
+  // Orders the items' positions: by the keys' digits, and then by their segments'.
+  WARPKIT_FN void rank_by_digits(Key<K> least, u32 key_digits) {
+    LeafStorage<K>& s = storage();
+#pragma unroll
+    for (u32 i = 0; i < ITEMS; i++) moves_[i] = tile_.position(i);
+#pragma unroll 1
+    for (u32 digit = 0; digit < key_digits + (is_packed_ && key_digits ? 2 : 0); digit++) {
+      Array<u32, ITEMS> ranks = zeros<u32, ITEMS>();
+      if (digit < key_digits) {
+        tile_.each(
+            [&](u32 i) { ranks[i] = u8((a_.key(s.keys[moves_[i]]) - least) >> (a_.lowest_bit + digit * DIGIT_BITS)); });
+      } else {
+        tile_.each([&](u32 i) { ranks[i] = u8(s.segments.begin_of(moves_[i]) >> (digit - key_digits) * DIGIT_BITS); });
+      }
+      RadixRank<SORT_THREADS, ITEMS>(ranks, tile_, s.rank).finish(true);
+      __syncthreads();
+      tile_.each([&](u32 i) { s.positions[ranks[i]] = moves_[i]; });
+      __syncthreads();
+      tile_.each([&](u32 i) { moves_[i] = s.positions[tile_.position(i)]; });
+      __syncthreads();
+    }
+    tile_.each([&](u32 i) { moves_[i] += tile_.position(i) << 16; });
+  }
+
+  // A warp's ranks are nearly consecutive, so its stores coalesce.
+  template <u32 STRIDE, class T>
+  WARPKIT_FN void write(const T* items, T* output) const {
+    output = opaque(output + leaf_.begin * STRIDE);
+    tile_.each([&](u32 i) { store_if(tile_.has(i), output + (moves_[i] >> 16) * STRIDE, items[u16(moves_[i])]); });
+  }
+
+  // One word of each of the leaf's values.
+  template <class V, u32 WORDS>
+  WARPKIT_FN Array<V, ITEMS> load_values(u32 word) const {
+    if (const V* from = a_.values.at<V>(leaf_.place)) return tile_.load(from + leaf_.begin * WORDS + word, WORDS);
+    Array<V, ITEMS> indices = {};
+    if constexpr (sizeof(V) >= 4 && WORDS == 1) {
+      tile_.each([&](u32 i) {
+        indices[i] = tile_.position(i) - (is_packed_ ? storage().segments.begin_of(tile_.position(i)) : 0);
+      });
+    }
+    return indices;
   }
 };
+
+template <class T>
+WARPKIT_FN void copy_words(const T* from, T* to, u64 count) {
+  constexpr u32 BATCH = 8;
+#pragma unroll 1
+  for (u64 first = threadIdx.x; first < count; first += BATCH * SORT_THREADS) {
+    Array<T, BATCH> words;
+#pragma unroll
+    for (u32 i = 0; i < BATCH; i++) words[i] = from[min(first + i * SORT_THREADS, count - 1)];
+#pragma unroll
+    for (u32 i = 0; i < BATCH; i++) store_if(first + i * SORT_THREADS < count, to + first + i * SORT_THREADS, words[i]);
+  }
+}
+
+template <class K>
+WARPKIT_FN void copy_leaf(const SortArguments& a, const Leaf& leaf) {
+  copy_words(a.keys.at<K>(leaf.place) + leaf.begin, a.keys.at<K>(OUTPUT) + leaf.begin, leaf.size);
+  a.with_value_type([&](auto word, u32 words) {
+    using V = decltype(word);
+    V* to = a.values.at<V>(OUTPUT) + leaf.begin * words;
+    if (const V* from = a.values.at<V>(leaf.place))
+      return copy_words(from + leaf.begin * words, to, u64(leaf.size) * words);
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < leaf.size; i += SORT_THREADS) to[i] = leaf.first_segment + i;
+  });
+}
 
 // Sorts the listed leaves or, without lists, this block's rows.
 template <class K>
 WARPKIT_FN void sort_leaves(const SortArguments& a) {
-  static_assert(sizeof(LeafStorage<K>) <= SORT_SHARED_BYTES);
+  static_assert(sizeof(LeafStorage<K>) <= SORT_LEAF_BYTES);
   __shared__ JobQueue<Leaf> queue;
   await_previous_kernel();
-  if (a.state) {
-    queue.open(a.lists.leaves, a.lists.leaf_count->count);
+  SortTally* tally = a.lists.tally;
+  if (tally) {
+    queue.open(a.lists.leaves, tally->is_malformed ? 0 : tally->leaves.count);
   } else {
     const u64 row = u64(blockIdx.x) * a.rows_in_leaf;
     const u32 rows = min(u64(a.rows_in_leaf), a.shape.count - row);
     const Span span = a.shape.segment(row);
     if (span.length == 0) return;
-    queue.open({span.begin, row, rows, u32(span.length) * rows, INPUT});
+    queue.open({span.begin, row, rows, u32(span.length) * rows, INPUT, false});
   }
-  for (u32 turn = 0; queue.is_real(turn); turn++) {
-    const auto pending = queue.request(a.lists.leaves, a.lists.leaf_count);
-    LeafSorter<K>(a, queue.job(turn)).sort([&] {
+
+  const auto keys_of = [&](const Leaf& leaf) { return a.keys.at<K>(leaf.place) + leaf.begin; };
+  Array<K, LEAF_ITEMS<K>> bits;
+  JobQueue<Leaf>::Pending pending;
+  const auto load = [&](const Leaf& leaf) {
+    pending = queue.request(a.lists.leaves, &tally->leaves);
+    bits = Stripes<SORT_THREADS, LEAF_ITEMS<K>>(leaf.is_in_order ? 0 : leaf.size).load(keys_of(leaf));
+  };
+  load(queue.job(0));
+  for (u32 turn = 0; queue.has_job(turn); turn++) {
+    const Leaf &leaf = queue.job(turn), &next = queue.job(turn + 1);
+    const auto look_ahead = [&] {
       queue.receive(pending, turn + 1);
       __syncwarp();
-      if (threadIdx.x > 0 || !queue.is_real(turn + 1)) return;
-      const Leaf& next = queue.job(turn + 1);
-      prefetch_to_l2(a.keys.at<K>(next.place) + next.begin, next.size);
-    });
-    __syncthreads();
+      if (threadIdx.x == 0) prefetch_to_l2(keys_of(next), min(next.size, LEAF_SIZE<K>));
+    };
+    if (leaf.is_in_order) {
+      __syncthreads();
+      look_ahead();
+      copy_leaf<K>(a, leaf);
+      __syncthreads();
+      load(next);
+    } else {
+      LeafSorter<K>(a, leaf).sort(bits, look_ahead, [&] { load(next); });
+    }
   }
 }
 

@@ -1,174 +1,179 @@
-// Moves a tile's items to their digits' places.
+// Makes moves: takes each tile's items to their digits' places.
 #pragma once
+#include <warpkit/core/prefetch.cuh>
+#include <warpkit/core/vector.cuh>
+#include <warpkit/device/sort/digit_map.cuh>
 #include <warpkit/device/sort/job_queue.cuh>
 
 namespace warpkit::detail {
 
-template <class K>
-struct ScatterStorage {
-  union {
-    struct {
-      RadixRankStorage<SORT_THREADS> rank;
-      K keys[TILE_OF<K>];
-    };
-    u64 values[TILE_OF<K>];
-  };
-  // For each digit, the address that the ordered tile would start at to put that digit's run in its place.
-  u64 key_targets[DIGITS], value_targets[DIGITS];
-  BlockStorage<u32, SORT_THREADS> scan;
+// Says where each position of a tile goes, once the tile is ordered by digit.
+struct RunMap {
+  enum Column : u32 { KEYS, VALUES };
+
+  alignas(16) u32 heads[SORT_THREADS];        // A bit for each position, set where a run starts.
+  u32 runs_before[SORT_THREADS / WARP_SIZE];  // Each warp's stretch.
+  u8* origins[2][DIGITS];                     // Where the tile would begin, to put a run of each column in its place.
+
+  // A barrier comes between any two of these three steps.
+  WARPKIT_FN void clear() {
+    heads[threadIdx.x] = 0;
+    if (threadIdx.x == 0) runs_before[0] = 0;
+  }
+
+  WARPKIT_FN void add(DigitRun run, u32 stretch, u8* key_origin, u8* value_origin) {
+    atomicOr(heads + run.start / WARP_SIZE, 1u << run.start % WARP_SIZE);
+    origins[KEYS][run.number] = key_origin, origins[VALUES][run.number] = value_origin;
+    const u32 last = min((run.start + run.count) / stretch, SORT_THREADS / WARP_SIZE - 1);
+#pragma unroll 1
+    for (u32 warp = run.start / stretch + 1; warp <= last; warp++) runs_before[warp] = run.number + 1;
+  }
+
+  // Writes one of the WORDS words of each item.
+  template <u32 WORDS, class Tile, class T>
+  WARPKIT_FN void write(Tile tile, const T* ordered, Column column, u32 word) const {
+    constexpr u32 BATCH = 4;
+    const u32 begin = warp_index() * tile.stretch(), end = min(tile.count, begin + tile.stretch());
+    const u32 through_me = 2 * lanes_before() + 1;
+    u8* const* last_origin = origins[column] + runs_before[warp_index()] - 1;
+#pragma unroll 2
+    for (u32 at = begin; at < end; at += BATCH * WARP_SIZE) {
+      const Array<u32, BATCH> words = load_aligned<BATCH>(heads + at / WARP_SIZE);
+      const u32 first = at + lane_index();
+#pragma unroll
+      for (u32 i = 0; i < BATCH; i++) {
+        T* const to = reinterpret_cast<T*>(last_origin[__popc(words[i] & through_me)]) + (first * WORDS + word);
+        store_if(i32(i * WARP_SIZE) < i32(end - first), to + i * WARP_SIZE * WORDS, (ordered + first)[i * WARP_SIZE]);
+        last_origin += __popc(words[i]);
+      }
+    }
+  }
 };
 
-constexpr u32 ANY_VALUES = ~0u;
+// It is followed by room for a tile of keys, or of the values' words.
+struct ScatterStorage {
+  RadixRankStorage<SORT_THREADS> rank;
+  RunMap runs;
+  u64 targets[DIGITS];  // For the next tile of the move.
+};
+WARPKIT_MIRROR constexpr u32 SORT_SCATTER_BYTES = 24832;
+static_assert(sizeof(ScatterStorage) <= SORT_SCATTER_BYTES);
 
 // A load queues behind the scattered stores before it. So whatever is needed next is asked for just before each round
 // of stores, as soon as the registers for it are free.
-//
-// VALUE_BYTES is 0, 4 or ANY_VALUES. With a loop of their own, the usual cases need no more registers than there are.
-template <class K, u32 VALUE_BYTES>
+template <class K>
 class Scatterer {
  public:
-  // Moves tiles until the level has none left.
-  WARPKIT_FN static void move_all(const SortArguments& a, JobCount* count, JobQueue<TileJob>& queue) {
-    queue.open(a.lists.tiles, count->count);
-    Loaded loaded = load(a, queue.job(0));
-    for (u32 turn = 0; queue.is_real(turn); turn++) {
-      Scatterer(a, queue.job(turn)).move(loaded, count, queue, turn);
-      __syncthreads();
-    }
+  WARPKIT_FN Scatterer(const SortArguments& a, JobQueue<Move>& queue, JobCount* count)
+      : a_(a), queue_(queue), count_(count) {}
+
+  // Makes moves until the queue has none left.
+  WARPKIT_FN void run() {
+    load_tile();
+    while (queue_.has_job(turn_)) move_tile();
   }
 
  private:
-  static constexpr u32 ITEMS = ITEMS_OF<K>;
-
-  struct Loaded {
-    Array<K, ITEMS> keys;
-    u64 target;  // Thread d < DIGITS has that of digit d.
-  };
+  static constexpr u32 ITEMS = TILE_ITEMS<K>;
 
   const SortArguments& a_;
-  const TileJob& job_;
-  const SortTile<K> tile_;
-  Array<u32, ITEMS> ranks_ = {};
+  JobQueue<Move>& queue_;
+  JobCount* const count_;
+  u32 turn_ = 0, done_ = 0;  // Which move is at hand, and how much of it has been made.
+  Array<K, ITEMS> keys_;
 
-  WARPKIT_FN Scatterer(const SortArguments& a, const TileJob& job) : a_(a), job_(job), tile_(job.size) {}
+  WARPKIT_FN static ScatterStorage& storage() { return *dynamic_shared<ScatterStorage>(); }
 
-  WARPKIT_FN static ScatterStorage<K>& storage() { return *dynamic_shared<ScatterStorage<K>>(); }
-
-  WARPKIT_FN static Loaded load(const SortArguments& a, const TileJob& job) {
-    if (job.size == 0) return {};
-    const u64 target =
-        load_index(a.lists.tile_targets, a.lists.wide_targets, u64(job.number) * DIGITS + threadIdx.x % DIGITS);
-    return {SortTile<K>(job.size).load(a.keys.at<K>(job.from) + job.begin), target};
+  template <class T>
+  WARPKIT_FN static T* staged() {
+    return reinterpret_cast<T*>(dynamic_shared<u8>() + SORT_SCATTER_BYTES);
   }
 
-  // Replaces `loaded` with that of the next turn.
-  WARPKIT_FN void move(Loaded& loaded, JobCount* count, JobQueue<TileJob>& queue, u32 turn) {
-    const auto pending = queue.request(a_.lists.tiles, count);
-    const auto load_next = [&] { loaded = load(a_, queue.job(turn + 1)); };
-    if (job_.size == 0 || job_.is_copy) {
-      if (job_.size) copy(loaded.keys);
-      queue.receive(pending, turn + 1);
-      __syncthreads();
-      return load_next();
+  WARPKIT_FN SortTile<K> tile_of(const Move& move) const { return SortTile<K>(min(move.size - done_, a_.tile)); }
+
+  WARPKIT_FN void load_tile() {
+    const Move& move = queue_.job(turn_);
+    keys_ = tile_of(move).load(a_.keys.at<K>(move.from) + move.begin + done_);
+  }
+
+  WARPKIT_FN void move_tile() {
+    const Move& move = queue_.job(turn_);
+    const SortTile<K> tile = tile_of(move);
+    const u32 offset = done_;
+    const bool is_last = offset + tile.count == move.size;
+    const auto pending = is_last ? queue_.request(a_.lists.moves, count_) : JobQueue<Move>::Pending{};
+    const u8* values = a_.values.at<u8>(move.from);
+    if (values && threadIdx.x == 0)
+      prefetch_to_l2(values + (move.begin + offset) * a_.value_bytes, tile.count * a_.value_bytes);
+
+    // The target is read in halves, as widening it would wait for it.
+    u32 low = 0, high = 0;
+    if (offset == 0 && threadIdx.x < DIGITS) {
+      const u64 at = (u64(move.row) * DIGITS + threadIdx.x) << a_.lists.wide_targets;
+      low = static_cast<u32*>(a_.lists.targets)[at];
+      if (a_.lists.wide_targets) high = static_cast<u32*>(a_.lists.targets)[at + 1];
     }
 
     // Order the tile by digit in shared memory.
-    ScatterStorage<K>& s = storage();
-    each_digit([&](u32 i) { return loaded.keys[i]; }, [&](u32 i, K, u32 digit) { ranks_[i] = digit; });
-    const u32 start = radix_rank(ranks_, tile_, job_.is_stable, s.rank, s.scan);
-    tile_.each([&](u32 i) { s.keys[ranks_[i]] = loaded.keys[i]; });
+    ScatterStorage& s = storage();
+    Array<u32, ITEMS> ranks = zeros<u32, ITEMS>();
+    const DigitMap<K> map = {Key<K>(move.low), move.shift, move.factor};
+    map.each(a_, tile, keys_, [&](u32 i, Key<K>, u32 digit) { ranks[i] = digit; });
+    RadixRank<SORT_THREADS, ITEMS> ranking(ranks, tile, s.rank);
+    s.runs.clear();
+    const DigitRun run = ranking.finish(must_be_stable(tile));
+    tile.each([&](u32 i) { staged<K>()[ranks[i]] = keys_[i]; });
     if (threadIdx.x < DIGITS) {
-      s.key_targets[threadIdx.x] = u64(a_.keys.at<K>(job_.to)) + (loaded.target - start) * sizeof(K);
-      s.value_targets[threadIdx.x] = u64(a_.values.at<u8>(job_.to)) + (loaded.target - start) * a_.value_bytes;
+      const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low, shift = target - run.start;
+      s.targets[threadIdx.x] = target + run.count;
+      u8 *keys = a_.keys.at<u8>(move.to), *values = a_.values.at<u8>(move.to);
+      if (run.count) s.runs.add(run, tile.stretch(), keys + shift * sizeof(K), values + shift * a_.value_bytes);
     }
-    queue.receive(pending, turn + 1);
+    done_ += tile.count;
+    if (is_last) queue_.receive(pending, ++turn_), done_ = 0;
     __syncthreads();
 
-    if constexpr (VALUE_BYTES == 0) {
-      load_next();
-      write_keys();
-    } else if constexpr (VALUE_BYTES == 4) {
-      const Array<u32, ITEMS> values = load_values<u32, 1>(0);
-      write_keys();
-      stage_values(values);
-      load_next();
-      write_values<u32, 1>(0);
-    } else {
-      write_keys();
-      a_.with_value_type([&](auto type, auto words) {
-        for (u32 word = 0; word < words; word++) {
-          stage_values(load_values<decltype(type), words>(word));
-          write_values<decltype(type), words>(word);
-        }
-      });
-      load_next();
-    }
+    // Each column is written while the next one loads.
+    const auto write_keys = [&] { s.runs.write<1>(tile, staged<K>(), RunMap::KEYS, 0); };
+    const auto write_values = [&](auto type, auto words, u32 word) {
+      s.runs.write<words>(tile, staged<decltype(type)>(), RunMap::VALUES, word);
+    };
+    a_.with_value_type([&](auto type, auto words) {
+      using V = decltype(type);
+#pragma unroll 1
+      for (u32 word = 0; word < words; word++) {
+        // Wide values leave no registers for that.
+        if (sizeof(V) == 8) word == 0 ? write_keys() : write_values(type, words, word - 1);
+        const Array<V, ITEMS> values = load_values<V, words>(move, tile, offset, word);
+        if (sizeof(V) < 8) write_keys();
+        __syncthreads();
+        tile.each([&](u32 i) { staged<V>()[ranks[i]] = values[i]; });
+        __syncthreads();
+      }
+    });
+    load_tile();
+    if (a_.value_bytes == 0) write_keys();
+    a_.with_value_type([&](auto type, auto words) { write_values(type, words, words - 1); });
   }
 
-  // Calls f(i, bits_of(i), digit) for each of this thread's items.
-  template <class BitsOf, class F>
-  WARPKIT_FN void each_digit(BitsOf bits_of, F f) const {
-    const Key<K> low = job_.low;
-    const u32 shift = job_.shift;
-    a_.template each_key<K>(tile_, bits_of, [&](u32 i, K bits, Key<K> key) { f(i, bits, u32((key - low) >> shift)); });
-  }
-
-  // Writes each digit's run. The digits stay above the ranks, for the values.
-  WARPKIT_FN void write_keys() {
-    const ScatterStorage<K>& s = storage();
-    each_digit([&](u32 i) { return s.keys[tile_.position(i)]; },
-               [&](u32 i, K bits, u32 digit) {
-                 store_if(tile_.has(i), reinterpret_cast<K*>(s.key_targets[digit]) + tile_.first + i * WARP_SIZE, bits);
-                 ranks_[i] += digit << 16;
-               });
+  // Whether this warp has items that could be told apart though their keys are equal.
+  WARPKIT_FN bool must_be_stable(SortTile<K> tile) const {
+    bool stable = a_.value_bytes || !a_.is_whole_key;
+    if (!stable && a_.order.float_sign) tile.each([&](u32 i) { stable |= a_.order.is_zero_or_nan(keys_[i]); });
+    return __any_sync(ALL_LANES, stable);
   }
 
   // One word of each of the tile's values.
   template <class V, u32 WORDS>
-  WARPKIT_FN Array<V, ITEMS> load_values(u32 word) const {
-    if (const V* from = a_.values.at<V>(job_.from)) return tile_.load(from + job_.begin * WORDS + word, WORDS);
+  WARPKIT_FN Array<V, ITEMS> load_values(const Move& move, SortTile<K> tile, u32 offset, u32 word) const {
+    if (const V* from = a_.values.at<V>(move.from))
+      return tile.load(from + (move.begin + offset) * WORDS + word, WORDS);
     Array<V, ITEMS> indices = {};
-    if constexpr (sizeof(V) >= 4 && WORDS == 1)
-      tile_.each([&](u32 i) { indices[i] = job_.offset + tile_.position(i); });
+    if constexpr (sizeof(V) >= 4 && WORDS == 1) {
+      tile.each([&](u32 i) { indices[i] = move.offset + offset + tile.position(i); });
+    }
     return indices;
   }
-
-  template <class V>
-  WARPKIT_FN void stage_values(const Array<V, ITEMS>& values) const {
-    __syncthreads();
-    tile_.each([&](u32 i) { reinterpret_cast<V*>(storage().values)[u16(ranks_[i])] = values[i]; });
-    __syncthreads();
-  }
-
-  template <class V, u32 WORDS>
-  WARPKIT_FN void write_values(u32 word) const {
-    const V* staged = reinterpret_cast<V*>(storage().values);
-    tile_.each([&](u32 i) {
-      V* target = reinterpret_cast<V*>(storage().value_targets[ranks_[i] >> 16]) + (tile_.first * WORDS + word);
-      store_if(tile_.has(i), target + i * WARP_SIZE * WORDS, staged[tile_.position(i)]);
-    });
-  }
-
-  WARPKIT_FN void copy(const Array<K, ITEMS>& keys) const {
-    tile_.store(a_.keys.at<K>(OUTPUT) + job_.begin, keys);
-    if constexpr (VALUE_BYTES == 4) tile_.store(a_.values.at<u32>(OUTPUT) + job_.begin, load_values<u32, 1>(0));
-    if constexpr (VALUE_BYTES != ANY_VALUES) return;
-    a_.with_value_type([&](auto type, auto words) {
-      using V = decltype(type);
-      for (u32 word = 0; word < words; word++) {
-        tile_.store(a_.values.at<V>(OUTPUT) + job_.begin * words + word, load_values<V, words>(word), words);
-      }
-    });
-  }
 };
-
-template <class K>
-WARPKIT_FN void scatter_tiles(const SortArguments& a, JobCount* count, JobQueue<TileJob>& queue) {
-  if constexpr (sizeof(K) >= 4) {
-    if (a.value_bytes == 0) return Scatterer<K, 0>::move_all(a, count, queue);
-    if (a.value_bytes == 4) return Scatterer<K, 4>::move_all(a, count, queue);
-  }
-  Scatterer<K, ANY_VALUES>::move_all(a, count, queue);
-}
 
 }  // namespace warpkit::detail
