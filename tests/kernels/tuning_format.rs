@@ -26,6 +26,8 @@ const RELEASED: &[(&str, &str, &[u32])] = &[
     ("softmax", "cluster", &[0, 1, 2, 4, 8, 16]),
     ("softmax", "threads", THREADS),
     ("sort", "chunks_per_block", &[1, 2, 4, 8]),
+    ("sort", "items", &[4, 8, 16, 24, 32]),
+    ("sort", "tiles_per_move", &[1, 2, 4]),
     ("top_k", "cluster", POWERS),
     ("top_k", "threads", THREADS),
     ("transform", "threads", THREADS),

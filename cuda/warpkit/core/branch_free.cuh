@@ -1,4 +1,4 @@
-// Steps of inner loops that the compiler would give a branch, or more instructions than they need.
+// Steps of inner loops that the compiler would give a branch, a wait, or more instructions than they need.
 #pragma once
 #include <warpkit/core/types.cuh>
 

@@ -9,7 +9,7 @@
 // lines, which must be completed while they are still in L2.
 #pragma once
 #include <warpkit/device/sort/chunk.cuh>
-#include <warpkit/device/sort/leaf.cuh>
+#include <warpkit/device/sort/leaves.cuh>
 #include <warpkit/device/sort/sample.cuh>
 #include <warpkit/device/sort/scatter.cuh>
 

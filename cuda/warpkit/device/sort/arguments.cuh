@@ -169,6 +169,11 @@ WARPKIT_MIRROR struct SortArguments {
     return (bits ^ Key<T>(order.sign ^ order.flip)) & Key<T>(key_mask);
   }
 
+  // From `item` on, or null if the values there are indices, or there are none.
+  WARPKIT_FN const u8* values_at(u32 place, u64 item) const {
+    return values.at<u8>(place) ? values.at<u8>(place) + item * value_bytes : nullptr;
+  }
+
   // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
   template <class F>
   WARPKIT_FN void with_value_type(F f) const {

@@ -7,9 +7,9 @@
 #include <warpkit/block/extent.cuh>
 #include <warpkit/core/prefetch.cuh>
 #include <warpkit/core/vector.cuh>
-#include <warpkit/device/sort/job_queue.cuh>
 #include <warpkit/device/sort/segment_map.cuh>
 #include <warpkit/device/sort/spread.cuh>
+#include <warpkit/device/sort/write_out.cuh>
 
 namespace warpkit::detail {
 
@@ -61,13 +61,11 @@ class LeafSorter {
   WARPKIT_FN LeafSorter(const SortArguments& a, const Leaf& leaf)
       : a_(a), leaf_(leaf), tile_(leaf.size), is_packed_(leaf.segments > 1) {}
 
-  // `bits` are the leaf's keys. Calls `midway` after the first barrier, and `load_next` just before the last stores, as
-  // a load would queue behind those.
+  // `bits` are the leaf's keys. Calls `midway` after the first barrier, and `load_next` before the last stores.
   template <class F, class G>
   WARPKIT_FN void sort(const Array<K, LEAF_ITEMS<K>>& bits, F midway, G load_next) {
     LeafStorage<K>& s = storage();
-    const u8* values = a_.values.at<u8>(leaf_.place);
-    if (values && threadIdx.x == 0) prefetch_to_l2(values + leaf_.begin * a_.value_bytes, tile_.count * a_.value_bytes);
+    if (threadIdx.x == 0 && values()) prefetch_to_l2(values(), tile_.count * a_.value_bytes);
 
     // Let the last leaf's items leave, and find where the segments are.
     if (is_packed_ && threadIdx.x < SIZE / WARP_SIZE) s.segments.heads[threadIdx.x] = 0;
@@ -101,29 +99,25 @@ class LeafSorter {
     } else {
       rank_by_digits(least, div_ceil(key_bits, DIGIT_BITS));
     }
+    write_out(a_, tile_, *this, load_next);
+  }
 
-    // Each column is written while the next one loads.
-    const auto write_keys = [&] { write<1>(s.keys, a_.keys.at<K>(OUTPUT)); };
-    const auto write_values = [&](auto type, auto words, u32 word) {
-      using V = decltype(type);
-      write<words>(reinterpret_cast<V*>(s.values), a_.values.at<V>(OUTPUT) + word);
-    };
-    a_.with_value_type([&](auto type, auto words) {
-      using V = decltype(type);
-#pragma unroll 1
-      for (u32 word = 0; word < words; word++) {
-        // Wide values leave no registers for that.
-        if (sizeof(V) == 8) word == 0 ? write_keys() : write_values(type, words, word - 1);
-        const Array<V, ITEMS> values = load_values<V, words>(word);
-        if (sizeof(V) < 8) write_keys();
-        __syncthreads();
-        tile_.each([&](u32 i) { reinterpret_cast<V*>(s.values)[tile_.position(i)] = values[i]; });
-        __syncthreads();
-      }
-    });
-    load_next();
-    if (a_.value_bytes == 0) write_keys();
-    a_.with_value_type([&](auto type, auto words) { write_values(type, words, words - 1); });
+  // What `write_out` asks for.
+  WARPKIT_FN const u8* values() const { return a_.values_at(leaf_.place, leaf_.begin); }
+  WARPKIT_FN u32 index(u32 position) const {
+    return position - (is_packed_ ? storage().segments.begin_of(position) : 0);
+  }
+  WARPKIT_FN u32 slot(u32 i) const { return tile_.position(i); }
+  WARPKIT_FN void write_keys() const { write<1>(storage().keys, a_.keys.at<K>(OUTPUT)); }
+
+  template <class V>
+  WARPKIT_FN static V* staged() {
+    return reinterpret_cast<V*>(storage().values);
+  }
+
+  template <class V, u32 WORDS>
+  WARPKIT_FN void write_values(u32 word) const {
+    write<WORDS>(staged<V>(), a_.values.at<V>(OUTPUT) + word);
   }
 
  private:
@@ -297,89 +291,6 @@ class LeafSorter {
     output = opaque(output + leaf_.begin * STRIDE);
     tile_.each([&](u32 i) { store_if(tile_.has(i), output + (moves_[i] >> 16) * STRIDE, items[u16(moves_[i])]); });
   }
-
-  // One word of each of the leaf's values.
-  template <class V, u32 WORDS>
-  WARPKIT_FN Array<V, ITEMS> load_values(u32 word) const {
-    if (const V* from = a_.values.at<V>(leaf_.place)) return tile_.load(from + leaf_.begin * WORDS + word, WORDS);
-    Array<V, ITEMS> indices = {};
-    if constexpr (sizeof(V) >= 4 && WORDS == 1) {
-      tile_.each([&](u32 i) {
-        indices[i] = tile_.position(i) - (is_packed_ ? storage().segments.begin_of(tile_.position(i)) : 0);
-      });
-    }
-    return indices;
-  }
 };
-
-template <class T>
-WARPKIT_FN void copy_words(const T* from, T* to, u64 count) {
-  constexpr u32 BATCH = 8;
-#pragma unroll 1
-  for (u64 first = threadIdx.x; first < count; first += BATCH * SORT_THREADS) {
-    Array<T, BATCH> words;
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) words[i] = from[min(first + i * SORT_THREADS, count - 1)];
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) store_if(first + i * SORT_THREADS < count, to + first + i * SORT_THREADS, words[i]);
-  }
-}
-
-template <class K>
-WARPKIT_FN void copy_leaf(const SortArguments& a, const Leaf& leaf) {
-  copy_words(a.keys.at<K>(leaf.place) + leaf.begin, a.keys.at<K>(OUTPUT) + leaf.begin, leaf.size);
-  a.with_value_type([&](auto word, u32 words) {
-    using V = decltype(word);
-    V* to = a.values.at<V>(OUTPUT) + leaf.begin * words;
-    if (const V* from = a.values.at<V>(leaf.place))
-      return copy_words(from + leaf.begin * words, to, u64(leaf.size) * words);
-#pragma unroll 1
-    for (u32 i = threadIdx.x; i < leaf.size; i += SORT_THREADS) to[i] = leaf.first_segment + i;
-  });
-}
-
-// Sorts the listed leaves or, without lists, this block's rows.
-template <class K>
-WARPKIT_FN void sort_leaves(const SortArguments& a) {
-  static_assert(sizeof(LeafStorage<K>) <= SORT_LEAF_BYTES);
-  __shared__ JobQueue<Leaf> queue;
-  await_previous_kernel();
-  SortTally* tally = a.lists.tally;
-  if (tally) {
-    queue.open(a.lists.leaves, tally->is_malformed ? 0 : tally->leaves.count);
-  } else {
-    const u64 row = u64(blockIdx.x) * a.rows_in_leaf;
-    const u32 rows = min(u64(a.rows_in_leaf), a.shape.count - row);
-    const Span span = a.shape.segment(row);
-    if (span.length == 0) return;
-    queue.open({span.begin, row, rows, u32(span.length) * rows, INPUT, false});
-  }
-
-  const auto keys_of = [&](const Leaf& leaf) { return a.keys.at<K>(leaf.place) + leaf.begin; };
-  Array<K, LEAF_ITEMS<K>> bits;
-  JobQueue<Leaf>::Pending pending;
-  const auto load = [&](const Leaf& leaf) {
-    pending = queue.request(a.lists.leaves, &tally->leaves);
-    bits = Stripes<SORT_THREADS, LEAF_ITEMS<K>>(leaf.is_in_order ? 0 : leaf.size).load(keys_of(leaf));
-  };
-  load(queue.job(0));
-  for (u32 turn = 0; queue.has_job(turn); turn++) {
-    const Leaf &leaf = queue.job(turn), &next = queue.job(turn + 1);
-    const auto look_ahead = [&] {
-      queue.receive(pending, turn + 1);
-      __syncwarp();
-      if (threadIdx.x == 0) prefetch_to_l2(keys_of(next), min(next.size, LEAF_SIZE<K>));
-    };
-    if (leaf.is_in_order) {
-      __syncthreads();
-      look_ahead();
-      copy_leaf<K>(a, leaf);
-      __syncthreads();
-      load(next);
-    } else {
-      LeafSorter<K>(a, leaf).sort(bits, look_ahead, [&] { load(next); });
-    }
-  }
-}
 
 }  // namespace warpkit::detail

@@ -4,6 +4,7 @@
 #include <warpkit/core/vector.cuh>
 #include <warpkit/device/sort/digit_map.cuh>
 #include <warpkit/device/sort/job_queue.cuh>
+#include <warpkit/device/sort/write_out.cuh>
 
 namespace warpkit::detail {
 
@@ -59,8 +60,33 @@ struct ScatterStorage {
 WARPKIT_MIRROR constexpr u32 SORT_SCATTER_BYTES = 24832;
 static_assert(sizeof(ScatterStorage) <= SORT_SCATTER_BYTES);
 
-// A load queues behind the scattered stores before it. So whatever is needed next is asked for just before each round
-// of stores, as soon as the registers for it are free.
+// One tile of a move, from `offset` on.
+template <class K>
+struct MovedTile {
+  const SortArguments& a;
+  const Move& move;
+  u32 offset;
+  SortTile<K> tile;
+  Array<u32, TILE_ITEMS<K>> ranks;
+
+  WARPKIT_FN static ScatterStorage& storage() { return *dynamic_shared<ScatterStorage>(); }
+
+  template <class T>
+  WARPKIT_FN static T* staged() {
+    return reinterpret_cast<T*>(dynamic_shared<u8>() + SORT_SCATTER_BYTES);
+  }
+
+  WARPKIT_FN const u8* values() const { return a.values_at(move.from, move.begin + offset); }
+  WARPKIT_FN u64 index(u32 position) const { return move.offset + offset + position; }
+  WARPKIT_FN u32 slot(u32 i) const { return ranks[i]; }
+  WARPKIT_FN void write_keys() const { storage().runs.template write<1>(tile, staged<K>(), RunMap::KEYS, 0); }
+
+  template <class V, u32 WORDS>
+  WARPKIT_FN void write_values(u32 word) const {
+    storage().runs.template write<WORDS>(tile, staged<V>(), RunMap::VALUES, word);
+  }
+};
+
 template <class K>
 class Scatterer {
  public:
@@ -82,13 +108,6 @@ class Scatterer {
   u32 turn_ = 0, done_ = 0;  // Which move is at hand, and how much of it has been made.
   Array<K, ITEMS> keys_;
 
-  WARPKIT_FN static ScatterStorage& storage() { return *dynamic_shared<ScatterStorage>(); }
-
-  template <class T>
-  WARPKIT_FN static T* staged() {
-    return reinterpret_cast<T*>(dynamic_shared<u8>() + SORT_SCATTER_BYTES);
-  }
-
   WARPKIT_FN SortTile<K> tile_of(const Move& move) const { return SortTile<K>(min(move.size - done_, a_.tile)); }
 
   WARPKIT_FN void load_tile() {
@@ -102,9 +121,8 @@ class Scatterer {
     const u32 offset = done_;
     const bool is_last = offset + tile.count == move.size;
     const auto pending = is_last ? queue_.request(a_.lists.moves, count_) : JobQueue<Move>::Pending{};
-    const u8* values = a_.values.at<u8>(move.from);
-    if (values && threadIdx.x == 0)
-      prefetch_to_l2(values + (move.begin + offset) * a_.value_bytes, tile.count * a_.value_bytes);
+    MovedTile<K> moved = {a_, move, offset, tile, zeros<u32, ITEMS>()};
+    if (threadIdx.x == 0 && moved.values()) prefetch_to_l2(moved.values(), tile.count * a_.value_bytes);
 
     // The target is read in halves, as widening it would wait for it.
     u32 low = 0, high = 0;
@@ -115,14 +133,14 @@ class Scatterer {
     }
 
     // Order the tile by digit in shared memory.
-    ScatterStorage& s = storage();
-    Array<u32, ITEMS> ranks = zeros<u32, ITEMS>();
+    ScatterStorage& s = moved.storage();
+    Array<u32, ITEMS>& ranks = moved.ranks;
     const DigitMap<K> map = {Key<K>(move.low), move.shift, move.factor};
     map.each(a_, tile, keys_, [&](u32 i, Key<K>, u32 digit) { ranks[i] = digit; });
     RadixRank<SORT_THREADS, ITEMS> ranking(ranks, tile, s.rank);
     s.runs.clear();
     const DigitRun run = ranking.finish(must_be_stable(tile));
-    tile.each([&](u32 i) { staged<K>()[ranks[i]] = keys_[i]; });
+    tile.each([&](u32 i) { moved.template staged<K>()[ranks[i]] = keys_[i]; });
     if (threadIdx.x < DIGITS) {
       const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low, shift = target - run.start;
       s.targets[threadIdx.x] = target + run.count;
@@ -132,28 +150,7 @@ class Scatterer {
     done_ += tile.count;
     if (is_last) queue_.receive(pending, ++turn_), done_ = 0;
     __syncthreads();
-
-    // Each column is written while the next one loads.
-    const auto write_keys = [&] { s.runs.write<1>(tile, staged<K>(), RunMap::KEYS, 0); };
-    const auto write_values = [&](auto type, auto words, u32 word) {
-      s.runs.write<words>(tile, staged<decltype(type)>(), RunMap::VALUES, word);
-    };
-    a_.with_value_type([&](auto type, auto words) {
-      using V = decltype(type);
-#pragma unroll 1
-      for (u32 word = 0; word < words; word++) {
-        // Wide values leave no registers for that.
-        if (sizeof(V) == 8) word == 0 ? write_keys() : write_values(type, words, word - 1);
-        const Array<V, ITEMS> values = load_values<V, words>(move, tile, offset, word);
-        if (sizeof(V) < 8) write_keys();
-        __syncthreads();
-        tile.each([&](u32 i) { staged<V>()[ranks[i]] = values[i]; });
-        __syncthreads();
-      }
-    });
-    load_tile();
-    if (a_.value_bytes == 0) write_keys();
-    a_.with_value_type([&](auto type, auto words) { write_values(type, words, words - 1); });
+    write_out(a_, tile, moved, [&] { load_tile(); });
   }
 
   // Whether this warp has items that could be told apart though their keys are equal.
@@ -161,18 +158,6 @@ class Scatterer {
     bool stable = a_.value_bytes || !a_.is_whole_key;
     if (!stable && a_.order.float_sign) tile.each([&](u32 i) { stable |= a_.order.is_zero_or_nan(keys_[i]); });
     return __any_sync(ALL_LANES, stable);
-  }
-
-  // One word of each of the tile's values.
-  template <class V, u32 WORDS>
-  WARPKIT_FN Array<V, ITEMS> load_values(const Move& move, SortTile<K> tile, u32 offset, u32 word) const {
-    if (const V* from = a_.values.at<V>(move.from))
-      return tile.load(from + (move.begin + offset) * WORDS + word, WORDS);
-    Array<V, ITEMS> indices = {};
-    if constexpr (sizeof(V) >= 4 && WORDS == 1) {
-      tile.each([&](u32 i) { indices[i] = move.offset + offset + tile.position(i); });
-    }
-    return indices;
   }
 };
 
