@@ -4,6 +4,9 @@
 using namespace warpkit;
 using namespace warpkit::detail;
 
+WARPKIT_KERNEL(reduce_rows_sum_u32, FoldArguments, (1024), built_in_reduce_rows<PlainSum<u32>>)
+WARPKIT_KERNEL(reduce_rows_sum_f32, FoldArguments, (1024), built_in_reduce_rows<PlainSum<f32>>)
+
 WARPKIT_KERNEL(reduce_rows_u8_u32, FoldArguments, (1024), built_in_reduce_rows<Arithmetic<u8, u32>>)
 WARPKIT_KERNEL(reduce_rows_u8_u64, FoldArguments, (1024), built_in_reduce_rows<Arithmetic<u8, u64>>)
 WARPKIT_KERNEL(reduce_rows_u16_u32, FoldArguments, (1024), built_in_reduce_rows<Arithmetic<u16, u32>>)

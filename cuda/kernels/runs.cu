@@ -1,14 +1,19 @@
-// Runs of equal keys. Names give the type of the values and of their totals.
+// Runs of equal keys. Names give the type of the values and of their totals, and a thread's share if it is not full.
 #include <warpkit/device/columns/runs.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;
 
 // These bounds allow 48 registers. With fewer, the fetched keys spill.
-WARPKIT_KERNEL(run_lengths, RunArguments, (640, MARKS_RESIDENT_THREADS / 640), encode_runs)
+WARPKIT_KERNEL(run_lengths, RunArguments, (640, MARKS_RESIDENT_THREADS / 640), encode_runs<MARKS_FULL_SHARE>)
+WARPKIT_KERNEL(run_lengths_half, RunArguments, (MARKS_MAX_THREADS, 2), encode_runs<MARKS_FULL_SHARE / 2>)
 
 WARPKIT_KERNEL(by_key_sum_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<u32>>)
 WARPKIT_KERNEL(by_key_sum_f32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<PlainSum<f32>>)
+WARPKIT_KERNEL(by_key_sum_u32_quarter, RunArguments, (MARKS_MAX_THREADS, 2),
+               fold_runs<PlainSum<u32>, MARKS_FULL_SHARE / 4>)
+WARPKIT_KERNEL(by_key_sum_f32_quarter, RunArguments, (MARKS_MAX_THREADS, 2),
+               fold_runs<PlainSum<f32>, MARKS_FULL_SHARE / 4>)
 
 WARPKIT_KERNEL(by_key_u8_u32, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u8, u32>>)
 WARPKIT_KERNEL(by_key_u8_u64, RunArguments, (MARKS_MAX_THREADS, 2), fold_runs<Arithmetic<u8, u64>>)

@@ -1,12 +1,12 @@
 //! One result for each segment: a total, or where the extreme item stands.
 
-use super::fold::{Tiled, Widths, plan_rows, plan_tiles};
+use super::fold::{Way, Widths};
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
 use crate::runtime::Kernel;
 use crate::runtime::abi::{FoldArguments, SHAPE_SEGMENTS, Shape};
-use crate::runtime::modules::{REDUCE_ROWS, REDUCE_TILES};
+use crate::runtime::modules::{REDUCE_ROWS, REDUCE_SEGMENTS};
 use crate::shape::Cut;
 use crate::{Buffer, Element, Error, Gpu, Holds, Index, Input, Op, Result, Writable};
 
@@ -118,27 +118,23 @@ fn reduce(
         }
     }
 
-    let (way, total) = (way_to_reduce(&shape), result.total());
-    let module = if shape.kind == SHAPE_SEGMENTS { &REDUCE_TILES } else { &REDUCE_ROWS };
+    let (way, total) = (Way::commutative(&shape).name(), result.total());
+    let module = if shape.kind == SHAPE_SEGMENTS { &REDUCE_SEGMENTS } else { &REDUCE_ROWS };
     let (kernel, total_bytes) = if op.selects() {
         let is_native = item.is_float() && item.bytes < 8 && shape.kind != SHAPE_SEGMENTS;
         let name = if is_native { item.name } else { item.unsigned() };
         (call.kernel(module, format_args!("greatest_{way}_{name}"))?, total.bytes + size_of::<u64>())
     } else {
-        (call.kernel(module, format_args!("reduce_{way}_{}_{}", item.arithmetic(), total.arithmetic()))?, total.bytes)
+        let first = if op == Op::Sum && item.bytes == 4 && item == result { "sum" } else { item.arithmetic() };
+        (call.kernel(module, format_args!("reduce_{way}_{first}_{}", total.arithmetic()))?, total.bytes)
     };
     // SAFETY: the shape fits the items, and the output holds one for each segment.
     unsafe { launch_reduction(&mut call, &kernel, shape, Widths { item: item.bytes, total: total_bytes }, arguments) }
 }
 
-/// The part of a kernel's name that says which shapes it takes.
-pub(super) fn way_to_reduce(shape: &Shape) -> &'static str {
-    if shape.kind == SHAPE_SEGMENTS { "tiles" } else { "rows" }
-}
-
 /// # Safety
 ///
-/// The kernel must be of the [`way_to_reduce`] and have these widths, and the arguments must fit the shape.
+/// The kernel must be of the [`Way::commutative`] and have these widths, and the arguments must fit the shape.
 pub(super) unsafe fn launch_reduction(
     call: &mut Call,
     kernel: &Kernel,
@@ -146,11 +142,10 @@ pub(super) unsafe fn launch_reduction(
     widths: Widths,
     arguments: FoldArguments,
 ) -> Result<()> {
-    let (launch, plan) = match shape {
-        Shape { count: 0, .. } => return Ok(()),
-        Shape { kind: SHAPE_SEGMENTS, .. } => plan_tiles(call, kernel, shape, widths, Tiled::Reduce)?,
-        _ => plan_rows(call, kernel, shape, widths)?,
-    };
+    if shape.count == 0 {
+        return Ok(());
+    }
+    let (launch, plan) = Way::commutative(&shape).plan(call, kernel, shape, widths)?;
     // SAFETY: the caller vouches for the arguments, and the plan brings its own memory.
     unsafe { call.launch(kernel, launch, &FoldArguments { plan, ..arguments }) }
 }

@@ -1,6 +1,6 @@
 //! Running totals within each segment.
 
-use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, with_tile_prefix};
+use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, tiles_in, with_tile_prefix};
 use super::op::bits_of;
 use crate::call::Call;
 use crate::data::{Read, Write};
@@ -172,25 +172,21 @@ pub(super) fn plan_running_sum(
     let threads_needed = bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES);
     let (threads, slots) = match threads_needed {
         ..=512 => (threads_needed.next_multiple_of(32).max(32) as u32, RUNNING_SUM_FEW_SLOTS),
-        513..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
-        32_769..=131_072 => (512, RUNNING_SUM_FEW_SLOTS),
-        _ => (256, RUNNING_SUM_MANY_SLOTS),
+        513..=16_384 => (128, RUNNING_SUM_FEW_SLOTS),
+        16_385..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
+        32_769..=196_608 => (512, RUNNING_SUM_FEW_SLOTS),
+        196_609..=8_388_608 => (256, RUNNING_SUM_MANY_SLOTS),
+        _ => (512, RUNNING_SUM_MANY_SLOTS),
     };
-    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes), persistent: 0 };
-    let RunningSumPolicy { threads, slots, prefetch_mib, persistent } =
-        call.policy(Size::of(&shape, result_bytes), default);
+    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
+    let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);
 
     let kernel = kernel(call, slots)?;
     let thread_bytes = slots * VECTOR_BYTES as u32;
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let shared = threads * thread_bytes;
     let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
-    let plan =
-        FoldPlan { shape, ahead: (prefetch_mib << 20) / shared, tiles: launch.blocks as u32, ..Default::default() };
-    let (mut launch, mut plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
-    let resident = u64::from(kernel.resident_blocks(launch)?);
-    if persistent == 1 && launch.blocks.min(resident) > 1 {
-        (launch.blocks, launch.cooperative, plan.resident) = (launch.blocks.min(resident), true, 1);
-    }
+    let plan = FoldPlan { shape, ahead: tiles_in(prefetch_mib, shared.into()), ..Default::default() };
+    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
     Ok((kernel, launch, plan))
 }

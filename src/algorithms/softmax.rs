@@ -1,7 +1,7 @@
 //! Softmax, log-softmax and log-sum-exp.
 
-use super::fold::{VECTOR_BYTES, Widths, most_items, plan_short_rows, vectors_in_row};
-use super::reduce::{launch_reduction, way_to_reduce};
+use super::fold::{VECTOR_BYTES, Way, Widths, most_items, plan_short_rows, vectors_in_row};
+use super::reduce::launch_reduction;
 use super::scan::Mapping;
 use crate::call::Call;
 use crate::element::Type;
@@ -98,7 +98,7 @@ impl Gpu {
 ///
 /// The arguments must fit the shape.
 unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments: FoldArguments) -> Result<()> {
-    let kernel = call.kernel(&SOFTMAX, format_args!("exps_{}_{}", way_to_reduce(&shape), item.name))?;
+    let kernel = call.kernel(&SOFTMAX, format_args!("exps_{}_{}", Way::commutative(&shape).name(), item.name))?;
     // SAFETY: this is the kernel for the shape, and the caller vouches for the rest.
     unsafe { launch_reduction(call, &kernel, shape, Widths { item: item.bytes, total: EXP_SUM_BYTES }, arguments) }
 }

@@ -46,9 +46,16 @@ policies! {
         /// The vectors that a thread should have before a row gets more threads.
         vectors: [1, 2, 4, 8, 16],
     }
+    SegmentsPolicy for "segments" {
+        threads: [64, 128, 256],
+        /// The most blocks in the grid, as a multiple of what the card holds at once.
+        waves: [1, 2, 4],
+        /// The vectors that a thread should have before the grid gets more blocks.
+        vectors: [1, 2, 4, 8, 16],
+    }
     ScanPolicy for "scan" {
         threads: [64, 128, 256],
-        /// Sixteen-byte slots for each thread. Segmented reductions go by this policy too.
+        /// Sixteen-byte slots for each thread. Reductions that must keep their operands in order go by this policy too.
         slots: [1, 3, 5, 7, 9, 11, 13, 15, 19, 23, 31],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
@@ -59,8 +66,6 @@ policies! {
         slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
-        /// Whether a resident grid takes the tiles in turn, where each would otherwise have a block that waits for a ticket.
-        persistent: [0, 1],
     }
     SoftmaxPolicy for "softmax" {
         threads: [128, 256, 512, 1024],

@@ -17,8 +17,9 @@ pub const BAD_OFFSETS: [&[u64]; 4] = [
 ];
 
 pub fn small_tiles(gpu: &Gpu) -> Gpu {
-    let policy = |algorithm, slots| format!("[[policy]]\nalgorithm = '{algorithm}'\nthreads = 64\nslots = {slots}\n");
-    gpu.with_tuning(format!("version = 1\n{}{}", policy("scan", 1), policy("running_sum", 3)).parse().unwrap())
+    let policy = |algorithm, knob| format!("[[policy]]\nalgorithm = '{algorithm}'\nthreads = 64\n{knob}\n");
+    let policies = [policy("scan", "slots = 1"), policy("running_sum", "slots = 3"), policy("segments", "waves = 2")];
+    gpu.with_tuning(format!("version = 1\n{}", policies.concat()).parse().unwrap())
 }
 
 pub fn is_float<T: Item>() -> bool {
@@ -57,7 +58,7 @@ pub fn shapes(gpu: &Gpu) -> [Layout; 4] {
     ]
 }
 
-/// Layouts whose ends fall around the edges of vectors, warps, tiles and the nodes above tiles.
+/// Layouts whose ends fall around the edges of vectors, warps, tiles and windows of tiles.
 pub fn edges(gpu: &Gpu) -> Vec<Layout> {
     let around = |edge: usize| edge.saturating_sub(1)..=edge + 1;
     let lengths = [0, 4, 128, TILE, 384, 768, 2048, 32 * TILE].into_iter().flat_map(around);

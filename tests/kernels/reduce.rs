@@ -1,10 +1,11 @@
 //! Reductions, argmin and argmax.
 
+use rand::Rng;
 use warpkit::{Error, Gpu, Holds, Index, Op, bf16, f16, reference, rows, segments};
 
 use crate::common::gpu;
 use crate::folds::*;
-use crate::inputs::{Item, Layout, Pattern, assert_same_bits, tuned};
+use crate::inputs::{Item, Layout, Pattern, assert_same_bits, rng, tuned};
 
 fn check<T: Item, R: Holds<T>>(gpu: &Gpu, items: &[T], layout: &Layout, op: Op, shift: usize) {
     let buffer = shifted(gpu, items, shift);
@@ -73,6 +74,23 @@ kernel_tests! {
             check_exact::<u32, u32>(&split, layout, Op::Sum, 0);
             check_exact::<i16, i16>(&split, layout, Op::Max, i % 8);
         }
+    }
+
+    fn ragged_segments_of_every_scale() {
+        let (gpu, mut rng) = (gpu(), rng(3));
+        let long_stretches = tuned(&gpu, "segments", &[("threads", 64), ("vectors", 16)]);
+        for longest in [3, 40, 100, 1500] {
+            let lengths = Vec::from_iter((0..12_000 / (longest + 16)).map(|_| rng.random_range(0..=longest)));
+            let layout = Layout::ragged(&gpu, &lengths, 3);
+            check_exact::<f32, f32>(&long_stretches, &layout, Op::Sum, 0);
+            check_exact::<u8, u8>(&long_stretches, &layout, Op::Max, 1);
+            check_exact::<u64, u64>(&gpu, &layout, Op::Xor, 0);
+        }
+    }
+
+    fn smoke_a_segment_spans_more_than_a_window_of_tiles() {
+        let gpu = small_tiles(&gpu());
+        check_exact::<u64, u64>(&gpu, &Layout::ragged(&gpu, &[300, 140 * TILE / 2, 0, 5], 1), Op::Sum, 0);
     }
 
     fn smoke_long_rows_are_split() {

@@ -93,8 +93,8 @@ kernel_tests! {
     }
 
     fn smoke_sums_over_a_whole_buffer() {
-        for (slots, len, persistent) in [(3, 1000, 1), (3, 70 * 384, 0), (13, 7001, 0), (13, 70 * 1664 + 1, 1)] {
-            let knobs = [("threads", 64), ("slots", slots), ("persistent", persistent)];
+        for (slots, len) in [(3, 1000), (3, 70 * 768), (13, 7001), (13, 70 * 1664 + 1)] {
+            let knobs = [("threads", 64), ("slots", slots)];
             let (gpu, layout) = (tuned(&gpu(), "running_sum", &knobs), Layout::whole(len));
             check::<u8, u32>(&gpu, &layout, Scan::exclusive(Op::Sum), 0);
             check::<i32, i32>(&gpu, &layout, Scan::inclusive(Op::Sum).initial(-7), 3);

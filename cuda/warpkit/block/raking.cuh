@@ -44,10 +44,22 @@ WARPKIT_FN T block_reduce(T value, Op op, RakingStorage<T, THREADS>& storage) {
 
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN T block_inclusive_scan(T value, Op op, RakingStorage<T, THREADS>& storage) {
+  constexpr u32 ROW = RakingStorage<T, THREADS>::ROW;
   storage.rake(value, [&](auto row, T* to) {
-    const T before = shuffle_up(warp_inclusive_scan(thread_reduce(row, op), op), 1);
-    if (threadIdx.x > 0) row[0] = op(before, row[0]);
     thread_inclusive_scan(row, op);
+    const T through = warp_inclusive_scan(row[ROW - 1], op);
+    // Integers can be subtracted exactly, which is quicker than a shuffle.
+    if constexpr (detail::is_integer<T> && is_same<Op, Sum>) {
+      const T before = through - row[ROW - 1];
+#pragma unroll
+      for (u32 i = 0; i < ROW; i++) row[i] += before;
+    } else {
+      const T before = shuffle_up(through, 1);
+#pragma unroll
+      for (u32 i = 0; i < ROW; i++) {
+        if (threadIdx.x > 0) row[i] = op(before, row[i]);
+      }
+    }
     detail::store_aligned(to, row);
   });
   return storage.mine();

@@ -83,6 +83,21 @@ struct Arithmetic {
   }
 };
 
+// The commonest of those folds. With nothing left to choose at run time, it needs far fewer instructions.
+template <class T>
+struct PlainSum : Sum {
+  using Item = T;
+  using Total = T;
+  const FoldArguments& a;
+
+  WARPKIT_FN PlainSum(const FoldArguments& a) : a(a) {}
+  WARPKIT_FN T identity() const { return 0; }
+  WARPKIT_FN T lift(T item, u64) const { return item; }
+  WARPKIT_FN T absorb(T total, Vector<T> items, u64) const { return total + thread_reduce(items, Sum{}); }
+  WARPKIT_FN T across_lanes(T total, u32 lanes) const { return warp_reduce(total, Sum{}, lanes); }
+  WARPKIT_FN void store(u64 segment, T total) const { static_cast<T*>(a.results)[segment] = total; }
+};
+
 // The first of the greatest items, for scans.
 template <class T>
 struct Greatest {

@@ -53,10 +53,10 @@ WARPKIT_FN auto custom_fold(const CustomArguments& a) {
   }
 }
 
-template <class T, class Op, bool HAS_IDENTITY, bool BY_TILES>
+template <class T, class Op, bool HAS_IDENTITY, u32 WAY>
 WARPKIT_FN void custom_reduce(const CustomArguments& a) {
   const auto store = [&](u64 segment, auto total) { static_cast<T*>(a.results)[segment] = static_cast<T>(total); };
-  reduce<BY_TILES>(a.plan, Load<T>{static_cast<const T*>(a.items)}, custom_fold<T, Op, HAS_IDENTITY>(a), store);
+  reduce<WAY>(a.plan, Load<T>{static_cast<const T*>(a.items)}, custom_fold<T, Op, HAS_IDENTITY>(a), store);
 }
 
 template <class T, class Op, bool HAS_IDENTITY>

@@ -172,14 +172,14 @@ struct StoreExtreme {
   }
 };
 
-template <class Formula, class Fold, bool BY_TILES>
+template <class Formula, class Fold, u32 WAY>
 WARPKIT_FN void transform_reduce(const ExpressionArguments& a) {
   using Item = typename Fold::Item;
   const Fold fold = {a.fold};
   if constexpr (is_same<Fold, ArgGreatest<Item>>) {
-    reduce<BY_TILES>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, StoreExtreme<Formula, Item>{a});
+    reduce<WAY>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, StoreExtreme<Formula, Item>{a});
   } else {
-    reduce<BY_TILES>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, OwnStore<Fold>{fold});
+    reduce<WAY>(a.fold.plan, Evaluate<Formula, Item>{a}, fold, OwnStore<Fold>{fold});
   }
 }
 

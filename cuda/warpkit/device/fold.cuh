@@ -22,7 +22,7 @@ namespace warpkit::detail {
 // How a launch divides the work.
 WARPKIT_MIRROR struct FoldPlan {
   Shape shape;
-  void* state;     // By rows, counters and mailboxes, all zero. By tiles, the tree of their totals.
+  void* state;     // By rows, counters and mailboxes, all zero. By tiles, their totals.
   void* partials;  // For `normalize`: a total for each segment.
   u32 lanes;       // By rows: how many threads of a warp take a row, or 0 if whole blocks do.
   u32 parts;       // By rows: how many blocks take a row.
@@ -30,7 +30,6 @@ WARPKIT_MIRROR struct FoldPlan {
   u32 slots;       // By tiles: each thread's share. Odd, so that threads read different banks.
   u32 ahead;       // By tiles: how far ahead to prefetch, or 0.
   u32 resident;    // By tiles: whether the launch keeps all blocks resident.
-  u32 tiles;       // For running sums.
 };
 
 // How many items of this many bytes a thread moves at once.

@@ -24,9 +24,12 @@ struct Packed {
     return has_gaps() ? position + position / shape.longest * (shape.stride - shape.longest) : origin + position;
   }
 
+  // Where an offset points.
+  WARPKIT_FN u64 position(u64 offset) const { return min(max(offset, origin) - origin, length); }
+
   // Where a segment starts, and the one before it ends.
   WARPKIT_FN u64 start(u64 segment) const {
-    return min(is_ragged() ? max(shape.bound(segment), origin) - origin : segment * shape.longest, length);
+    return is_ragged() ? position(load_index(shape.bounds, shape.wide, segment)) : min(segment * shape.longest, length);
   }
 
   // Shares `count` segments from `first` among the block's threads, and calls `visit(segment, start, end)` for each.
@@ -57,13 +60,14 @@ struct Packed {
     return low;
   }
 
-  // The same among all segments, by a whole warp, which cuts the range in 32 at each step.
-  WARPKIT_FN u64 warp_segment_at(u64 position) const {
+  // The same among all segments, by a whole warp, which cuts the range in 32 at each step. For ragged segments,
+  // `position` may count a `gap` after each.
+  WARPKIT_FN u64 warp_segment_at(u64 position, u32 gap = 0) const {
     if (!is_ragged()) return position / shape.longest;
     u64 low = 0;
     for (u64 size = shape.count; size > 1;) {
       const u64 step = div_ceil<u64>(size, WARP_SIZE), probe = lane_index() * step;
-      const bool is_past = probe < size && shape.bound(low + probe) <= origin + position;
+      const bool is_past = probe < size && start(low + probe) + (low + probe) * gap <= position;
       const u64 skipped = (bit_width(__ballot_sync(ALL_LANES, is_past) | 1) - 1) * step;
       low += skipped;
       size = min(step, size - skipped);

@@ -1,10 +1,15 @@
 // One total for each segment.
 #pragma once
 #include <warpkit/device/built_in.cuh>
+#include <warpkit/device/segments.cuh>
 #include <warpkit/device/team.cuh>
 #include <warpkit/device/tile.cuh>
 
 namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 REDUCE_BY_ROWS = 0;
+WARPKIT_MIRROR constexpr u32 REDUCE_BY_SEGMENTS = 1;
+WARPKIT_MIRROR constexpr u32 REDUCE_BY_TILES = 2;
 
 // For a commutative fold, and any shape but SHAPE_SEGMENTS.
 template <class Loader, class Fold, class Storer>
@@ -12,10 +17,13 @@ WARPKIT_FN void reduce_rows(const FoldPlan& plan, const Loader& load, const Fold
   using Total = typename Fold::Total;
   __shared__ BlockStorage<Total, DYNAMIC> storage;
   admit_next_kernel();
+
+  // Finding a place in plain rows takes no memory, so it can overlap the kernel before.
+  if (plan.shape.kind != SHAPE_ROWS) await_previous_kernel();
+  const Team team(plan);
   await_previous_kernel();
 
   // Fold this block's part of the row. If there are several, find out meanwhile whether it was the last to start.
-  const Team team(plan);
   u64* const counter = static_cast<u64*>(plan.state) + team.row;
   u32 ticket = 0;
   if (plan.parts > 1 && threadIdx.x == 0) ticket = atomicInc(reinterpret_cast<u32*>(counter), plan.parts - 1);
@@ -77,13 +85,11 @@ WARPKIT_FN void reduce_tiles(const FoldPlan& plan, const Loader& load, const Fol
                                });
 }
 
-template <bool BY_TILES, class Loader, class Fold, class Storer>
+template <u32 WAY, class Loader, class Fold, class Storer>
 WARPKIT_FN void reduce(const FoldPlan& plan, const Loader& load, const Fold& fold, const Storer& store) {
-  if constexpr (BY_TILES) {
-    reduce_tiles(plan, load, fold, store);
-  } else {
-    reduce_rows(plan, load, fold, store);
-  }
+  if constexpr (WAY == REDUCE_BY_ROWS) reduce_rows(plan, load, fold, store);
+  if constexpr (WAY == REDUCE_BY_SEGMENTS) reduce_segments(plan, load, fold, store);
+  if constexpr (WAY == REDUCE_BY_TILES) reduce_tiles(plan, load, fold, store);
 }
 
 template <class Fold>
@@ -92,8 +98,8 @@ WARPKIT_FN void built_in_reduce_rows(const FoldArguments& a) {
 }
 
 template <class Fold>
-WARPKIT_FN void built_in_reduce_tiles(const FoldArguments& a) {
-  reduce_tiles(a.plan, items_of<Fold>(a), Fold{a}, OwnStore<Fold>{{a}});
+WARPKIT_FN void built_in_reduce_segments(const FoldArguments& a) {
+  reduce_segments(a.plan, items_of<Fold>(a), Fold{a}, OwnStore<Fold>{{a}});
 }
 
 }  // namespace warpkit::detail

@@ -13,17 +13,23 @@ WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
 constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
 
 // Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.
-template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op>
-WARPKIT_FN void sum_tile(const FoldPlan& plan, const TilePrefix<T>& prefixes, u32 tile, const Loader& load,
-                         const Storer& store, T initial, bool exclusive, Op op, T zero) {
+// Any associative `op` will do, if `zero` is its identity.
+template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
+WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
+                            Op op = {}, T zero = {}) {
   constexpr u32 N = VECTOR_ITEMS<T>, STRETCH = WARP_SIZE * SLOTS * N;
+  __shared__ typename TilePrefix<T>::Storage storage;
   __shared__ Uninitialized<T, WARP_SIZE> warp_totals;
   T* const stretch = dynamic_shared<T>() + warp_index() * STRETCH;
   T* const mine = stretch + lane_index() * SLOTS * N;
   const auto staged = [](T* slot) { return reinterpret_cast<Item*>(slot); };
   const u32 warps = blockDim.x / WARP_SIZE;
+  admit_next_kernel();
+  await_previous_kernel();
 
-  // Load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
+  // Draw a tile, and load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
+  const TilePrefix<T> prefixes(plan.state, gridDim.x, plan.resident, storage);
+  const u32 tile = prefixes.draw();
   const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * STRETCH;
   const u32 count = min(length - min(begin, length), u64(STRETCH));
   if (count == STRETCH) {
@@ -37,13 +43,13 @@ WARPKIT_FN void sum_tile(const FoldPlan& plan, const TilePrefix<T>& prefixes, u3
       staged(stretch + at / N * N)[at % N] = at < count ? load(begin + at) : Item(zero);
     }
   }
-  if (tile < gridDim.x) prefixes.check_in();
+  prefixes.check_in();
   const u64 later = (u64(tile) + plan.ahead) * warps * STRETCH;
   if (plan.ahead && threadIdx.x == 0 && later < length) load.prefetch(later, min(length - later, u64(warps * STRETCH)));
   await_copies();
   __syncwarp();
 
-  // Sum each thread's slots, and scan the threads, the warps and the tiles.
+  // Sum each thread's slots, scan the threads and the warps, and publish the tile's total.
   T sum = zero;
 #pragma unroll
   for (u32 slot = 0; slot < SLOTS; slot++) {
@@ -54,14 +60,12 @@ WARPKIT_FN void sum_tile(const FoldPlan& plan, const TilePrefix<T>& prefixes, u3
   const T through = warp_inclusive_scan(sum, op), earlier_lanes = shuffle_up(through, 1);
   if (lane_index() == WARP_SIZE - 1) warp_totals[warp_index()] = through;
   __syncthreads();
-  const T warp_total = lane_index() < warps ? warp_totals[lane_index()] : zero;
-  const T tile_total = warp_reduce(warp_total, op);
-  const T in_tile =
-      op(warp_reduce(lane_index() < warp_index() ? warp_total : zero, op), lane_index() ? earlier_lanes : zero);
-  const T before = op(initial, prefixes.exclusive(tile, tile_total, op, zero));
+  const T earlier_warps = warp_reduce(lane_index() < warp_index() ? warp_totals[lane_index()] : zero, op);
+  const T total = op(earlier_warps, through);
+  prefixes.publish(tile, total);
 
-  // Scan the slots where they lie. What comes before the tile is added last, so floats lose less to rounding.
-  sum = in_tile;
+  // Scan the slots where they lie, while the other tiles' totals arrive.
+  sum = lane_index() ? op(earlier_warps, earlier_lanes) : earlier_warps;
 #pragma unroll
   for (u32 slot = 0; slot < SLOTS; slot++) {
     const Array<Item, N> items = load_aligned<N>(staged(mine + slot * N));
@@ -69,36 +73,28 @@ WARPKIT_FN void sum_tile(const FoldPlan& plan, const TilePrefix<T>& prefixes, u3
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
       const T next = op(sum, T(items[i]));
-      results[i] = op(before, exclusive ? sum : next);
+      results[i] = exclusive ? sum : next;
       sum = next;
     }
     store_aligned(mine + slot * N, results);
   }
   __syncwarp();
 
-  // Write them out, neighbouring lanes to neighbouring addresses.
+  const T before = op(initial, prefixes.before(tile, total, op, zero));
+
+  // Write them out, neighbouring lanes to neighbouring addresses. The prefix comes last, so floats lose less to
+  // rounding.
   if (count == STRETCH) {
 #pragma unroll
     for (u32 i = 0, at = lane_index() * N; i < SLOTS; i++, at += WARP_SIZE * N) {
-      store.items(begin + at, load_aligned<N>(stretch + at));
+      Vector<T> results = load_aligned<N>(stretch + at);
+#pragma unroll
+      for (u32 j = 0; j < N; j++) results[j] = op(before, results[j]);
+      store.items(begin + at, results);
     }
   } else {
 #pragma unroll 4
-    for (u32 at = lane_index(); at < count; at += WARP_SIZE) store(begin + at, stretch[at]);
-  }
-}
-
-// Any associative `op` will do, if `zero` is its identity. A resident grid may have fewer blocks than there are tiles.
-template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
-WARPKIT_FN void running_sum(const FoldPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
-                            Op op = {}, T zero = {}) {
-  __shared__ typename TilePrefix<T>::Storage storage;
-  admit_next_kernel();
-  await_previous_kernel();
-  const TilePrefix<T> prefixes(plan.state, plan.tiles, plan.resident, storage);
-  for (u32 tile = prefixes.draw(); tile < plan.tiles; tile += gridDim.x) {
-    sum_tile<SLOTS, Item>(plan, prefixes, tile, load, store, initial, exclusive, op, zero);
-    __syncwarp();
+    for (u32 at = lane_index(); at < count; at += WARP_SIZE) store(begin + at, op(before, stretch[at]));
   }
 }
 

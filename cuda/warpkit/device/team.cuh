@@ -8,6 +8,29 @@ namespace warpkit::detail {
 // The vectors that a thread has in flight.
 WARPKIT_MIRROR constexpr u32 TEAM_BATCH = 4;
 
+// The total of the vectors that fall to thread `rank` of `size`, among `length` items from `begin`: whole vectors only.
+template <class Loader, class Fold, class Length>
+WARPKIT_FN auto fold_vectors(const Loader& load, const Fold& fold, u64 begin, Length length, u32 rank, u32 size) {
+  constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Fold::Item)>;
+  auto total = fold.identity();
+  const u32 step = size * N;
+#pragma unroll 1
+  for (Length done = rank * N; done < length; done += TEAM_BATCH * step) {
+    const u32 left = min(length - done, Length(TEAM_BATCH * step));
+    const u64 at = begin + done;
+    decltype(load.template words<N>(at)) batch[TEAM_BATCH];
+#pragma unroll
+    for (u32 i = 0; i < TEAM_BATCH; i++) {
+      if (i * step < left) batch[i] = load.template words<N>(at + i * step);
+    }
+#pragma unroll
+    for (u32 i = 0; i < TEAM_BATCH; i++) {
+      if (i * step < left) total = fold.absorb(total, load.template unpack<N>(batch[i], at + i * step), at + i * step);
+    }
+  }
+  return total;
+}
+
 struct Team {
   u64 row;
   u32 part;  // This block's place among the row's.
@@ -32,27 +55,11 @@ struct Team {
   // where the row lies.
   template <class Loader, class Fold>
   WARPKIT_FN auto fold_share(const Loader& load, const Fold& fold) const {
-    using Item = typename Fold::Item;
-    constexpr u32 N = ITEMS_AT_ONCE<sizeof(Item)>;
-    auto total = fold.identity();
-    const u64 end = span.begin + span.length / N * N;
-    const u32 step = size * N;
+    constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Fold::Item)>;
+    const u64 body = span.length / N * N;
+    auto total = fold_vectors(load, fold, span.begin, body, rank, size);
 #pragma unroll 1
-    for (u64 at = span.begin + rank * N; at < end; at += TEAM_BATCH * step) {
-      const u32 left = min(end - at, u64(TEAM_BATCH * step));
-      decltype(load.template words<N>(at)) batch[TEAM_BATCH];
-#pragma unroll
-      for (u32 i = 0; i < TEAM_BATCH; i++) {
-        if (i * step < left) batch[i] = load.template words<N>(at + i * step);
-      }
-#pragma unroll
-      for (u32 i = 0; i < TEAM_BATCH; i++) {
-        if (i * step < left)
-          total = fold.absorb(total, load.template unpack<N>(batch[i], at + i * step), at + i * step);
-      }
-    }
-#pragma unroll 1
-    for (u64 at = end + rank; at < span.end(); at += size) total = fold(total, fold.lift(load(at), at));
+    for (u64 at = span.begin + body + rank; at < span.end(); at += size) total = fold(total, fold.lift(load(at), at));
     return total;
   }
 };

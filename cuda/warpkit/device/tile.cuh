@@ -107,8 +107,9 @@ class Tile {
     const JoinRuns<Fold> join{fold_};
     const Run<Total> none = {fold_.identity(), false};
     const auto threads = scan_threads(mine, join, blockDim.x, true, storage_.warps);
+    prefixes_.publish(index_, threads.total);
     const Run<Total> tiles =
-        prefixes_.exclusive(index_, threads.total, join, none, packed.shape.count > 1 ? storage_.earliest : 0);
+        prefixes_.before(index_, threads.total, join, none, packed.shape.count > 1 ? storage_.earliest : 0);
     return (threadIdx.x ? join(tiles, threads.before) : tiles).total;
   }
 

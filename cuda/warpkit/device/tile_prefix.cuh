@@ -1,11 +1,12 @@
 // What comes before a tile, in one pass and with the same bits on every run.
 //
-// Tiles publish their totals as the leaves of a tree with 32 children to a node, and the last tile under a node
-// publishes that node. A tile's prefix is at most 31 nodes from each level, always combined in the same order, so
-// nothing ripples from tile to tile. Blocks draw their tiles from a counter, so a tile only waits for blocks that run.
+// Each tile publishes its own total, and later the running total through itself. A tile's prefix is always the same
+// window: an earlier tile for each thread, of which the furthest gives its running total and the rest their own. That
+// one is old enough to be there already, so nothing ripples from tile to tile. Blocks draw their tiles from a counter,
+// so a tile only waits for blocks that run.
 //
 // The state starts as zeros and needs no clearing between launches: every word carries the tag of the launch that
-// wrote it. It is a counter, a high-water mark, and a u64 for each four bytes of each node.
+// wrote it. It is a counter, a high-water mark, and a u64 for each four bytes of each total.
 #pragma once
 #include <warpkit/device/mailbox.cuh>
 #include <warpkit/warp/reduce.cuh>
@@ -16,14 +17,13 @@ WARPKIT_MIRROR constexpr u64 TILE_STATE_HEADER = 16;  // Words.
 
 template <class T>
 class TilePrefix {
-  static constexpr u32 DIGIT = 5;
   // Tags come round after 2^31 launches. Sweeping twice as often leaves no word that old.
   static constexpr u32 TAGGED = 1u << 31, SWEEP_PERIOD = 1u << 30;
 
  public:
   struct Storage {
     u64 ticket;
-    Uninitialized<T, WARP_SIZE> groups;  // Of earlier tiles, from the nearest.
+    Uninitialized<T, WARP_SIZE> groups;  // Each warp's part of the window.
   };
 
   // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
@@ -38,57 +38,46 @@ class TilePrefix {
     return u32(storage_.ticket);
   }
 
-  // Resident blocks need the counter only for the tag. A barrier must come between this and `exclusive`.
+  // Resident blocks need the counter only for the tag. A barrier must come between this and `before`.
   WARPKIT_FN void check_in() const {
     if (resident_ && gridDim.x > 1) take_ticket();
   }
 
-  // Publishes this tile's total, and combines those of the tiles before it. The whole block calls it, in whole warps.
-  // If the operator would discard all that comes before tile `earliest`, nothing waits for that.
-  template <class Op>
-  WARPKIT_FN T exclusive(u32 tile, T total, Op op, T identity, u32 earliest = 0) const {
-    if (gridDim.x == 1) return identity;
-    const u32 tag = storage_.ticket >> 32 | TAGGED;
-    if (threadIdx.x == 0) node(tile).post(total, tag);
+  // Here and in `before`, only the last thread's `total` counts.
+  WARPKIT_FN void publish(u32 tile, T total) const {
+    if (is_last_thread() && gridDim.x > 1) mailbox(tile).post(total, tag());
+  }
 
-    // With a thread for each tile, reading all the leaves saves the wait for the nodes above them. Otherwise each level
-    // gets a warp, and the first takes those that this tile completes, since each builds on the one below.
-    const bool is_flat = this->is_flat();
-    const u32 groups = is_flat ? div_ceil(tile, WARP_SIZE) : div_ceil(bit_width(tile), DIGIT);
-    const u32 completed = is_flat ? 0 : (__ffs(~tile) - 1) / DIGIT;
-#pragma unroll 1
-    for (u32 group = is_flat ? warp_index() : 0, level_start = 0, turn = group; group < groups; group++) {
-      const u32 end = is_flat ? tile : tile >> DIGIT * group;
-      const u32 first = is_flat ? (groups - 1 - group) * WARP_SIZE : end / WARP_SIZE * WARP_SIZE;
-      const u32 next_level = level_start + (tiles_ >> DIGIT * group);
-      if (warp_index() == (group < completed ? 0 : turn)) {
-        T nodes = identity;
-        const u32 mine = first + lane_index(), needed = is_flat ? earliest : earliest >> DIGIT * group;
-        if (needed <= mine && mine < end) nodes = node(level_start + mine).await(tag);
-        nodes = warp_reduce(nodes, op);
-        if (lane_index() == 0) {
-          storage_.groups[group] = nodes;
-          if (group < completed) node(next_level + end / WARP_SIZE).post(total = op(nodes, total), tag);
-        }
-      }
-      if (is_flat) break;
-      level_start = next_level;
-      turn = (turn + 1) * WARP_SIZE < blockDim.x ? turn + 1 : 0;
+  // Combines the totals of the tiles before this one, which has published its own. The whole block calls it, in whole
+  // warps. If the operator would discard all that comes before tile `earliest`, nothing waits for that.
+  template <class Op>
+  WARPKIT_FN T before(u32 tile, T total, Op op, T identity, u32 earliest = 0) const {
+    if (gridDim.x == 1) return identity;
+    const u32 needed = tile - min(earliest, tile), window = min(needed, blockDim.x);
+    if (warp_index() * WARP_SIZE < window) {
+      const u32 running = threadIdx.x == 0 && window < needed ? tiles_ : 0;
+      T earlier = identity;
+      if (threadIdx.x < window) earlier = mailbox(running + tile - window + threadIdx.x).await(tag());
+      earlier = warp_reduce(earlier, op);
+      if (lane_index() == 0) storage_.groups[warp_index()] = earlier;
     }
     __syncthreads();
 
-    T before = identity;
-#pragma unroll 1
-    for (u32 group = 0; group < groups; group++) before = op(storage_.groups[group], before);
-    return before;
+    T prefix = identity;
+#pragma unroll 4
+    for (u32 group = 0; group < div_ceil(window, WARP_SIZE); group++) prefix = op(prefix, storage_.groups[group]);
+    if (is_last_thread() && has_running_totals()) mailbox(tiles_ + tile).post(op(prefix, total), tag());
+    return prefix;
   }
 
  private:
-  WARPKIT_FN bool is_flat() const { return tiles_ <= blockDim.x; }
-  WARPKIT_FN Mailbox<T> node(u32 index) const { return {state_ + TILE_STATE_HEADER, index}; }
+  WARPKIT_FN static bool is_last_thread() { return threadIdx.x == blockDim.x - 1; }
+  WARPKIT_FN bool has_running_totals() const { return tiles_ > blockDim.x; }
+  WARPKIT_FN u32 tag() const { return storage_.ticket >> 32 | TAGGED; }
+  WARPKIT_FN Mailbox<T> mailbox(u32 index) const { return {state_ + TILE_STATE_HEADER, index}; }
 
   WARPKIT_FN void take_ticket() const {
-    if (threadIdx.x != blockDim.x - 1) return;
+    if (!is_last_thread()) return;
     const u64 ticket = storage_.ticket = Atomic<u64>(state_).fetch_add(1);
     if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
   }
@@ -96,10 +85,7 @@ class TilePrefix {
   // Run by whoever draws the last ticket.
   WARPKIT_FN void prepare_next_launch(u32 launch) const {
     Atomic<u64>(state_).store(u64(launch + 1) << 32);
-    u64 used = 0;
-#pragma unroll 1
-    for (u32 nodes = tiles_; nodes > 0; nodes = is_flat() ? 0 : nodes / WARP_SIZE)
-      used += u64(nodes) * Mailbox<T>::WORDS;
+    const u64 used = u64(tiles_) * Mailbox<T>::WORDS * (has_running_totals() ? 2 : 1);
     const Atomic<u64> most_used(state_ + 1);
     most_used.fetch_max(used);
     if ((launch + 1) % SWEEP_PERIOD == 0) {

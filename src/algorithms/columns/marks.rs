@@ -1,9 +1,9 @@
 //! The launch that filters and groupings share.
 
-use crate::algorithms::fold::{default_prefetch_mib, with_tile_prefix};
+use crate::algorithms::fold::{default_prefetch_mib, tiles_in, with_tile_prefix};
 use crate::call::Call;
 use crate::data::Write;
-use crate::runtime::abi::{FoldPlan, MARK_LIST_BYTES_PER_THREAD, MARKS_PER_THREAD, Outlet, Shape};
+use crate::runtime::abi::{FoldPlan, MARK_LIST_BYTES_PER_THREAD, Outlet, Shape};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{ColumnsPolicy, Size};
 use crate::{Error, Result};
@@ -11,14 +11,16 @@ use crate::{Error, Result};
 /// What a kernel that uses a `Stretch` takes. Sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Footprint {
+    /// Items for each thread.
+    pub share: u32,
     /// Read for each item.
     pub item: usize,
     /// Shared memory for each thread, besides its part of the list.
     pub staged: u32,
     /// What the threads scan.
     pub node: usize,
-    /// The block for inputs beyond the cache: the largest that leaves no registers or shared memory idle.
-    pub most_threads: u32,
+    /// The block for inputs within the cache, and beyond it: the largest that leaves no registers or shared memory idle.
+    pub threads: [u32; 2],
 }
 
 pub(super) fn plan_marks(
@@ -28,14 +30,14 @@ pub(super) fn plan_marks(
     bytes: Footprint,
 ) -> Result<(Launch, FoldPlan)> {
     let prefetch_mib = default_prefetch_mib(call.device(), shape.longest * bytes.item as u64);
-    let default = ColumnsPolicy { threads: if prefetch_mib > 0 { bytes.most_threads } else { 256 }, prefetch_mib };
+    let default = ColumnsPolicy { threads: bytes.threads[usize::from(prefetch_mib > 0)], prefetch_mib };
     let ColumnsPolicy { threads, prefetch_mib } = call.policy(Size::of(&shape, bytes.item), default);
 
     let thread_bytes = MARK_LIST_BYTES_PER_THREAD + bytes.staged;
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
-    let tile = u64::from(threads * MARKS_PER_THREAD);
+    let tile = u64::from(threads * bytes.share);
     let launch = Launch { shared: threads * thread_bytes, ..Launch::new(shape.longest / tile + 1, threads) };
-    let ahead = ((u64::from(prefetch_mib) << 20) / (tile * bytes.item as u64)) as u32;
+    let ahead = tiles_in(prefetch_mib, tile * bytes.item as u64);
     with_tile_prefix(call, kernel, launch, FoldPlan { shape, ahead, ..Default::default() }, bytes.node)
 }
 

@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{FoldArguments, MARKS_PER_THREAD, RUN_VALUES_PADDING, RunArguments};
+use crate::runtime::abi::{FoldArguments, MARKS_FULL_SHARE, RUN_VALUES_PADDING, RunArguments};
 use crate::runtime::modules::RUNS;
 use crate::{Buffer, Element, Error, Gpu, Holds, Input, Op, Readable, Result, Scan, Writable};
 
@@ -152,12 +152,14 @@ impl<'a> Runs<'a> {
     }
 
     fn encode(self) -> Result<()> {
-        let kernel = self.call.kernel(&RUNS, format_args!("run_lengths"))?;
+        let (share, suffix) = if self.is_small() { (MARKS_FULL_SHARE / 2, "_half") } else { (MARKS_FULL_SHARE, "") };
+        let kernel = self.call.kernel(&RUNS, format_args!("run_lengths{suffix}"))?;
         let bytes = Footprint {
+            share,
             item: self.arguments.key_bytes as usize,
             staged: 0,
             node: 2 * size_of::<u32>(),
-            most_threads: 416,
+            threads: [256, 416],
         };
         self.launch(&kernel, bytes)
     }
@@ -193,15 +195,25 @@ impl<'a> Runs<'a> {
             Op::Min | Op::Max => ("greatest", item.unsigned()),
             _ => (item.arithmetic(), total.arithmetic()),
         };
-        let kernel = self.call.kernel(&RUNS, format_args!("by_key_{first}_{second}"))?;
-        let staged = MARKS_PER_THREAD * total.bytes as u32 + RUN_VALUES_PADDING;
+        let (share, suffix, threads) = match first {
+            "sum" if self.is_small() => (MARKS_FULL_SHARE / 4, "_quarter", 512),
+            _ => (MARKS_FULL_SHARE, "", 256),
+        };
+        let kernel = self.call.kernel(&RUNS, format_args!("by_key_{first}_{second}{suffix}"))?;
+        let staged = share * total.bytes as u32 + RUN_VALUES_PADDING;
         let bytes = Footprint {
+            share,
             item: self.arguments.key_bytes as usize + item.bytes,
             staged,
             node: 2 * total.bytes,
-            most_threads: 256,
+            threads: [threads, 256],
         };
         self.launch(&kernel, bytes)
+    }
+
+    /// Whether full shares would leave a multiprocessor with eight warps at most.
+    fn is_small(&self) -> bool {
+        self.arguments.fold.plan.shape.longest <= u64::from(self.call.device().multiprocessors * 256 * MARKS_FULL_SHARE)
     }
 
     fn launch(self, kernel: &Kernel, bytes: Footprint) -> Result<()> {

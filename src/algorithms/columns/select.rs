@@ -5,7 +5,7 @@ use std::fmt;
 use super::Column;
 use super::marks::{Counted, Footprint, plan_marks};
 use crate::data::Read;
-use crate::runtime::abi::{Outlet, SelectArguments, SelectWhereArguments};
+use crate::runtime::abi::{MARKS_FULL_SHARE, Outlet, SelectArguments, SelectWhereArguments};
 use crate::runtime::modules::SELECT;
 use crate::{Buffer, Element, Error, Expr, Gpu, Input, Readable, Result, Writable};
 
@@ -159,7 +159,13 @@ fn select<'a>(
         rejected: rejected.map_or(Ok(Outlet::default()), |rejected| call.counted_outlet(rejected))?,
         ..Default::default()
     };
-    let bytes = Footprint { item: item_bytes.unwrap_or(0) + 1, staged: 0, node: size_of::<u32>(), most_threads: 512 };
+    let bytes = Footprint {
+        share: MARKS_FULL_SHARE,
+        item: item_bytes.unwrap_or(0) + 1,
+        staged: 0,
+        node: size_of::<u32>(),
+        threads: [256, 512],
+    };
     let (name, marks) = match *rule {
         Rule::Flags(flags) => Error::check_length("the flags", flags.items(), len).map(|()| ("flags", flags))?,
         Rule::Bitmap(bits) => {

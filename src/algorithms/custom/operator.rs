@@ -5,10 +5,10 @@ use std::fmt::Display;
 use bytemuck::Pod;
 
 use super::{Function, Header};
-use crate::algorithms::fold::{Tiled, VECTOR_BYTES, Widths, plan_rows, plan_tiles};
+use crate::algorithms::fold::{Tiled, VECTOR_BYTES, Way, Widths, plan_tiles};
 use crate::algorithms::scan::{Mapping, plan_running_sum};
 use crate::call::Call;
-use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, SHAPE_ROWS, SHAPE_SEGMENTS, TILE_MAX_THREADS};
+use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, SHAPE_ROWS, TILE_MAX_THREADS};
 use crate::{Buffer, Error, Gpu, InOut, Input, Result, Scan, Writable};
 
 const MAX_THREADS: u32 = 1024;
@@ -128,15 +128,13 @@ impl Gpu {
         Error::check_length("results", results.items(), shape.count as usize)?;
         let (items, results) = (call.read(items)?, call.write(results)?);
 
-        let by_tiles = shape.kind == SHAPE_SEGMENTS || !op.is_commutative;
-        let threads = if by_tiles { TILE_MAX_THREADS } else { MAX_THREADS };
-        let more = format_args!("{}, {by_tiles}", op.identity.is_some());
-        let kernel = op.function.kernel(&call, HEADER, "custom_reduce", threads, more)?;
-        let (launch, plan) = match shape.count {
-            0 => return Ok(()),
-            _ if by_tiles => plan_tiles(&mut call, &kernel, shape, op.widths(), Tiled::Reduce)?,
-            _ => plan_rows(&mut call, &kernel, shape, op.widths())?,
-        };
+        let way = if op.is_commutative { Way::commutative(&shape) } else { Way::Tiles };
+        let more = format_args!("{}, {}", op.identity.is_some(), way as u32);
+        let kernel = op.function.kernel(&call, HEADER, "custom_reduce", way.most_threads(), more)?;
+        if shape.count == 0 {
+            return Ok(());
+        }
+        let (launch, plan) = way.plan(&mut call, &kernel, shape, op.widths())?;
         let arguments = CustomArguments { plan, items, results, identity: words(op.identity), ..Default::default() };
         // SAFETY: the shape fits the items, there is a result for each segment, and the operator's maker vouched for it.
         unsafe { call.launch(&kernel, launch, &arguments) }

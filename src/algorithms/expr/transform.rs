@@ -6,7 +6,7 @@ use std::io::Cursor;
 use super::formula::{Formula, Operand, Source};
 use super::source::Entry;
 use super::{Expr, Needs};
-use crate::algorithms::fold::{Tiled, Widths, most_items, plan_rows, plan_tiles};
+use crate::algorithms::fold::{Tiled, Way, Widths, most_items, plan_tiles};
 use crate::algorithms::op::bits_of;
 use crate::call::Call;
 use crate::data::Write;
@@ -259,18 +259,11 @@ impl<'a> Fused<'a> {
     fn reduce(self, op: Op) -> Result<()> {
         let (item, total, shape) = (self.item, self.item.total(), self.shape);
         let fold = op.arguments(item, item)?;
-        let by_tiles = shape.kind == abi::SHAPE_SEGMENTS;
-        let threads = if by_tiles { abi::TILE_MAX_THREADS } else { MAX_THREADS };
-        let body = format_args!("transform_reduce<Formula, {}, {by_tiles}>", FoldName("ArgGreatest", op, item));
-        let kernel = self.kernel("transform_reduce", threads, body)?;
+        let way = Way::commutative(&shape);
+        let body = format_args!("transform_reduce<Formula, {}, {}>", FoldName("ArgGreatest", op, item), way as u32);
+        let kernel = self.kernel("transform_reduce", way.most_threads(), body)?;
         let widths = Widths { item: item.bytes, total: total.bytes + if op.selects() { size_of::<u64>() } else { 0 } };
-        self.launch(&kernel, fold, |call| {
-            if by_tiles {
-                plan_tiles(call, &kernel, shape, widths, Tiled::Reduce)
-            } else {
-                plan_rows(call, &kernel, shape, widths)
-            }
-        })
+        self.launch(&kernel, fold, |call| way.plan(call, &kernel, shape, widths))
     }
 
     fn scan(self, Scan { op, exclusive, initial }: Scan<u64>, needs: Needs) -> Result<()> {

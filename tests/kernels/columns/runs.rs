@@ -1,4 +1,5 @@
 use rand::Rng;
+use warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use warpkit::{Gpu, Holds, Keep, Op, Scan, bf16, f16, first, reference, rows};
 
 use super::{STRETCH, assert_counted, assert_refused, edges, full, live, small_tiles};
@@ -111,6 +112,13 @@ kernel_tests! {
         let len = if on_simulator() { 20_001 } else { 6_000_001 };
         let gpu = gpu();
         check_all(&gpu, &full(&gpu, len), &keys(Pattern::Bits, len, 40));
+    }
+
+    fn smoke_inputs_large_enough_for_full_shares() {
+        let gpu = gpu();
+        let multiprocessors = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).unwrap();
+        let len = multiprocessors as usize * 8 * STRETCH + 7;
+        check_all(&gpu, &full(&gpu, len), &keys(Pattern::Tied, len, 9));
     }
 
     fn float_sums_repeat_bit_for_bit() {

@@ -15,8 +15,9 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 MARKS_MAX_THREADS = 512;
-// Each thread has a word of marks, for so many consecutive items.
-WARPKIT_MIRROR constexpr u32 MARKS_PER_THREAD = 32;
+// Each thread has a word of marks, for a SHARE of consecutive items. A half or a quarter of the full share spreads a
+// small input over more warps, which hide each other's latency.
+WARPKIT_MIRROR constexpr u32 MARKS_FULL_SHARE = 32;
 WARPKIT_MIRROR constexpr u32 MARK_LIST_BYTES_PER_THREAD = 66;
 
 // The most threads on a multiprocessor that launch bounds ask for. These kernels mostly wait, so more are quicker.
@@ -25,8 +26,6 @@ constexpr u32 MARKS_RESIDENT_THREADS = 1536;
 #else
 constexpr u32 MARKS_RESIDENT_THREADS = 1024;
 #endif
-
-constexpr u32 STRETCH_ITEMS = WARP_SIZE * MARKS_PER_THREAD;
 
 // Where results go. Those past `room` are counted but not written.
 WARPKIT_MIRROR struct Outlet {
@@ -37,9 +36,11 @@ WARPKIT_MIRROR struct Outlet {
 
 // A warp's share of a tile whose threads scan a T. The tiles cover one place more than the items, so even no items have
 // a stretch that holds their end.
-template <class T>
+template <class T, u32 SHARE = MARKS_FULL_SHARE>
 class Stretch {
  public:
+  static constexpr u32 ITEMS = WARP_SIZE * SHARE;
+
   struct Storage {
     typename TilePrefix<T>::Storage prefixes;
     BlockStorage<T, MARKS_MAX_THREADS> warps;
@@ -55,16 +56,16 @@ class Stretch {
         storage_(storage),
         prefixes_(plan.state, u32(length) / capacity() + 1, plan.resident, storage.prefixes) {
     tile_ = prefixes_.draw();
-    begin = u64(tile_) * capacity() + warp_index() * STRETCH_ITEMS;
-    count = min(length - min(begin, length), u64(STRETCH_ITEMS));
+    begin = u64(tile_) * capacity() + warp_index() * ITEMS;
+    count = min(length - min(begin, length), u64(ITEMS));
   }
 
-  WARPKIT_FN bool holds_end() const { return length - begin < STRETCH_ITEMS; }
+  WARPKIT_FN bool holds_end() const { return length - begin < ITEMS; }
 
   // A bit for each of this thread's items that exists.
   WARPKIT_FN u32 live() const {
-    const u32 mine = count - min(count, lane_index() * MARKS_PER_THREAD);
-    return mine < MARKS_PER_THREAD ? (1u << mine) - 1 : ~0u;
+    const u32 mine = count - min(count, lane_index() * SHARE);
+    return mine < SHARE ? (1u << mine) - 1 : ~0u >> (32 - SHARE);
   }
 
   // Whether the whole block has no work. It must still read its marks first.
@@ -110,7 +111,7 @@ class Stretch {
 #pragma unroll
       for (u32 i = 0; i < 4; i++) {
         const u32 word = __ballot_sync(ALL_LANES, is_marked[i]);
-        if (lane_index() == first / WARP_SIZE + i) marks = word;
+        if (lane_index() * SHARE / WARP_SIZE == first / WARP_SIZE + i) marks = word >> lane_index() * SHARE % WARP_SIZE;
       }
     }
     return marks & live();
@@ -123,22 +124,28 @@ class Stretch {
     if (ahead_ && threadIdx.x == 0 && later < length) start(later, min(length - later, u64(capacity())));
   }
 
+  // Scans a value from each thread, and tells later tiles the total. Work that follows hides the wait in `before`.
+  template <class Op>
+  WARPKIT_FN Prefix<T> publish(T mine, Op op, T identity) const {
+    const Prefix<T> threads = scan_threads(mine, op, blockDim.x, true, storage_.warps);
+    prefixes_.publish(tile_, threads.total);
+    return {threadIdx.x ? threads.before : identity, threads.total};
+  }
+
   // Combines the values of all threads before this one, in this tile and in earlier ones.
   template <class Op>
-  WARPKIT_FN T before(T mine, Op op, T identity) const {
-    const Prefix<T> threads = scan_threads(mine, op, blockDim.x, true, storage_.warps);
-    const T tiles = prefixes_.exclusive(tile_, threads.total, op, identity);
-    return threadIdx.x ? op(tiles, threads.before) : tiles;
+  WARPKIT_FN T before(const Prefix<T>& published, Op op, T identity) const {
+    return op(prefixes_.before(tile_, published.total, op, identity), published.before);
   }
 
  private:
-  static constexpr u32 STEPS = MARKS_PER_THREAD / 8;
+  static constexpr u32 STEPS = SHARE / 8;
 
-  WARPKIT_FN static u32 capacity() { return blockDim.x * MARKS_PER_THREAD; }
+  WARPKIT_FN static u32 capacity() { return blockDim.x * SHARE; }
 
   template <class Rule>
   WARPKIT_FN bool can_fetch(const Rule& rule) const {
-    return count == STRETCH_ITEMS && rule.can_fetch();
+    return count == ITEMS && rule.can_fetch();
   }
 
   // Lanes take turns at eight items, and keep a byte of marks from each step.
@@ -149,7 +156,8 @@ class Stretch {
     u32 marks = 0;
 #pragma unroll
     for (u32 i = 0; i < STEPS; i++) {
-      marks |= (shuffle(bytes, lane_index() % 8 * STEPS + i) >> lane_index() / 8 * 8 & 0xff) << 8 * i;
+      const u32 first = lane_index() * STEPS;
+      marks |= (shuffle(bytes, first % WARP_SIZE + i) >> first / WARP_SIZE * 8 & 0xff) << 8 * i;
     }
     return marks;
   }
@@ -166,15 +174,15 @@ class MarkList {
   u32 start;  // The marks before this warp's.
   u32 count;
 
-  // `before` counts the marks before this thread's.
-  WARPKIT_FN MarkList(u32 marks, u32 before)
+  // `before` counts the marks before this thread's. If that is only within the tile, `start` must be set later.
+  WARPKIT_FN MarkList(u32 marks, u32 before, u32 share = MARKS_FULL_SHARE)
       : start(shuffle(before, 0)), count(shuffle(before + __popc(marks), WARP_SIZE - 1) - start) {
     __syncwarp();
     // The highest bit is the quickest to find.
 #pragma unroll 1
     for (u32 i = before - start + __popc(marks); marks;) {
       const u32 bit = bit_width(marks) - 1;
-      (*this)[--i] = lane_index() * MARKS_PER_THREAD + bit;
+      (*this)[--i] = lane_index() * share + bit;
       marks ^= 1u << bit;
     }
     __syncwarp();
@@ -187,10 +195,9 @@ class MarkList {
 };
 
 // The warp writes `result(i)` for each i below `count` to place `start + i`, as far as there is room.
-template <class Result>
+template <u32 BATCH = 9, class Result>
 WARPKIT_FN void write_results(const Outlet& outlet, u32 start, u32 count, Result result) {
   using T = decltype(result(0));
-  constexpr u32 BATCH = 9;
   T* const to = static_cast<T*>(outlet.items) + start;
   count = min(count, outlet.room - min(outlet.room, start));
   if (count <= WARP_SIZE) {

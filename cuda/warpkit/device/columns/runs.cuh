@@ -64,32 +64,30 @@ struct JoinTallies {
   }
 };
 
-template <class T>
-WARPKIT_FN u32 read_heads(const RunArguments& a, const Stretch<T>& stretch) {
+template <class T, u32 SHARE>
+WARPKIT_FN u32 read_heads(const RunArguments& a, const Stretch<T, SHARE>& stretch) {
   const u32 changes = stretch.read_marks(Changes<u32, true>{a}, [&] {
     return with_width(a.key_bytes, [&](auto width) { return stretch.marks_step_by_step(Changes<decltype(width)>{a}); });
   });
   stretch.prefetch([&](u64 at, u32 count) {
     prefetch_to_l2(static_cast<const u8*>(a.keys) + at * a.key_bytes, count * a.key_bytes);
   });
-  const u64 first = stretch.begin + lane_index() * MARKS_PER_THREAD, until_end = stretch.length - first;
-  return changes | (first == 0) | (until_end < MARKS_PER_THREAD ? 1u << until_end : 0);
+  const u64 first = stretch.begin + lane_index() * SHARE, until_end = stretch.length - first;
+  return changes | (first == 0) | (until_end < SHARE ? 1u << until_end : 0);
 }
 
 // A warp's heads. It lists them before it knows how many come earlier, and reads the first few hundred 32-bit keys
 // again right then: by the end of the wait for earlier tiles they may have left the cache.
+template <u32 SHARE>
 class Heads {
-  static constexpr u32 HELD = 9;
+  static constexpr u32 HELD = SHARE / 4 + 1;
 
  public:
   MarkList list;
 
   template <class T>
-  WARPKIT_FN Heads(const RunArguments& a, const Stretch<T>& stretch, u32 marks)
-      : list(marks, warp_inclusive_scan(u32(__popc(marks)), Sum{}) - __popc(marks)),
-        a_(a),
-        begin_(stretch.begin),
-        runs_(list.count - stretch.holds_end()) {
+  WARPKIT_FN Heads(const RunArguments& a, const Stretch<T, SHARE>& stretch, u32 marks, u32 before_in_tile)
+      : list(marks, before_in_tile, SHARE), a_(a), begin_(stretch.begin), runs_(list.count - stretch.holds_end()) {
     const u32* const keys = static_cast<const u32*>(a.keys) + begin_;
     for_each_held([&](u32 row, u32 i) { keys_[row] = keys[list[i]]; });
   }
@@ -98,7 +96,7 @@ class Heads {
   template <class Total>
   WARPKIT_FN void write_totals(Total ended_by) const {
     const u32 skip = list.start == 0;
-    write_results(a_.totals, list.start + skip - 1, list.count - skip, [&](u32 i) { return ended_by(i + skip); });
+    write_results<HELD>(a_.totals, list.start + skip - 1, list.count - skip, [&](u32 i) { return ended_by(i + skip); });
   }
 
   // Writes each head's key, and at the end of the input the count of runs.
@@ -129,20 +127,22 @@ class Heads {
 };
 
 // With no room for totals, this is `unique`.
+template <u32 SHARE>
 WARPKIT_FN void encode_runs(const RunArguments& a) {
-  __shared__ Stretch<Tally<u32>>::Storage storage;
+  __shared__ typename Stretch<Tally<u32>, SHARE>::Storage storage;
   admit_next_kernel();
   await_previous_kernel();
 
   // Find the heads.
-  const Stretch<Tally<u32>> stretch(a.fold.plan, storage);
+  const Stretch<Tally<u32>, SHARE> stretch(a.fold.plan, storage);
   const u32 marks = read_heads(a, stretch);
   if (stretch.is_idle()) return;
-  Heads heads(a, stretch, marks);
 
   // Count those before this thread's, and the items since the last of them.
-  const Tally<u32> mine = {marks ? __clz(marks) + 1 : MARKS_PER_THREAD, u32(__popc(marks))};
-  const Tally<u32> before = stretch.before(mine, JoinTallies<Sum>{}, {});
+  const Tally<u32> mine = {SHARE + (marks != 0) - bit_width(marks), u32(__popc(marks))};
+  const auto published = stretch.publish(mine, JoinTallies<Sum>{}, {});
+  Heads<SHARE> heads(a, stretch, marks, published.before.heads);
+  const Tally<u32> before = stretch.before(published, JoinTallies<Sum>{}, {});
 
   // A length is the distance between two heads.
   const MarkList& list = heads.list;
@@ -151,17 +151,6 @@ WARPKIT_FN void encode_runs(const RunArguments& a) {
   heads.write_keys();
   heads.write_totals([&](u32 i) { return list[i] - (i ? list[i - 1] : previous_head); });
 }
-
-// The fold of the commonest reduction by key. With nothing left to choose at run time, it needs far fewer instructions.
-template <class T>
-struct PlainSum : Sum {
-  using Item = T;
-  using Total = T;
-
-  WARPKIT_FN PlainSum(const FoldArguments&) {}
-  WARPKIT_FN T identity() const { return 0; }
-  WARPKIT_FN T lift(T item, u64) const { return item; }
-};
 
 template <class Fold>
 constexpr bool is_plain_sum = is_same<Fold, PlainSum<typename Fold::Total>>;
@@ -172,23 +161,23 @@ WARPKIT_FN bool is_scan(const FoldArguments& a) {
 }
 
 // A warp's values in dynamic shared memory, after the lists. Totals take their places.
-template <class Fold>
+template <class Fold, u32 SHARE>
 struct StagedValues {
   using Item = typename Fold::Item;
   using Total = typename Fold::Total;
   static constexpr u32 N = VECTOR_ITEMS<Total>, PADDING = RUN_VALUES_PADDING / sizeof(Total);
-  static constexpr u32 STEPS = MARKS_PER_THREAD / N, UNROLLED = is_plain_sum<Fold> ? STEPS : 1;
+  static constexpr u32 STEPS = SHARE / N, UNROLLED = is_plain_sum<Fold> ? STEPS : 1;
 
   WARPKIT_FN Total& total(u32 at) const {
     Total* const all = reinterpret_cast<Total*>(dynamic_shared<u8>() + blockDim.x * MARK_LIST_BYTES_PER_THREAD);
-    return all[warp_index() * WARP_SIZE * (MARKS_PER_THREAD + PADDING) + at + at / MARKS_PER_THREAD * PADDING];
+    return all[warp_index() * WARP_SIZE * (SHARE + PADDING) + at + at / SHARE * PADDING];
   }
 
   // The N items from `at`, a multiple of N.
   WARPKIT_FN Item* items(u32 at) const { return reinterpret_cast<Item*>(&total(at)); }
 
   WARPKIT_FN void start_loading(const Load<Item>& load, u64 begin, u32 count) const {
-    if (count == STRETCH_ITEMS && is_word_aligned<N>(load.from)) {
+    if (count == WARP_SIZE * SHARE && is_word_aligned<N>(load.from)) {
 #pragma unroll UNROLLED
       for (u32 step = 0, at = lane_index() * N; step < STEPS; step++, at += WARP_SIZE * N) {
         copy_async<N>(items(at),
@@ -196,7 +185,7 @@ struct StagedValues {
       }
     } else {
 #pragma unroll 4
-      for (u32 at = lane_index(); at < STRETCH_ITEMS; at += WARP_SIZE) {
+      for (u32 at = lane_index(); at < WARP_SIZE * SHARE; at += WARP_SIZE) {
         items(at / N * N)[at % N] = at < count ? load(begin + at) : Item();
       }
     }
@@ -209,7 +198,7 @@ struct StagedValues {
     Total running = fold.identity();
 #pragma unroll UNROLLED
     for (u32 step = 0; step < STEPS; step++, heads >>= N) {
-      const u32 at = lane_index() * MARKS_PER_THREAD + step * N;
+      const u32 at = lane_index() * SHARE + step * N;
       const Array<Item, N> held = load_aligned<N>(items(at));
       Vector<Total> results;
 #pragma unroll
@@ -225,37 +214,41 @@ struct StagedValues {
 };
 
 // A scan by key or a reduction by key.
-template <class Fold>
+template <class Fold, u32 SHARE = MARKS_FULL_SHARE>
 WARPKIT_FN void fold_runs(const RunArguments& a) {
   using Item = typename Fold::Item;
   using Total = typename Fold::Total;
-  __shared__ typename Stretch<Tally<Total>>::Storage storage;
+  __shared__ typename Stretch<Tally<Total>, SHARE>::Storage storage;
   const Fold fold = {a.fold};
-  const StagedValues<Fold> values;
+  const StagedValues<Fold, SHARE> values;
   admit_next_kernel();
   await_previous_kernel();
 
   // Find the heads while the values load.
-  const Stretch<Tally<Total>> stretch(a.fold.plan, storage);
+  const Stretch<Tally<Total>, SHARE> stretch(a.fold.plan, storage);
   values.start_loading(items_of<Fold>(a.fold), stretch.begin, stretch.count);
   const u32 marks = read_heads(a, stretch);
   if (stretch.is_idle()) return;
   stretch.prefetch([&](u64 at, u32 count) { items_of<Fold>(a.fold).prefetch(at, count); });
-  Heads heads(a, stretch, marks);
   await_copies();
   __syncwarp();
 
   // Scan each thread's values, and then the threads and the tiles.
+  const JoinTallies<Fold> join{fold};
+  const Tally<Total> none = {fold.identity(), 0};
   const Tally<Total> mine = {values.scan_own(fold, a.fold, marks), u32(__popc(marks))};
-  const Tally<Total> before = stretch.before(mine, JoinTallies<Fold>{fold}, {fold.identity(), 0});
-  const u32 first_head = marks ? __ffs(marks) - 1 : MARKS_PER_THREAD;
+  const auto published = stretch.publish(mine, join, none);
+  Heads<SHARE> heads(a, stretch, marks, published.before.heads);
+  const Tally<Total> before = stretch.before(published, join, none);
+  const u32 first_head = marks ? __ffs(marks) - 1 : SHARE;
   const bool is_narrow = sizeof(Item) < sizeof(Total) && a.fold.result_bytes == sizeof(Item);
 
   // A scan writes every total. Those ahead of a thread's first head still lack what came before the thread.
   if (is_scan<Fold>(a.fold)) {
+    static_assert(SHARE == WARP_SIZE || is_plain_sum<Fold>, "a lane for each of a thread's items");
 #pragma unroll 1
-    for (u32 owner = 0; owner * MARKS_PER_THREAD < stretch.count; owner++) {
-      const u32 at = owner * MARKS_PER_THREAD + lane_index();
+    for (u32 owner = 0; owner * SHARE < stretch.count; owner++) {
+      const u32 at = owner * SHARE + lane_index();
       const Total own = values.total(at), whole = fold(shuffle(before.total, owner), own);
       const Total result = lane_index() < shuffle(first_head, owner) ? whole : own;
       if (at < stretch.count && is_narrow) static_cast<Item*>(a.fold.results)[stretch.begin + at] = Item(result);
@@ -266,7 +259,7 @@ WARPKIT_FN void fold_runs(const RunArguments& a) {
 
   // A reduction writes the totals at the heads, of which only each thread's first lacks anything.
   if (marks) {
-    Total& ended = values.total(lane_index() * MARKS_PER_THREAD + first_head);
+    Total& ended = values.total(lane_index() * SHARE + first_head);
     ended = fold(before.total, ended);
   }
   __syncwarp();

@@ -48,7 +48,7 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Rule& rule) {
 
   // Mark this warp's items.
   const Stretch<u32> stretch(a.plan, storage);
-  u32 marks = stretch.read_marks(rule, [&] { return stretch.marks_one_by_one(rule); });
+  const u32 marks = stretch.read_marks(rule, [&] { return stretch.marks_one_by_one(rule); });
   if (stretch.is_idle()) return;
   stretch.prefetch([&](u64 at, u32 count) { rule.prefetch(at, count); });
 
@@ -58,22 +58,26 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Rule& rule) {
     prefetch_to_l2(static_cast<const u8*>(a.items) + stretch.begin * a.item_bytes, stretch.count * a.item_bytes);
   }
 
-  // Count the marks before this thread's.
-  u32 before = stretch.before(__popc(marks), Sum{}, 0);
+  // Count the marks before this thread's, and list the warp's during the wait.
+  const Prefix<u32> published = stretch.publish(__popc(marks), Sum{}, 0);
+  MarkList list(marks, published.before);
+  const u32 before = stretch.before(published, Sum{}, 0);
+  list.start = shuffle(before, 0);
 
   // Write the marked items, and then the others.
 #pragma unroll 1
   for (u32 side = 0; side < (a.rejected.count ? 2 : 1); side++) {
     const Outlet outlet = side ? a.rejected : a.kept;
-    const MarkList list(marks, before);
+    if (side) {
+      const u32 items_before = min(stretch.begin + lane_index() * MARKS_FULL_SHARE, stretch.length);
+      list = MarkList(~marks & stretch.live(), items_before - before);
+    }
     if (a.item_bytes) {
       copy_listed(outlet, list, 0, list.count, a.items, a.item_bytes, stretch.begin);
     } else {
       write_results(outlet, list.start, list.count, [&](u32 i) { return u32(stretch.begin) + list[i]; });
     }
     if (stretch.holds_end() && lane_index() == 0) *outlet.count = list.start + list.count;
-    marks = ~marks & stretch.live();
-    before = min(stretch.begin + lane_index() * MARKS_PER_THREAD, stretch.length) - before;
   }
 }
 

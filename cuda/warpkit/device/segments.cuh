@@ -1,0 +1,130 @@
+// One total for each segment, by a commutative fold, straight from global memory.
+//
+// The segments lie along a path: each one's items, and then a few places that stand for the cost of its end. Warps take
+// equal stretches of that path, so neither long segments nor crowds of empty ones unbalance them.
+#pragma once
+#include <warpkit/device/team.cuh>
+#include <warpkit/device/tile.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 SEGMENT_END_PLACES = 8;
+
+// The total of `count` items from `begin`, for each group of `lanes` lanes. The vectors are aligned by index, not by
+// address, so that a sum's rounding does not depend on where the buffer lies.
+template <class Loader, class Fold>
+WARPKIT_FN auto fold_piece(const Loader& load, const Fold& fold, u64 begin, u32 count, u32 lanes) {
+  constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Fold::Item)>, BATCH = 3;
+  const u32 rank = lane_index() & (lanes - 1);
+  const u32 head = min((0 - u32(begin)) & (max(N, lanes) - 1), count), body = (count - head) / N * N;
+  const u32 loose = count - body;
+  const auto loose_at = [&](u32 i) { return begin + (i < head ? i : i + body); };
+
+  // Fold the whole vectors, and then the loose items on either side of them.
+  auto total = fold_vectors(load, fold, begin + head, body, rank, lanes);
+#pragma unroll 1
+  for (u32 first = rank; first < loose; first += BATCH * lanes) {
+    Uninitialized<typename Fold::Item, BATCH> items;
+#pragma unroll
+    for (u32 j = 0, i = first; j < BATCH; j++, i += lanes) items[j] = load(loose_at(i < loose ? i : first));
+#pragma unroll
+    for (u32 j = 0, i = first; j < BATCH; j++, i += lanes) {
+      if (i < loose) total = fold(total, fold.lift(items[j], loose_at(i)));
+    }
+  }
+  return lanes == WARP_SIZE ? fold.across_lanes(total, WARP_SIZE) : fold.across_lanes(total, lanes);
+}
+
+// The total of each lane's own piece. Short ones are folded side by side, and longer ones in turn by groups of lanes.
+template <class Loader, class Fold>
+WARPKIT_FN auto fold_pieces(const Loader& load, const Fold& fold, u64 begin, u32 count) {
+  constexpr u32 ITEMS_PER_LANE = 12 * ITEMS_AT_ONCE<sizeof(typename Fold::Item)>, GROUP = 8;
+  auto total = fold.identity();
+#pragma unroll 1
+  for (u32 shortest; (shortest = warp_reduce(count - 1, Min{})) != ~0u;) {
+    const u32 lanes = shortest < ITEMS_PER_LANE ? 1 : shortest < GROUP * ITEMS_PER_LANE ? GROUP : WARP_SIZE;
+    const bool fits = count > 0 && (lanes == WARP_SIZE || count <= lanes * ITEMS_PER_LANE);
+    const u32 group = ALL_LANES >> (WARP_SIZE - lanes) << (lane_index() & (0 - lanes));
+    const u32 waiting = __ballot_sync(ALL_LANES, fits) & group, owner = __ffs(waiting) - 1;
+    const u32 owned = shuffle(count, owner % WARP_SIZE);
+    const auto piece = fold_piece(load, fold, shuffle(begin, owner % WARP_SIZE), waiting ? owned : 0, lanes);
+    if (lane_index() == owner) total = piece, count = 0;
+  }
+  return total;
+}
+
+// What a warp leaves to be settled with its neighbours.
+template <class Total>
+struct LooseEnds {
+  Total first;  // The part of the first segment that lies in this stretch. Only lane 0 has it, and the flag.
+  bool first_ends;
+  Run<Total> last;  // The part of a segment that goes on. Any segment's end counts as a head.
+};
+
+// Stores the totals of the segments that end within `size` places from `place`, but for segment `first`.
+template <class Loader, class Fold, class Storer>
+WARPKIT_FN auto walk_stretch(const Packed& packed, const Loader& load, const Fold& fold, const Storer& store, u64 first,
+                             u64 place, i32 size) {
+  constexpr i32 END = SEGMENT_END_PLACES;
+  const Shape& shape = packed.shape;
+  // Only bad offsets could put more segments here.
+  const u32 most = min(shape.count - first, u64(size / END + 2));
+  const auto load_end = [&](u32 i) { return load_index(shape.bounds, shape.wide, first + min(i + 1, most)); };
+  LooseEnds<typename Fold::Total> ends = {fold.identity(), false, {fold.identity(), false}};
+
+  // Each turn takes a segment for each lane. Its offsets are loaded during the turn before.
+  u64 next = load_end(lane_index());
+  i32 resume = 0;
+#pragma unroll 1
+  for (u32 i = lane_index();; i += WARP_SIZE) {
+    const u64 segment = first + i, base = place - segment * END;
+    const i32 to = i < most ? min(max(i64(packed.position(next) - base), i64(-END)), i64(size)) : size;
+    next = load_end(i + WARP_SIZE);
+    const i32 after_previous = shuffle_up(to, 1) + END, from = lane_index() ? max(after_previous, resume) : resume;
+    const u64 begin = packed.origin + base + from;
+    const u32 count = i < most ? max(to - from, 0) : 0;
+    const auto total = fold_pieces(load, fold, begin, count);
+
+    const bool ends_here = 0 <= to && to < size;
+    if (i == 0) ends.first = total, ends.first_ends = ends_here;
+    if (i > 0 && ends_here) store(segment, total);
+    ends.last.has_head |= __any_sync(ALL_LANES, ends_here);
+    if (const u32 beyond = __ballot_sync(ALL_LANES, to == size)) {
+      ends.last.total = shuffle(total, __ffs(beyond) - 1);
+      return ends;
+    }
+    // Offsets that run backward must not make the walk cover its stretch again and again.
+    resume = max(resume, warp_reduce(to, Max{}) + END);
+  }
+}
+
+template <class Loader, class Fold, class Storer>
+WARPKIT_FN void reduce_segments(const FoldPlan& plan, const Loader& load, const Fold& fold, const Storer& store) {
+  using Total = typename Fold::Total;
+  __shared__ typename TilePrefix<Run<Total>>::Storage prefix_storage;
+  __shared__ BlockStorage<Run<Total>, TILE_MAX_THREADS> warp_storage;
+  __shared__ u32 earliest;  // The tile in which this one's first segment starts.
+  admit_next_kernel();
+  await_previous_kernel();
+
+  // Draw a tile, and walk each warp's stretch of it.
+  const Packed packed(plan.shape);
+  const TilePrefix<Run<Total>> prefixes(plan.state, gridDim.x, plan.resident, prefix_storage);
+  const u32 tile = prefixes.draw(), warps = blockDim.x / WARP_SIZE;
+  prefixes.check_in();
+  const u32 size = div_ceil(packed.length + plan.shape.count * SEGMENT_END_PLACES, u64(gridDim.x) * warps);
+  const u64 place = (u64(tile) * warps + warp_index()) * size;
+  const u64 first = packed.warp_segment_at(place, SEGMENT_END_PLACES);
+  if (threadIdx.x == 0) earliest = (packed.start(first) + first * SEGMENT_END_PLACES) / (warps * size);
+  const LooseEnds<Total> ends = walk_stretch(packed, load, fold, store, first, place, size);
+
+  // A stretch's first segment gets the rest of its total from the warps and tiles before.
+  const JoinRuns<Fold> join{fold};
+  const Run<Total> none = {fold.identity(), false};
+  const auto stretches = scan_threads(lane_index() ? none : ends.last, join, blockDim.x, true, warp_storage);
+  prefixes.publish(tile, stretches.total);
+  const Run<Total> tiles = prefixes.before(tile, stretches.total, join, none, earliest);
+  if (ends.first_ends) store(first, fold((threadIdx.x ? join(tiles, stretches.before) : tiles).total, ends.first));
+}
+
+}  // namespace warpkit::detail
