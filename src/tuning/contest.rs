@@ -34,9 +34,10 @@ impl Rule {
 
 impl Family {
     pub(super) fn named(algorithm: &str) -> Result<&'static Self, String> {
-        FAMILIES.iter().find(|family| family.algorithm == algorithm).ok_or_else(|| {
-            format!("`algorithm` must be one of {:?}", Vec::from_iter(FAMILIES.iter().map(|family| family.algorithm)))
-        })
+        FAMILIES
+            .iter()
+            .find(|family| family.algorithm == algorithm)
+            .ok_or_else(|| format!("`algorithm` must be one of {:?}", Vec::from_iter(Tuning::algorithms())))
     }
 
     /// The knob's name, and the values that it may take.

@@ -85,6 +85,11 @@ impl Tuning {
         file::parse(&text).map_err(|(line, reason)| error(Some(line), reason))
     }
 
+    /// The names that a policy's `algorithm` can have. Later versions may have more.
+    pub fn algorithms() -> impl Iterator<Item = &'static str> {
+        FAMILIES.iter().map(|family| family.algorithm)
+    }
+
     /// The knobs that a file can set for `algorithm`, each with the values that it can take. Later versions may have more.
     pub fn knobs(algorithm: &str) -> impl Iterator<Item = (&'static str, &'static [u32])> + use<> {
         FAMILIES

@@ -26,6 +26,7 @@ mod shapes;
 mod shards;
 mod softmax;
 mod sort;
+mod targets;
 mod top_k;
 mod transformers;
 mod tuning_format;

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
 use indicatif::{ProgressBar, ProgressStyle};
 use warpkit::Tuning;
 
 use crate::device;
-use crate::tune::{ALGORITHMS, Report, Stopwatch, search, workloads};
+use crate::tune::{Report, Stopwatch, search, workloads};
 
 /// Finds the fastest launch policies for this machine's GPU
 ///
@@ -14,7 +15,7 @@ use crate::tune::{ALGORITHMS, Report, Stopwatch, search, workloads};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Tune only this
-    #[arg(value_parser = ALGORITHMS)]
+    #[arg(value_parser = PossibleValuesParser::new(Tuning::algorithms()))]
     algorithm: Option<String>,
     /// The tuning file
     #[arg(long, value_name = "FILE", default_value = "warpkit-tuning.toml")]
@@ -30,7 +31,7 @@ impl Arguments {
         let gpu = gpu.with_tuning(Tuning::default());
 
         let algorithms = Vec::from_iter(
-            ALGORITHMS.into_iter().filter(|name| self.algorithm.as_deref().is_none_or(|only| only == *name)),
+            Tuning::algorithms().filter(|name| self.algorithm.as_deref().is_none_or(|only| only == *name)),
         );
         let (major, minor) = gpu.stream().context().compute_capability()?;
         let mut report = Report::open(&self.out, &gpu.stream().context().name()?, 10 * major + minor, &algorithms)?;

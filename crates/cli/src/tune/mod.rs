@@ -3,9 +3,10 @@
 mod report;
 mod search;
 mod stopwatch;
+mod trials;
 mod workloads;
 
 pub use report::Report;
 pub use search::search;
 pub use stopwatch::Stopwatch;
-pub use workloads::{ALGORITHMS, workloads};
+pub use workloads::workloads;

@@ -7,7 +7,8 @@ use warpkit::Gpu;
 use warpkit::cudarc::driver::sys::CUevent_flags;
 
 use super::search::Policy;
-use super::workloads::{Trial, Workload};
+use super::trials::Trial;
+use super::workloads::Workload;
 
 const REPLAYS: usize = 5;
 const MOST_CALLS: u64 = 20;
