@@ -165,6 +165,14 @@ kernel_tests! {
         check::<u64>(&gpu, Pattern::SparseBits, &Layout::whole(20_000), 3);
     }
 
+    fn sparse_bits_are_sorted_from_the_lowest_digit() {
+        let (gpu, layout) = (gpu(), Layout::whole(if on_simulator() { 37_000 } else { 3_000_000 }));
+        let orders = [Order::ASCENDING, Order::ASCENDING.bits(3..24), Order::ASCENDING.bits(0..23)];
+        for (turn, order) in [(1, &orders[0]), (2, &orders[1]), (4, &orders[2])] {
+            check_in::<u32>(&gpu, Pattern::SparseBits, &layout, order, turn);
+        }
+    }
+
     fn frequent_keys_may_be_the_least_or_the_greatest() {
         let gpu = gpu();
         let mut keys = Pattern::Bits.items::<u32>(32_000, 1);

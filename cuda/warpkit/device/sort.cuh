@@ -76,6 +76,9 @@ WARPKIT_FN bool begin_splitting(const Agenda<K>& first, SplitStorage<K>& s) {
   const KeySample<K> sample(a, all.length);
   const bool by_splitters = IS_SAMPLED<K> && !sample.find_even_range(keys);
   if (by_splitters) sample.choose_splitters();
+  // Until each block has well over a leaf, the levels are too few for passes from the lowest digit to be quicker.
+  const bool is_large = all.length > gridDim.x * (LEAF_SIZE<K> + SORT_GRAIN);
+  const bool by_bytes = sizeof(K) == 4 && by_splitters && is_large && sample.is_uneven_between_splitters();
   if (threadIdx.x == 0) s.root = first.bucket(all, {keys.low, keys.high}, INPUT);
   if (threadIdx.x == WARP_SIZE) {
     // Fewer digits make longer runs. Where even keys need a second level but not all of it, give each block a bucket.
@@ -83,6 +86,7 @@ WARPKIT_FN bool begin_splitting(const Agenda<K>& first, SplitStorage<K>& s) {
     const bool may_spare = IS_SAMPLED<K> && leaves > DIGITS && leaves < gridDim.x * (DIGITS / 8);
     s.root_map = DigitMap<K>::over(a, keys, may_spare ? min(gridDim.x, DIGITS) : DIGITS);
     if (by_splitters) s.root_map.factor = DigitMap<K>::BY_SPLITTERS;
+    if (by_bytes) s.root_map = {0, a.lowest_bit, DigitMap<K>::ONE_BYTE};
   }
   __syncthreads();
   return true;
@@ -105,7 +109,7 @@ WARPKIT_FN bool split_level(const Agenda<K>& now, SplitStorage<K>& s) {
   enum Phase : u32 { COUNT, PLAN, MOVE };
   const SortArguments& a = now.a;
   Level& level = now.level();
-  const bool is_root = now.number == 0 && s.root.chunks;
+  const bool is_root = s.root.chunks;
   const u32 long_chunks = !is_root ? level.long_chunks : s.root.chunks > 1 ? s.root.chunks : 0;
   const u32 chunks = is_root ? s.root.chunks : long_chunks + level.short_buckets;
   if (chunks == 0) return false;
@@ -142,6 +146,17 @@ WARPKIT_FN bool split_level(const Agenda<K>& now, SplitStorage<K>& s) {
   return true;
 }
 
+// After a level the root is done with, unless it is being sorted from the lowest digit.
+template <class K>
+WARPKIT_FN void leave_root(const SortArguments& a, SplitStorage<K>& s) {
+  if (s.root.chunks && s.root_map.is_one_byte() && s.root_map.later_bytes(a)) {
+    s.root.place = s.root_map.destination(a, s.root);
+    s.root_map.shift += DIGIT_BITS;
+  } else {
+    s.root.chunks = 0;
+  }
+}
+
 template <class K>
 WARPKIT_FN void split_buckets(const SortArguments& a) {
   __shared__ SplitStorage<K> s;
@@ -150,7 +165,10 @@ WARPKIT_FN void split_buckets(const SortArguments& a) {
   if (blockIdx.x == 0 && threadIdx.x < sizeof(SortTally) / 4) reinterpret_cast<u32*>(a.lists.tally)[threadIdx.x] = 0;
   __syncthreads();
   if (!begin_splitting<K>({a, 0, s.grain}, s)) return;
-  for (u32 level = 0; split_level<K>({a, level, s.grain}, s);) level++;
+  for (u32 level = 0; split_level<K>({a, level, s.grain}, s); level++) {
+    if (threadIdx.x == 0) leave_root(a, s);
+    __syncthreads();
+  }
 }
 
 }  // namespace warpkit::detail

@@ -86,7 +86,7 @@ class Chunk {
       return {};
     }
 
-    const u32 to = destination();
+    const u32 to = map_.destination(a_, bucket_);
     const u32 moves = bucket_.chunk_rows ? div_ceil(size_, a_.move_size) : 0;
     if (moves && threadIdx.x == 0) storage().first_move = atomicAdd(&agenda_.level().moves.count, moves);
     const u64 start = block_exclusive_sum<SORT_THREADS>(count, storage().scan).before;
@@ -95,8 +95,9 @@ class Chunk {
     for (u32 i = threadIdx.x; i < moves; i += SORT_THREADS) {
       a_.lists.moves[storage().first_move + i] = move(i, first_row() + i, to);
     }
-    if (leads && !map_.is_exact()) add_children(start, to);
-    if (leads && map_.is_exact() && threadIdx.x == 0) agenda_.next().add_in_order(whole, to);
+    const bool is_last = map_.is_one_byte() ? map_.later_bytes(a_) == 0 : map_.is_exact();
+    if (leads && !is_last && !map_.is_one_byte()) add_children(start, to);
+    if (leads && is_last && threadIdx.x == 0) agenda_.next().add_in_order(whole, to);
     return bucket_.chunk_rows ? Move{} : move(0, blockIdx.x, to);
   }
 
@@ -158,17 +159,11 @@ class Chunk {
   // Whether the keys are all equal, or are better counted again: because they fall outside the range that was guessed,
   // or span much less than it.
   WARPKIT_FN bool needs_no_move() const {
+    if (map_.is_one_byte()) return false;
     if (keys_.low == keys_.high) return true;
     if (map_.is_by_splitters()) return false;
     if (keys_.low < bucket_.low || keys_.high > bucket_.high) return true;
     return !map_.is_exact() && keys_.high - keys_.low < Key<K>(bucket_.high - bucket_.low) / 16;
-  }
-
-  // Items should arrive in the output at their last level, as leaves are quickest in place.
-  WARPKIT_FN Place destination() const {
-    const bool needs_two_levels = bucket_.size > DIGITS * LEAF_SIZE<K> && !map_.is_exact();
-    return a_.keys.at<K>(bucket_.place) == a_.keys.output || (bucket_.place == INPUT && needs_two_levels) ? SPARE
-                                                                                                          : OUTPUT;
   }
 
   WARPKIT_FN void finish_targets(u32 digit, u64 base, u32 moves) const {

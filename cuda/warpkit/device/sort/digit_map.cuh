@@ -1,4 +1,4 @@
-// Gives each key of a bucket one of 256 digits, which rise with the keys.
+// Gives each key of a bucket one of 256 digits.
 #pragma once
 #include <warpkit/device/sort/arguments.cuh>
 
@@ -34,11 +34,11 @@ struct Splitters {
 template <class K>
 constexpr bool IS_SAMPLED = sizeof(K) >= 4;
 
-// Cuts a range of keys into equal parts, or else asks the splitters.
+// Cuts a range of keys into equal parts, or asks the splitters, or takes the eight bits at `shift`.
 template <class K>
 struct DigitMap {
-  // Two special factors.
-  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u;
+  // Special factors. ONE_BYTE gives the same digits as EXACT, as its other bit lands above them.
+  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u, ONE_BYTE = EXACT + DIGITS * EXACT;
 
   Key<K> low;
   u32 shift, factor;
@@ -51,6 +51,12 @@ struct DigitMap {
 
   WARPKIT_FN bool is_by_splitters() const { return IS_SAMPLED<K> && factor == BY_SPLITTERS; }
 
+  // Whether this is a pass of a sort from the lowest digit, and if so how many come after it.
+  WARPKIT_FN bool is_one_byte() const { return sizeof(K) == 4 && factor == ONE_BYTE; }
+  WARPKIT_FN u32 later_bytes(const SortArguments& a) const {
+    return (bit_width(Key<K>(a.key_mask)) - shift - 1) / DIGIT_BITS;
+  }
+
   // Whether no two keys share a digit.
   WARPKIT_FN bool is_exact() const { return factor == EXACT; }
 
@@ -61,6 +67,13 @@ struct DigitMap {
   WARPKIT_FN Key<K> first_of(u32 digit) const {
     if (is_by_splitters()) return Splitters<K>::shared().first_of(digit);
     return low + (Key<K>(div_ceil(digit * EXACT, factor)) << shift);
+  }
+
+  // Where a bucket's items go. They should arrive in the output at their last level, as leaves are quickest in place.
+  WARPKIT_FN Place destination(const SortArguments& a, const Bucket& bucket) const {
+    if (a.keys.at<K>(bucket.place) == a.keys.output) return SPARE;
+    const bool is_one_short = is_one_byte() ? later_bytes(a) % 2 : bucket.size > DIGITS * LEAF_SIZE<K> && !is_exact();
+    return bucket.place == INPUT && is_one_short ? SPARE : OUTPUT;
   }
 
   // Calls f(i, key, digit) for each of this thread's items.

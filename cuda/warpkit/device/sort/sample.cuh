@@ -1,7 +1,8 @@
 // Chooses the first level's digits from a sample, when the input is one segment.
 //
 // Keys that fill some range evenly get equal parts of it. All others get splitters, which cost more to ask but give
-// each digit about as many keys, and a frequent key a digit of its own. A sample that misleads costs only time.
+// each digit about as many keys, and a frequent key a digit of its own. If they are uneven even between the splitters,
+// as sparse bits are, 32-bit keys are quicker to sort from the lowest digit. A sample that misleads costs only time.
 #pragma once
 #include <warpkit/block/extent.cuh>
 #include <warpkit/core/barrier.cuh>
@@ -17,13 +18,13 @@ class KeySample {
   // Whether the keys are even, and if so their likely range. Every block finds the same.
   WARPKIT_FN bool find_even_range(Window<Key<K>>& range) const {
     __shared__ ExtentStorage<Key<K>> extent;
-    __shared__ u32 counts[DIGITS];
-    if (threadIdx.x < DIGITS) counts[threadIdx.x] = 0;
+
+    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
     const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS);
     Window<Key<K>> seen = {key, key};
     block_extent(seen.low, seen.high, extent);
     const DigitMap<K> map = DigitMap<K>::over(a_, seen);
-    const u32 before = atomicAdd(counts + map.part_of(key), 1);
+    const u32 before = atomicAdd(counts() + map.part_of(key), 1);
     const Key<K> steps = (seen.high - seen.low) >> a_.lowest_bit;
     // A digit may have five times its share, as chance can give it, or else what still fits a leaf.
     const bool is_crowded = before >= 5 * SORT_THREADS / DIGITS && before * size_ > SORT_THREADS * LEAF_SIZE<K> * 7 / 8;
@@ -67,9 +68,27 @@ class KeySample {
     __syncthreads();
   }
 
+  // Whether a sixteenth of the keys would get the same digit at the next level.
+  WARPKIT_FN bool is_uneven_between_splitters() const {
+    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
+    __syncthreads();
+    Splitters<K>& splitters = Splitters<K>::shared();
+    // A shorter stride finds other keys than the splitters themselves.
+    const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS - 1);
+    const u32 digit = splitters.digit_of(key);
+    const Key<K> high = digit + 1 < DIGITS ? splitters.first_of(digit + 1) - 1 : a_.key_mask;
+    const DigitMap<K> map = DigitMap<K>::over(a_, {digit ? splitters.first_of(digit) : 0, high});
+    return __syncthreads_or(!map.is_exact() && atomicAdd(counts() + map.part_of(key), 1) > SORT_THREADS / 16);
+  }
+
  private:
   const SortArguments& a_;
   const u64 size_;
+
+  WARPKIT_FN static u32* counts() {
+    __shared__ u32 of_digit[DIGITS];
+    return of_digit;
+  }
 
   // A key from the i-th stretch of the input. The place in it varies, so that a period in the keys cannot hide.
   WARPKIT_FN Key<K> pick(u32 i, u32 stride) const {

@@ -139,7 +139,7 @@ class Scatterer {
     map.each(a_, tile, keys_, [&](u32 i, Key<K>, u32 digit) { ranks[i] = digit; });
     RadixRank<SORT_THREADS, ITEMS> ranking(ranks, tile, s.rank);
     s.runs.clear();
-    const DigitRun run = ranking.finish(must_be_stable(tile));
+    const DigitRun run = ranking.finish(map.is_one_byte() || must_be_stable(tile));
     tile.each([&](u32 i) { moved.template staged<K>()[ranks[i]] = keys_[i]; });
     if (threadIdx.x < DIGITS) {
       const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low, shift = target - run.start;
