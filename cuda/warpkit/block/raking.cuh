@@ -49,7 +49,7 @@ WARPKIT_FN T block_inclusive_scan(T value, Op op, RakingStorage<T, THREADS>& sto
     thread_inclusive_scan(row, op);
     const T through = warp_inclusive_scan(row[ROW - 1], op);
     // Integers can be subtracted exactly, which is quicker than a shuffle.
-    if constexpr (detail::is_integer<T> && is_same<Op, Sum>) {
+    if constexpr (detail::is_integer<T> && detail::is_same<Op, Sum>) {
       const T before = through - row[ROW - 1];
 #pragma unroll
       for (u32 i = 0; i < ROW; i++) row[i] += before;
