@@ -8,7 +8,9 @@ using namespace warpkit::detail;
   WARPKIT_KERNEL(running_sum_##Item##_##T##_few, FoldArguments, (RUNNING_SUM_MAX_THREADS),     \
                  built_in_running_sum<RUNNING_SUM_FEW_SLOTS, Item, T>)                         \
   WARPKIT_KERNEL(running_sum_##Item##_##T##_many, FoldArguments, (RUNNING_SUM_MAX_THREADS, 2), \
-                 built_in_running_sum<RUNNING_SUM_MANY_SLOTS, Item, T>)
+                 built_in_running_sum<RUNNING_SUM_MANY_SLOTS, Item, T>)                        \
+  WARPKIT_KERNEL(running_sum_##Item##_##T##_most, FoldArguments, (RUNNING_SUM_MAX_THREADS, 2), \
+                 built_in_running_sum<RUNNING_SUM_MOST_SLOTS, Item, T>)
 
 RUNNING_SUMS(u8, u32)
 RUNNING_SUMS(u32, u32)

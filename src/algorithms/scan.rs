@@ -6,10 +6,11 @@ use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
 use crate::runtime::abi::{
-    Address, FoldArguments, FoldPlan, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, SHAPE_ROWS, Shape,
+    Address, FoldArguments, FoldPlan, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS,
+    SHAPE_ROWS, Shape,
 };
 use crate::runtime::modules::{RUNNING_SUM, SCAN};
-use crate::runtime::{Kernel, Launch};
+use crate::runtime::{Device, Kernel, Launch};
 use crate::shape::Cut;
 use crate::tuning::{RunningSumPolicy, Size};
 use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Op, Result, Writable};
@@ -136,7 +137,11 @@ impl<'a> Mapping<'a> {
             matches!((item.arithmetic(), result.arithmetic()), ("u8" | "u32", "u32") | ("u64", "u64") | ("f32", "f32"));
         if op == Op::Sum && is_compiled && shape.kind == SHAPE_ROWS && shape.count == 1 {
             let (kernel, launch, plan) = plan_running_sum(&mut call, shape, result.bytes, |call, slots| {
-                let share = if slots == RUNNING_SUM_FEW_SLOTS { "few" } else { "many" };
+                let share = match slots {
+                    RUNNING_SUM_FEW_SLOTS => "few",
+                    RUNNING_SUM_MANY_SLOTS => "many",
+                    _ => "most",
+                };
                 call.kernel(
                     &RUNNING_SUM,
                     format_args!("running_sum_{}_{}_{share}", item.arithmetic(), result.arithmetic()),
@@ -167,18 +172,8 @@ pub(super) fn plan_running_sum(
     result_bytes: usize,
     kernel: impl FnOnce(&Call, u32) -> Result<Kernel>,
 ) -> Result<(Kernel, Launch, FoldPlan)> {
-    let (device, bytes) = (call.device(), shape.longest * result_bytes as u64);
-    // Small tiles are quicker while a thread of one can read each other's total, and one tile is quickest of all.
-    let threads_needed = bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES);
-    let (threads, slots) = match threads_needed {
-        ..=512 => (threads_needed.next_multiple_of(32).max(32) as u32, RUNNING_SUM_FEW_SLOTS),
-        513..=16_384 => (128, RUNNING_SUM_FEW_SLOTS),
-        16_385..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
-        32_769..=196_608 => (512, RUNNING_SUM_FEW_SLOTS),
-        196_609..=8_388_608 => (256, RUNNING_SUM_MANY_SLOTS),
-        _ => (512, RUNNING_SUM_MANY_SLOTS),
-    };
-    let default = RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) };
+    let bytes = shape.longest * result_bytes as u64;
+    let default = default_running_sum(call.device(), bytes);
     let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);
 
     let kernel = kernel(call, slots)?;
@@ -189,4 +184,18 @@ pub(super) fn plan_running_sum(
     let plan = FoldPlan { shape, ahead: tiles_in(prefetch_mib, shared.into()), ..Default::default() };
     let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
     Ok((kernel, launch, plan))
+}
+
+fn default_running_sum(device: &Device, bytes: u64) -> RunningSumPolicy {
+    let has_room_for_most = device.shared_per_block >= 4 * 128 * RUNNING_SUM_MOST_SLOTS * VECTOR_BYTES as u32;
+    // Small shares are quicker while a tile has a thread for each of the others, and one tile is quickest of all.
+    let (threads, slots) = match bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES) {
+        threads @ ..=512 => (threads.next_multiple_of(32).max(32) as u32, RUNNING_SUM_FEW_SLOTS),
+        513..=16_384 => (128, RUNNING_SUM_FEW_SLOTS),
+        16_385..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
+        32_769..=196_608 => (512, RUNNING_SUM_FEW_SLOTS),
+        1_048_576.. if has_room_for_most => (128, RUNNING_SUM_MOST_SLOTS),
+        _ => (256, RUNNING_SUM_MANY_SLOTS),
+    };
+    RunningSumPolicy { threads, slots, prefetch_mib: default_prefetch_mib(device, bytes) }
 }

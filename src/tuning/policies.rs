@@ -1,7 +1,7 @@
 //! What can be tuned. Each algorithm gives the right answer under any of these values, and lowers those that the card
 //! or the input rules out.
 
-use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS};
+use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS};
 
 /// An algorithm's knobs, and the values that each may take.
 #[derive(Debug)]
@@ -61,9 +61,9 @@ policies! {
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }
     RunningSumPolicy for "running_sum" {
-        threads: [64, 128, 192, 256, 320, 384, 512],
+        threads: [64, 128, 192, 256, 320, 384, 448, 512],
         /// Sixteen-byte slots for each thread.
-        slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS],
+        slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }

@@ -73,8 +73,8 @@ WARPKIT_FN void custom_running_sum(const CustomArguments& a) {
   const Monoid<T, Op> fold = {a};
   const T initial = from_words<T>(a.has_initial ? a.initial : a.identity);
   const Load<T> load = {static_cast<const T*>(a.items)};
-  running_sum<SLOTS, T>(a.plan, load, Store<T>{static_cast<T*>(a.results)}, initial, a.exclusive, fold,
-                        fold.identity());
+  const Store<T> store = {static_cast<T*>(a.results), a.plan.ahead > 0};
+  running_sum<SLOTS, T>(a.plan, load, store, initial, a.exclusive, fold, fold.identity());
 }
 
 }  // namespace warpkit::detail

@@ -49,7 +49,7 @@ struct Evaluate {
   static constexpr bool DEFERS = sizeof(Operands<N>) <= 32;
 
   template <u32 N>
-  WARPKIT_FN auto words(u64 at) const {
+  WARPKIT_FN auto words(u64 at, bool = false) const {
     if constexpr (DEFERS<N>) {
       return Formula::template fetch<N>(a, at);
     } else {

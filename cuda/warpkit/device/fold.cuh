@@ -42,8 +42,12 @@ struct Load {
 
   WARPKIT_FN T operator()(u64 at) const { return from[at]; }
 
+  // `streams` says that these items may leave the caches first.
   template <u32 N>
-  WARPKIT_FN Words<T, N> words(u64 at) const {
+  WARPKIT_FN Words<T, N> words(u64 at, bool streams = false) const {
+    if constexpr (N * sizeof(T) == 16) {
+      if (streams && is_word_aligned<N>(from + at)) return {__ldcs(reinterpret_cast<const uint4*>(from + at))};
+    }
     return load_words<N>(from + at);
   }
 

@@ -7,9 +7,10 @@
 
 namespace warpkit::detail {
 
-// The two compiled sizes of a thread's share, in sixteen-byte slots. Both are odd, so threads read different banks.
+// The compiled sizes of a thread's share, in sixteen-byte slots. They are odd, so threads read different banks.
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_FEW_SLOTS = 3;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
+WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MOST_SLOTS = 27;
 constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
 
 // Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.

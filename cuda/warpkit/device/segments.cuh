@@ -20,8 +20,10 @@ WARPKIT_FN auto fold_piece(const Loader& load, const Fold& fold, u64 begin, u32 
   const u32 loose = count - body;
   const auto loose_at = [&](u32 i) { return begin + (i < head ? i : i + body); };
 
-  // Fold the whole vectors, and then the loose items on either side of them.
-  auto total = fold_vectors(load, fold, begin + head, body, rank, lanes);
+  // Fold the whole vectors. A lone lane comes back to each cache line, but a group is done with it.
+  auto total = fold_vectors(load, fold, begin + head, body, rank, lanes, lanes > 1);
+
+  // Fold the loose items on either side of them.
 #pragma unroll 1
   for (u32 first = rank; first < loose; first += BATCH * lanes) {
     Uninitialized<typename Fold::Item, BATCH> items;
@@ -32,6 +34,7 @@ WARPKIT_FN auto fold_piece(const Loader& load, const Fold& fold, u64 begin, u32 
       if (i < loose) total = fold(total, fold.lift(items[j], loose_at(i)));
     }
   }
+  // With a constant, the shuffles unroll.
   return lanes == WARP_SIZE ? fold.across_lanes(total, WARP_SIZE) : fold.across_lanes(total, lanes);
 }
 
@@ -51,6 +54,15 @@ WARPKIT_FN auto fold_pieces(const Loader& load, const Fold& fold, u64 begin, u32
     if (lane_index() == owner) total = piece, count = 0;
   }
   return total;
+}
+
+// The segment at `place`, which is `fraction` of the way along. If the segments are alike, one look finds it.
+WARPKIT_FN u64 find_segment(const Packed& packed, u64 place, f32 fraction) {
+  const u64 count = packed.shape.count, guess = fraction * count, low = guess - min(guess, u64(WARP_SIZE / 2));
+  const u64 probe = low + lane_index();
+  const bool has_begun = packed.start(min(probe, count)) + probe * SEGMENT_END_PLACES <= place && probe < count;
+  const u32 begun = bit_width(__ballot_sync(ALL_LANES, has_begun));
+  return 0 < begun && begun < WARP_SIZE ? low + begun - 1 : packed.warp_segment_at(place, SEGMENT_END_PLACES);
 }
 
 // What a warp leaves to be settled with its neighbours.
@@ -112,19 +124,19 @@ WARPKIT_FN void reduce_segments(const FoldPlan& plan, const Loader& load, const 
   const TilePrefix<Run<Total>> prefixes(plan.state, gridDim.x, plan.resident, prefix_storage);
   const u32 tile = prefixes.draw(), warps = blockDim.x / WARP_SIZE;
   prefixes.check_in();
-  const u32 size = div_ceil(packed.length + plan.shape.count * SEGMENT_END_PLACES, u64(gridDim.x) * warps);
-  const u64 place = (u64(tile) * warps + warp_index()) * size;
-  const u64 first = packed.warp_segment_at(place, SEGMENT_END_PLACES);
+  const u32 stretch = tile * warps + warp_index(), all = gridDim.x * warps;
+  const u32 size = div_ceil(packed.length + plan.shape.count * SEGMENT_END_PLACES, u64(all));
+  const u64 place = u64(stretch) * size, first = find_segment(packed, place, __fdividef(stretch, all));
   if (threadIdx.x == 0) earliest = (packed.start(first) + first * SEGMENT_END_PLACES) / (warps * size);
   const LooseEnds<Total> ends = walk_stretch(packed, load, fold, store, first, place, size);
 
   // A stretch's first segment gets the rest of its total from the warps and tiles before.
   const JoinRuns<Fold> join{fold};
   const Run<Total> none = {fold.identity(), false};
-  const auto stretches = scan_threads(lane_index() ? none : ends.last, join, blockDim.x, true, warp_storage);
-  prefixes.publish(tile, stretches.total);
-  const Run<Total> tiles = prefixes.before(tile, stretches.total, join, none, earliest);
-  if (ends.first_ends) store(first, fold((threadIdx.x ? join(tiles, stretches.before) : tiles).total, ends.first));
+  const auto here = scan_threads(lane_index() ? none : ends.last, join, blockDim.x, true, warp_storage);
+  prefixes.publish(tile, here.total);
+  const Run<Total> tiles = prefixes.before(tile, here.total, join, none, earliest);
+  if (ends.first_ends) store(first, fold((threadIdx.x ? join(tiles, here.before) : tiles).total, ends.first));
 }
 
 }  // namespace warpkit::detail

@@ -10,7 +10,8 @@ WARPKIT_MIRROR constexpr u32 TEAM_BATCH = 4;
 
 // The total of the vectors that fall to thread `rank` of `size`, among `length` items from `begin`: whole vectors only.
 template <class Loader, class Fold, class Length>
-WARPKIT_FN auto fold_vectors(const Loader& load, const Fold& fold, u64 begin, Length length, u32 rank, u32 size) {
+WARPKIT_FN auto fold_vectors(const Loader& load, const Fold& fold, u64 begin, Length length, u32 rank, u32 size,
+                             bool streams = false) {
   constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Fold::Item)>;
   auto total = fold.identity();
   const u32 step = size * N;
@@ -21,7 +22,7 @@ WARPKIT_FN auto fold_vectors(const Loader& load, const Fold& fold, u64 begin, Le
     decltype(load.template words<N>(at)) batch[TEAM_BATCH];
 #pragma unroll
     for (u32 i = 0; i < TEAM_BATCH; i++) {
-      if (i * step < left) batch[i] = load.template words<N>(at + i * step);
+      if (i * step < left) batch[i] = load.template words<N>(at + i * step, streams);
     }
 #pragma unroll
     for (u32 i = 0; i < TEAM_BATCH; i++) {
