@@ -126,6 +126,11 @@ KERNEL(raking_matrices, Matrix) {
   rows.put(block_inclusive_scan(in[threadIdx.x], Times{}, storage));
   rows.put(block_exclusive_scan(in[threadIdx.x], Times{}, in[TILE], storage));
 }
+
+KERNEL(raking_sums, u32) {
+  __shared__ RakingStorage<u32, THREADS> storage;
+  Rows<u32>{out}.put(block_inclusive_scan(in[threadIdx.x], Sum{}, storage));
+}
 #endif
 
 #if BLOCK_SIZE == 32

@@ -106,6 +106,11 @@ fn check_block(kernels: &Kernels) {
     }
     if has_whole_warps {
         check_folds(&kernels.run("raking_matrices", &items, 0), 0, &items[..threads], items[tile]);
+        let words = Pattern::Bits.items::<u32>(threads, 3);
+        assert_eq!(
+            kernels.run("raking_sums", &words, 0)[0][..threads],
+            warpkit::reference::scan::<_, u32>(&words, warpkit::Op::Sum)
+        );
     }
 
     let numbers = Vec::from_iter(Pattern::Bits.items::<i16>(threads, 2).into_iter().map(i32::from));

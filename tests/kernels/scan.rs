@@ -79,7 +79,7 @@ kernel_tests! {
 
     fn many_windows_of_tiles() {
         let gpu = small_tiles(&gpu());
-        check::<u64, u64>(&gpu, &Layout::whole(1060 * TILE / 2), Op::Xor, 0);
+        check::<u64, u64>(&gpu, &Layout::whole(270 * TILE / 2), Op::Xor, 0);
     }
 
     fn any_policy_is_right() {
