@@ -7,10 +7,12 @@ use warpkit::{Diagnostics, Op, rows};
 
 use crate::diagnostics::Watched;
 
-const IS_CHILD: &str = "WARPKIT_TEST_PRINT_POLICIES";
+const CHILD_TARGET: &str = "WARPKIT_TEST_PRINT_POLICIES_OF";
 
-fn print_policies() {
-    let watched = Watched::new("policy", Diagnostics::default().skip_launches());
+fn print_policies(target: u32) {
+    // The embedded images may be for an older target, whose features would then decide.
+    let diagnostics = Diagnostics::default().force_target(target).ignore_images().skip_launches();
+    let watched = Watched::new("policy", diagnostics);
     let mut items = watched.gpu.uninit::<f32>(1 << 24).unwrap();
     watched.gpu.scan_in_place(&mut items, Op::Sum).unwrap();
     watched.gpu.softmax_in_place(rows(&mut items, 1 << 16)).unwrap();
@@ -21,7 +23,7 @@ fn print_policies() {
 fn prefetch_and_cluster(target: u32) -> [u32; 2] {
     let output = Command::new(env::current_exe().unwrap())
         .args(["policies_follow_the_limits_of_the_target", "--nocapture"])
-        .envs([(IS_CHILD, "1"), ("WARPKIT_SIM_ARCH", &target.to_string())])
+        .envs([CHILD_TARGET, "WARPKIT_SIM_ARCH"].map(|name| (name, target.to_string())))
         .env_remove("WARPKIT_TUNING")
         .output()
         .unwrap();
@@ -34,8 +36,8 @@ fn prefetch_and_cluster(target: u32) -> [u32; 2] {
 
 kernel_tests! {
     fn policies_follow_the_limits_of_the_target() {
-        if env::var_os(IS_CHILD).is_some() {
-            return print_policies();
+        if let Ok(target) = env::var(CHILD_TARGET) {
+            return print_policies(target.parse().unwrap());
         }
         // Their L2 caches are 40, 96 and 126 MiB. The first has no clusters.
         let policies @ [sm_80, sm_120, sm_100] = [80, 120, 100].map(prefetch_and_cluster);
