@@ -113,7 +113,7 @@ fn reduce(
         }
         Output::Indices(indices, none) => {
             Error::check_length("indices", indices.items(), shape.count as usize)?;
-            Error::check_limit("a segment's length, with u32 indices,", shape.longest, none)?;
+            cut.check_indices_reach(items.items(), none)?;
             (arguments.indices, arguments.wide) = (call.write(indices)?, (none == u64::MAX).into());
         }
     }

@@ -89,15 +89,12 @@ impl Gpu {
     }
 
     pub(super) fn one_for_each_item<R: bytemuck::Pod>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
-        match cut {
-            Cut::Whole => self.uninit(items.items()),
-            Cut::Rows { columns, stride } if columns == stride => self.uninit(items.items()),
-            _ => self.zeros(items.items()),
-        }
+        if cut.covers_all() { self.uninit(items.items()) } else { self.zeros(items.items()) }
     }
 }
 
-fn erased<R: Element>(Scan { op, exclusive, initial }: Scan<R>) -> Scan<u64> {
+/// The same scan, with the bits of its initial value.
+pub(super) fn erased<R: Element>(Scan { op, exclusive, initial }: Scan<R>) -> Scan<u64> {
     Scan { op, exclusive, initial: initial.map(bits_of) }
 }
 

@@ -2,7 +2,7 @@
 
 use super::marks::{Counted, Footprint, plan_marks};
 use super::{Column, Selected};
-use crate::algorithms::op::bits_of;
+use crate::algorithms::scan::erased;
 use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
@@ -117,8 +117,7 @@ impl Gpu {
         scan: impl Into<Scan<R>>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        let Scan { op, exclusive, initial } = scan.into();
-        let scan = Scan { op, exclusive, initial: initial.map(bits_of) };
+        let scan = erased(scan.into());
         Runs::of(self, keys.parts(), K::TYPE)?.fold(values, (T::TYPE, R::TYPE), scan, Some(results))
     }
 

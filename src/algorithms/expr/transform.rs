@@ -7,7 +7,7 @@ use super::formula::{Formula, Operand, Source};
 use super::source::Entry;
 use super::{Expr, Needs};
 use crate::algorithms::fold::{Tiled, Way, Widths, most_items, plan_tiles};
-use crate::algorithms::op::bits_of;
+use crate::algorithms::scan::erased;
 use crate::call::Call;
 use crate::data::Write;
 use crate::element::Type;
@@ -139,9 +139,9 @@ impl Gpu {
         scan: impl Into<Scan<T>>,
         results: &mut impl Writable<T>,
     ) -> Result<()> {
-        let ((expr, cut), Scan { op, exclusive, initial }) = (input.parts(), scan.into());
+        let (expr, cut) = input.parts();
         let fused = Fused::new(self, &expr.formula, cut, T::TYPE, Output::Items(results))?;
-        fused.scan(Scan { op, exclusive, initial: initial.map(bits_of) }, expr.needs())
+        fused.scan(erased(scan.into()), expr.needs())
     }
 
     fn for_each_value<T: Element>(&self, (expr, cut): (&Expr<T>, Cut)) -> Result<Buffer<T>> {

@@ -124,13 +124,17 @@ fn of_words<T: Element + From<u32>>(
     Ok(Box::new(Checked::new(gpu, &items, length, outputs, answer, Box::new(call))?))
 }
 
+/// Even keys alone, and uneven ones with their indices, since both go by the same policy.
 pub fn sort(gpu: &Gpu, count: usize, length: usize) -> Result<Box<dyn Trial>> {
     let answer = |row: &[u32]| {
         let mut sorted = row.to_vec();
         sorted.sort_unstable();
         sorted
     };
+    let uneven = gpu.upload(&logits::<f32>(count * length))?;
+    let (mut keys, mut indices) = (gpu.uninit::<f32>(uneven.len())?, gpu.uninit::<u32>(uneven.len())?);
     of_words(gpu, [count, length, count * length], answer, move |gpu, input, sorted| {
+        gpu.argsort_into(rows(&uneven, length), Order::ASCENDING, &mut keys, &mut indices)?;
         gpu.sort_into(rows(input, length), Order::ASCENDING, sorted)
     })
 }
