@@ -98,7 +98,8 @@ fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &
     let max_chunks = 2 * u64::from(arguments.chunks);
     // Two leaves side by side are longer than the grain, unless a bucket of some level stands between them or ends
     // there. The grain is less than a full leaf only while there are fewer than two for each block. Each byte of the
-    // key but the last makes a level with leaves, and so does a sample. What is only copied makes one more for each leaf's size.
+    // key but the last makes a level with leaves, and so does a sample. What is only copied makes one more for
+    // each leaf's size.
     let levels = key_bytes - u64::from(key_bytes < 4);
     let max_leaves = 2 * max_buckets.max(2 * blocks) + (2 * levels + 2) * max_buckets;
     let sizes = [
@@ -131,7 +132,6 @@ fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &
         splitters: scratch(DIGITS * 8)?,
         barrier,
         group_counts,
-
         max_chunks,
         max_buckets,
         max_leaves,

@@ -21,7 +21,6 @@ struct SplitStorage {
   Grain grain;
   Bucket root;  // If the input is one segment. Every block makes its own, so none waits for a list.
   DigitMap<K> root_map;
-
   u32 ticket;
   JobQueue<Move> queue;
 };

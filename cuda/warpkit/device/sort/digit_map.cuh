@@ -69,11 +69,12 @@ struct DigitMap {
     return low + (Key<K>(div_ceil(digit * EXACT, factor)) << shift);
   }
 
-  // Where a bucket's items go. They should arrive in the output at their last level, as leaves are quickest in place.
+  // Where a bucket's items go. After an even number of levels they should be in the output, and so go first to the
+  // spare copy. Leaves are a little quicker in place.
   WARPKIT_FN Place destination(const SortArguments& a, const Bucket& bucket) const {
     if (a.keys.at<K>(bucket.place) == a.keys.output) return SPARE;
-    const bool is_one_short = is_one_byte() ? later_bytes(a) % 2 : bucket.size > DIGITS * LEAF_SIZE<K> && !is_exact();
-    return bucket.place == INPUT && is_one_short ? SPARE : OUTPUT;
+    const bool is_even = is_one_byte() ? later_bytes(a) % 2 : bucket.size > DIGITS * LEAF_SIZE<K> && !is_exact();
+    return bucket.place == INPUT && is_even ? SPARE : OUTPUT;
   }
 
   // Calls f(i, key, digit) for each of this thread's items.

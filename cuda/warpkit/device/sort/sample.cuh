@@ -18,7 +18,6 @@ class KeySample {
   // Whether the keys are even, and if so their likely range. Every block finds the same.
   WARPKIT_FN bool find_even_range(Window<Key<K>>& range) const {
     __shared__ ExtentStorage<Key<K>> extent;
-
     if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
     const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS);
     Window<Key<K>> seen = {key, key};
