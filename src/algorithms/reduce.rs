@@ -5,7 +5,7 @@ use crate::call::Call;
 use crate::data::{Read, Write};
 use crate::element::Type;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{FoldArguments, SHAPE_SEGMENTS, Shape};
+use crate::runtime::abi::{FoldArguments, Shape};
 use crate::runtime::modules::{REDUCE_ROWS, REDUCE_SEGMENTS};
 use crate::shape::Cut;
 use crate::{Buffer, Element, Error, Gpu, Holds, Index, Input, Op, Result, Writable};
@@ -118,10 +118,11 @@ fn reduce(
         }
     }
 
-    let (way, total) = (Way::commutative(&shape).name(), result.total());
-    let module = if shape.kind == SHAPE_SEGMENTS { &REDUCE_SEGMENTS } else { &REDUCE_ROWS };
+    let (way, total) = (Way::commutative(&shape), result.total());
+    let by_rows = matches!(way, Way::Rows);
+    let (module, way) = (if by_rows { &REDUCE_ROWS } else { &REDUCE_SEGMENTS }, way.name());
     let (kernel, total_bytes) = if op.selects() {
-        let is_native = item.is_float() && item.bytes < 8 && shape.kind != SHAPE_SEGMENTS;
+        let is_native = item.is_float() && item.bytes < 8 && by_rows;
         let name = if is_native { item.name } else { item.unsigned() };
         (call.kernel(module, format_args!("greatest_{way}_{name}"))?, total.bytes + size_of::<u64>())
     } else {

@@ -1,7 +1,7 @@
 //! Uses warpkit in each of the ways that a user would get and build it, from a folder outside the checkout.
 
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::Command;
 use std::{env, fs};
 
 use crate::Result;
@@ -16,28 +16,29 @@ const BEST_TOKENS: &str = "1829\n1643\n779\n6891\n";
 pub fn check() -> Result {
     // `cargo install --git` would take an earlier run's build of another commit for fresh.
     on_published("clean")?.run()?;
-    let scratch = Scratch::new()?;
-    let registry = package(&scratch.0)?;
+    let folder = tempfile::tempdir()?;
+    let scratch = folder.path();
+    let registry = package(scratch)?;
     let url = commit_to_a_new_repository()?;
 
     step("the README's example, from the packages");
-    let packaged = Project::new(scratch.0.join("packaged"), &format!("version = {VERSION:?}"), &registry)?;
+    let packaged = Project::new(scratch.join("packaged"), &format!("version = {VERSION:?}"), &registry)?;
     run_example(&mut packaged.cargo("run")?)?;
 
     step("the README's example, from a git URL");
-    run_example(&mut Project::new(scratch.0.join("git"), &format!("git = {url:?}"), "")?.cargo("run")?)?;
+    run_example(&mut Project::new(scratch.join("git"), &format!("git = {url:?}"), "")?.cargo("run")?)?;
 
     step("the tool, installed from the packages and from a git URL");
-    let (tool, patches) = (unpacked(&scratch.0, "warpkit-cli"), scratch.0.join("registry.toml"));
+    let (tool, patches) = (unpacked(scratch, "warpkit-cli"), scratch.join("registry.toml"));
     fs::write(&patches, &registry)?;
-    install_and_run(cargo("install")?.arg("--path").arg(tool).arg("--config").arg(patches), &scratch.0.join("tool"))?;
-    install_and_run(cargo("install")?.args(["--locked", "--git", &url, "warpkit-cli"]), &scratch.0.join("git-tool"))?;
+    install_and_run(cargo("install")?.arg("--path").arg(tool).arg("--config").arg(patches), &scratch.join("tool"))?;
+    install_and_run(cargo("install")?.args(["--locked", "--git", &url, "warpkit-cli"]), &scratch.join("git-tool"))?;
 
     step("without nvcc: the documentation, as docs.rs builds it, and the example, through NVRTC");
     let mut documentation = packaged.cargo("doc")?;
     documentation.args(["--no-deps", "-p", "warpkit", "-p", "warpkit-sim"]).env("RUSTDOCFLAGS", "-D warnings");
     documentation.env("NVCC", "none").run()?;
-    run_example(packaged.cargo("run")?.env("NVCC", "none").env("WARPKIT_CACHE", scratch.0.join("nvrtc")))?;
+    run_example(packaged.cargo("run")?.env("NVCC", "none").env("WARPKIT_CACHE", scratch.join("nvrtc")))?;
 
     let Some(home) = toolchain::cuda_12()? else {
         eprintln!("ignored: the builds with CUDA {CUDA_12} need micromamba");
@@ -164,21 +165,4 @@ fn install_and_run(install: &mut Command, folder: &Path) -> Result {
 fn expect_start(command: &mut Command, start: &str) -> Result {
     let output = command.read()?;
     if output.starts_with(start) { Ok(()) } else { Err(format!("expected {start:?}, but got {output:?}").into()) }
-}
-
-/// A temporary folder, which is removed with its contents.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn new() -> Result<Self> {
-        let folder = env::temp_dir().join(format!("warpkit-release-{}", process::id()));
-        fs::create_dir(&folder)?;
-        Ok(Self(folder))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
 }

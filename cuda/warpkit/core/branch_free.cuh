@@ -38,7 +38,8 @@ WARPKIT_FN Array<T, N> zeros() {
   return items;
 }
 
-// An atomic addition in global memory that is not waited for. The compiler's own is, in a kernel with fences.
+// An atomic addition in global memory that the thread does not wait for. In a kernel with fences, `atomicAdd` waits
+// even if its result is unused.
 WARPKIT_FN void add_later(u32* to, u32 value) {
   asm volatile("red.global.add.u32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
 }

@@ -46,7 +46,6 @@ class JobQueue {
   // After another barrier, makes that the job of `turn`, from the next barrier on.
   WARPKIT_FN void receive(Pending pending, u32 turn) {
     if (warp_index() > 0) return;
-
     write(turn, pending.word);
     if (lane_index() == 0) ticket_ = 2 * gridDim.x + pending.ticket;
   }
