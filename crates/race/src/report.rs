@@ -11,13 +11,7 @@ use crate::plot;
 use crate::results::Row;
 
 /// The rows that the README repeats, and what it calls them.
-const HEADLINES: [(&str, &str); 12] = [
-    ("top_k/normal/f32/1x151936/k50", "top-50 of 1 × 151,936 f32, sorted"),
-    ("top_k/normal/f32/64x151936/k50", "top-50 of 64 × 151,936 f32, sorted"),
-    ("top_k/normal/f32/16384x256/k8", "top-8 of 16,384 × 256 f32"),
-    ("sample/normal/f32/64x151936/k50", "sample with top-k and top-p, 64 rows"),
-    ("sample/normal/f32/64x151936/k0", "sample with top-p alone, 64 rows"),
-    ("sample/real/f32/64x50304/k0", "the same on distilgpt2's 50,257 logits"),
+const HEADLINES: [(&str, &str); 6] = [
     ("sum/f32/2^28", "sum of 2^28 f32"),
     ("scan/f32/2^28", "scan of 2^28 f32"),
     ("sort/uniform/u64/2^28", "sort 2^28 uniform u64"),
