@@ -5,12 +5,12 @@ use std::fmt;
 
 use cudarc::driver::SyncOnDrop;
 
-use crate::data::{Read, Write};
 use crate::memory::Lease;
 use crate::runtime::abi::{self, Address, Shape};
 use crate::runtime::{Device, Kernel, Launch, Module, Range, Topic};
-use crate::shape::Cut;
 use crate::tuning::{Policy, Size};
+use crate::types::buffer::{Read, Write};
+use crate::types::shape::Segmentation;
 use crate::{Error, Gpu, Result};
 
 /// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
@@ -53,13 +53,13 @@ impl<'a> Call<'a> {
     }
 
     /// Checks `cut` against a buffer of `len` items, and describes it for a kernel.
-    pub fn shape(&mut self, cut: Cut<'a>, len: usize) -> Result<Shape> {
+    pub fn shape(&mut self, cut: Segmentation<'a>, len: usize) -> Result<Shape> {
         let (count, longest) = (cut.count(len)? as u64, cut.longest(len) as u64);
         let (kind, stride, bounds) = match cut {
-            Cut::Whole => (abi::SHAPE_ROWS, len, None),
-            Cut::Rows { stride, .. } => (abi::SHAPE_ROWS, stride, None),
-            Cut::Segments(offsets) => (abi::SHAPE_SEGMENTS, 0, Some(offsets)),
-            Cut::First(count) => (abi::SHAPE_FIRST, len, Some(count)),
+            Segmentation::Whole => (abi::SHAPE_ROWS, len, None),
+            Segmentation::Rows { stride, .. } => (abi::SHAPE_ROWS, stride, None),
+            Segmentation::Segments(offsets) => (abi::SHAPE_SEGMENTS, 0, Some(offsets)),
+            Segmentation::First(count) => (abi::SHAPE_FIRST, len, Some(count)),
         };
         let wide = bounds.is_some_and(|bounds| bounds.wide).into();
         let bounds = bounds.map_or(Ok(0), |bounds| self.read(bounds.buffer))?;

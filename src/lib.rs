@@ -5,30 +5,30 @@
 
 mod algorithms;
 mod call;
-mod data;
-mod element;
 mod error;
 mod gpu;
 mod graph;
 pub mod memory;
 pub mod reference;
 mod runtime;
-mod shape;
 mod tuning;
+mod types;
 
 pub use cudarc;
 pub use half::{bf16, f16};
 
 pub use algorithms::*;
-pub use data::{RawSlice, Readable, Writable};
-pub use element::{Element, Float, Index};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use graph::Graph;
 pub use memory::buffer::Buffer;
 pub use runtime::{Diagnostics, info};
-pub use shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 pub use tuning::Tuning;
+pub use types::buffer::{RawSlice, Readable, Writable};
+pub use types::element::{Element, Float, Index};
+pub use types::op::{Holds, Op};
+pub use types::order::Order;
+pub use types::shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

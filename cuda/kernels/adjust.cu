@@ -1,9 +1,9 @@
-#include <warpkit/device/adjust.cuh>
+#include <warpkit/device/sampling/sample_processed.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;
 
-WARPKIT_KERNEL(sample_with_options_f16, AdjustArguments, (1024), sample_with_options<f16>)
-WARPKIT_KERNEL(sample_with_options_bf16, AdjustArguments, (1024), sample_with_options<bf16>)
-WARPKIT_KERNEL(sample_with_options_f32, AdjustArguments, (1024), sample_with_options<f32>)
+WARPKIT_KERNEL(sample_with_options_f16, ProcessedSampleArguments, (1024), sample_with_options<f16>)
+WARPKIT_KERNEL(sample_with_options_bf16, ProcessedSampleArguments, (1024), sample_with_options<bf16>)
+WARPKIT_KERNEL(sample_with_options_f32, ProcessedSampleArguments, (1024), sample_with_options<f32>)
 WARPKIT_KERNEL(fill_history, FillHistoryArguments, (256), fill_history_of_slot)

@@ -1,5 +1,5 @@
 // Batched block copies, by the width in bytes of the word that moves.
-#include <warpkit/device/copy_blocks.cuh>
+#include <warpkit/device/copy/blocks.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -1,4 +1,4 @@
-#include <warpkit/device/copy_rows.cuh>
+#include <warpkit/device/copy/rows.cuh>
 
 using namespace warpkit::detail;
 

@@ -1,5 +1,5 @@
 // Histograms. Names give the kind of bins and the width of the items.
-#include <warpkit/device/columns/histogram.cuh>
+#include <warpkit/device/histogram/histogram.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -1,4 +1,4 @@
-#include <warpkit/device/route.cuh>
+#include <warpkit/device/moe/route.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -1,4 +1,4 @@
-#include <warpkit/device/sample.cuh>
+#include <warpkit/device/sampling/sample.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

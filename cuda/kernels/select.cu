@@ -1,10 +1,10 @@
 // Selections and partitions.
-#include <warpkit/device/columns/select.cuh>
+#include <warpkit/device/compact/select.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;
 
-constexpr u32 BLOCKS = MARKS_RESIDENT_THREADS / MARKS_MAX_THREADS;
+constexpr u32 BLOCKS = COMPACT_RESIDENT_THREADS / COMPACT_MAX_THREADS;
 
-WARPKIT_KERNEL(select_by_flags, SelectArguments, (MARKS_MAX_THREADS, BLOCKS), select_marked<Flags>)
-WARPKIT_KERNEL(select_by_bitmap, SelectArguments, (MARKS_MAX_THREADS, BLOCKS), select_marked<Bitmap>)
+WARPKIT_KERNEL(select_by_flags, SelectArguments, (COMPACT_MAX_THREADS, BLOCKS), select_flagged<ByteFlags>)
+WARPKIT_KERNEL(select_by_bitmap, SelectArguments, (COMPACT_MAX_THREADS, BLOCKS), select_flagged<Bitmap>)

@@ -1,4 +1,4 @@
-#include <warpkit/device/shards.cuh>
+#include <warpkit/device/top_k/merge_shards.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -1,5 +1,5 @@
-#include <warpkit/device/merge.cuh>
-#include <warpkit/device/sort.cuh>
+#include <warpkit/device/merge/merge.cuh>
+#include <warpkit/device/radix_sort/radix_sort.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

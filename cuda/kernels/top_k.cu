@@ -1,4 +1,4 @@
-#include <warpkit/device/top_k.cuh>
+#include <warpkit/device/top_k/top_k.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -4,12 +4,12 @@ use super::history::Histories;
 use super::sample::plan;
 use super::top_k::select;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::abi::*;
 use crate::runtime::modules::ADJUST;
-use crate::shape::Cut;
 use crate::tuning::Size;
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -30,8 +30,8 @@ impl<'a> Extras<'a> {
         self.log_probs.is_some() || self.top.as_ref().is_some_and(|top| top.0 > 0)
     }
 
-    pub fn check(&self, cut: Cut, rows: usize, columns: usize) -> Result<()> {
-        let fits = self.is_empty() || matches!(cut, Cut::Whole | Cut::Rows { .. });
+    pub fn check(&self, cut: Segmentation, rows: usize, columns: usize) -> Result<()> {
+        let fits = self.is_empty() || matches!(cut, Segmentation::Whole | Segmentation::Rows { .. });
         Error::check(fits, "logits with histories, a mask or log-probabilities", "whole or in rows")?;
         if let Some(histories) = &self.histories {
             Error::check_length("a row of logits", columns, histories.vocabulary)?;
@@ -64,24 +64,24 @@ impl<'a> Extras<'a> {
         let kernel = call.kernel(&ADJUST, format_args!("sample_with_options_{}", item.name))?;
         let launch = plan(call, &kernel, Size::of(&shape, item.bytes), reports)?;
 
-        let mut arguments = AdjustArguments {
+        let mut arguments = ProcessedSampleArguments {
             plain,
             histories: self.histories.map(|histories| histories.tables(call)).transpose()?.unwrap_or_default(),
             mask: self.mask.map_or(Ok(0), |mask| call.read(mask))?,
             finished: call.state("sample", size_of::<u32>())?,
             ..Default::default()
         };
-        let report = &mut arguments.report;
+        let report = &mut arguments.log_probs;
         if let Some(log_probs) = self.log_probs {
             report.log_probs = call.write(log_probs)?;
-            report.meetings = call.state("sample's meetings", shape.count as usize * size_of::<u64>())?;
+            report.rendezvous = call.state("sample's rendezvous", shape.count as usize * size_of::<u64>())?;
         }
         if let Some((count, log_probs, tokens)) = self.top {
             (report.top_log_probs, report.top_tokens) = (call.write(log_probs)?, call.write(tokens)?);
             report.top_count = count as u32;
 
             // More top tokens than the sieve holds are left to a top-k of their own.
-            if report.top_count > CELLS * launch.threads {
+            if report.top_count > GROUPS_PER_THREAD * launch.threads {
                 let values = call.scratch(shape.count as usize * count * item.bytes)?;
                 let (items, indices) = (plain.logits, report.top_tokens);
                 let buffers = TopKArguments { shape, items, values, indices, ..Default::default() };

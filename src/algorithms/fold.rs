@@ -1,7 +1,7 @@
 //! How reductions and scans divide their work. Nothing here depends on the operator or on where a kernel came from.
 
 use crate::call::Call;
-use crate::runtime::abi::{self, FoldPlan, SHAPE_ROWS, SHAPE_SEGMENTS, Shape, TILE_STATE_HEADER};
+use crate::runtime::abi::{self, LOOK_BACK_HEADER_WORDS, SHAPE_ROWS, SHAPE_SEGMENTS, Shape, WorkPlan};
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::{ReducePolicy, ScanPolicy, SegmentsPolicy, Size};
 use crate::{Error, Result};
@@ -40,14 +40,14 @@ pub(crate) fn most_items(shape: &Shape) -> u64 {
 /// How a reduction divides its work.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]
-pub(crate) enum Way {
+pub(crate) enum Strategy {
     Rows = abi::REDUCE_BY_ROWS,
     Segments = abi::REDUCE_BY_SEGMENTS,
     /// The slowest, but it takes any shape and keeps operands in order.
     Tiles = abi::REDUCE_BY_TILES,
 }
 
-impl Way {
+impl Strategy {
     /// The quickest for an operator whose operands may change places.
     pub fn commutative(shape: &Shape) -> Self {
         if shape.kind == SHAPE_SEGMENTS { Self::Segments } else { Self::Rows }
@@ -66,7 +66,7 @@ impl Way {
         if matches!(self, Self::Rows) { 1024 } else { abi::TILE_MAX_THREADS }
     }
 
-    pub fn plan(self, call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, FoldPlan)> {
+    pub fn plan(self, call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
         match self {
             Self::Rows => plan_rows(call, kernel, shape, widths),
             Self::Segments => plan_segments(call, kernel, shape, widths),
@@ -76,17 +76,17 @@ impl Way {
 }
 
 /// A launch that gives each row `wanted` threads or a few more: lanes of a warp, or one block of at most `threads`.
-pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launch, FoldPlan) {
+pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launch, WorkPlan) {
     let wanted = wanted.next_power_of_two().min(threads.into()) as u32;
     let (launch, lanes) = match wanted {
         ..=32 => (Launch::new((shape.count * u64::from(wanted)).div_ceil(threads.into()), threads), wanted),
         _ => (Launch::new(shape.count, wanted), 0),
     };
-    (Launch { early: true, ..launch }, FoldPlan { shape, lanes, parts: 1, ..Default::default() })
+    (Launch { pdl: true, ..launch }, WorkPlan { shape, lanes, parts: 1, ..Default::default() })
 }
 
 /// For a kernel that runs `reduce_rows`.
-fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, FoldPlan)> {
+fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
     let vectors = vectors_in_row(&shape, widths.item);
     // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
     let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
@@ -120,17 +120,17 @@ fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> 
 }
 
 /// For a kernel that runs `reduce_segments`.
-fn plan_segments(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, FoldPlan)> {
+fn plan_segments(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
     // Few blocks suffice, since each spends microseconds on finding its segments and on waiting for its neighbour.
     let default = SegmentsPolicy { threads: abi::TILE_MAX_THREADS, waves: 1, vectors: 1 };
     let SegmentsPolicy { threads, waves, vectors } = call.policy(Size::of(&shape, widths.item), default);
 
-    let places = shape.longest + shape.count * u64::from(abi::SEGMENT_END_PLACES);
+    let places = shape.longest + shape.count * u64::from(abi::SEGMENT_END_COST);
     let wanted = places.div_ceil(u64::from(threads * vectors) * items_at_once(widths.item));
     let enough = u64::from(waves * kernel.resident_blocks(Launch::new(1, threads))?);
     // The kernel counts a block's places in 32 bits.
     let launch = Launch::new(wanted.min(enough).max(places.div_ceil(1 << 30)), threads);
-    with_tile_prefix(call, kernel, launch, FoldPlan { shape, ..Default::default() }, widths.run())
+    with_look_back(call, kernel, launch, WorkPlan { shape, ..Default::default() }, widths.run())
 }
 
 /// What a kernel does with its tiles.
@@ -147,7 +147,7 @@ pub(crate) fn plan_tiles(
     shape: Shape,
     widths: Widths,
     work: Tiled,
-) -> Result<(Launch, FoldPlan)> {
+) -> Result<(Launch, WorkPlan)> {
     let (per_slot, items) = (items_at_once(widths.item), most_items(&shape));
     let slot_bytes = (per_slot * widths.item as u64).next_multiple_of(VECTOR_BYTES);
     let default = default_tiles(call, &shape, items.div_ceil(per_slot) * slot_bytes);
@@ -170,31 +170,25 @@ pub(crate) fn plan_tiles(
     let launch = Launch { shared: shared(slots) as u32, ..Launch::new(blocks, threads) };
     let ahead = tiles_in(prefetch_mib, tile * widths.item as u64);
     let segments = shape.count.div_ceil(blocks.max(1)) as u32;
-    with_tile_prefix(
-        call,
-        kernel,
-        launch,
-        FoldPlan { shape, slots, segments, ahead, ..Default::default() },
-        widths.run(),
-    )
+    with_look_back(call, kernel, launch, WorkPlan { shape, slots, segments, ahead, ..Default::default() }, widths.run())
 }
 
-/// Completes a launch whose blocks use a `TilePrefix` of totals that take `node_bytes`.
-pub(crate) fn with_tile_prefix(
+/// Completes a launch whose blocks use a `LookBack` of totals that take `node_bytes`.
+pub(crate) fn with_look_back(
     call: &mut Call,
     kernel: &Kernel,
     mut launch: Launch,
-    mut plan: FoldPlan,
+    mut plan: WorkPlan,
     node_bytes: usize,
-) -> Result<(Launch, FoldPlan)> {
+) -> Result<(Launch, WorkPlan)> {
     let is_alone = launch.blocks <= 1;
     if !is_alone {
-        let words = TILE_STATE_HEADER + 2 * launch.blocks * node_bytes.div_ceil(4) as u64;
+        let words = LOOK_BACK_HEADER_WORDS + 2 * launch.blocks * node_bytes.div_ceil(4) as u64;
         plan.state = call.state("tile prefixes", words as usize * size_of::<u64>())?;
         // Blocks that are sure to run together need not wait for a ticket before they load.
         launch.cooperative = launch.blocks <= kernel.resident_blocks(launch)?.into();
     }
-    launch.early = true;
+    launch.pdl = true;
     plan.resident = (is_alone || launch.cooperative).into();
     Ok((launch, plan))
 }

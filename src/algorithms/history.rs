@@ -78,7 +78,7 @@ pub(super) struct Histories {
 impl Histories {
     pub fn new(gpu: &Gpu, slots: usize, vocabulary: usize) -> Result<Self> {
         Error::check(vocabulary > 0, "the vocabulary", "at least 1")?;
-        Error::check_limit("the vocabulary", vocabulary as u64, MAX_ADJUSTED_ROW)?;
+        Error::check_limit("the vocabulary", vocabulary as u64, MAX_PROCESSED_ROW)?;
         Ok(Self {
             vocabulary,
             summaries: gpu.zeros(slots)?,

@@ -5,10 +5,10 @@ use bytemuck::Pod;
 use super::sort::checked_value_bytes;
 use super::sort_launch;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::Launch;
 use crate::runtime::abi::{MERGE_THREADS, MERGE_TILE, MergeArguments, SortBuffers};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
 use crate::{Buffer, Element, Error, Gpu, Order, Readable, Result, Writable};
 
 impl Gpu {
@@ -71,7 +71,7 @@ fn buffers<'a>(call: &mut Call<'a>, (first, second, merged): Column<'a>, lengths
     Error::check_length("the first values", first.items(), lengths[0])?;
     Error::check_length("the second values", second.items(), lengths[1])?;
     Error::check_length("an output", merged.items(), lengths[0] + lengths[1])?;
-    Ok(SortBuffers { input: call.read(first)?, spare: call.read(second)?, output: call.write(merged)? })
+    Ok(SortBuffers { input: call.read(first)?, alternate: call.read(second)?, output: call.write(merged)? })
 }
 
 fn merge<'a>(

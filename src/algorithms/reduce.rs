@@ -1,13 +1,13 @@
 //! One result for each segment: a total, or where the extreme item stands.
 
-use super::fold::{Way, Widths};
+use super::fold::{Strategy, Widths};
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{FoldArguments, Shape};
+use crate::runtime::abi::{MonoidArguments, Shape};
 use crate::runtime::modules::{REDUCE_ROWS, REDUCE_SEGMENTS};
-use crate::shape::Cut;
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, Holds, Index, Input, Op, Result, Writable};
 
 impl Gpu {
@@ -85,7 +85,10 @@ impl Gpu {
         reduce(self, (T::TYPE, T::TYPE), input.parts(), Op::Min, Output::Indices(indices, I::NONE.into()))
     }
 
-    pub(super) fn one_for_each_segment<R: bytemuck::Pod>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
+    pub(super) fn one_for_each_segment<R: bytemuck::Pod>(
+        &self,
+        (items, cut): (&dyn Read, Segmentation),
+    ) -> Result<Buffer<R>> {
         self.uninit(cut.count(items.items())?)
     }
 }
@@ -99,13 +102,13 @@ enum Output<'a> {
 fn reduce(
     gpu: &Gpu,
     (item, result): (Type, Type),
-    (items, cut): (&dyn Read, Cut),
+    (items, cut): (&dyn Read, Segmentation),
     op: Op,
     output: Output,
 ) -> Result<()> {
     let mut call = gpu.call()?;
     let shape = call.shape(cut, items.items())?;
-    let mut arguments = FoldArguments { items: call.read(items)?, ..op.arguments(item, result)? };
+    let mut arguments = MonoidArguments { items: call.read(items)?, ..op.arguments(item, result)? };
     match output {
         Output::Values(results) => {
             Error::check_length("results", results.items(), shape.count as usize)?;
@@ -118,8 +121,8 @@ fn reduce(
         }
     }
 
-    let (way, total) = (Way::commutative(&shape), result.total());
-    let by_rows = matches!(way, Way::Rows);
+    let (way, total) = (Strategy::commutative(&shape), result.total());
+    let by_rows = matches!(way, Strategy::Rows);
     let (module, way) = (if by_rows { &REDUCE_ROWS } else { &REDUCE_SEGMENTS }, way.name());
     let (kernel, total_bytes) = if op.selects() {
         let is_native = item.is_float() && item.bytes < 8 && by_rows;
@@ -135,18 +138,18 @@ fn reduce(
 
 /// # Safety
 ///
-/// The kernel must be of the [`Way::commutative`] and have these widths, and the arguments must fit the shape.
+/// The kernel must be of the [`Strategy::commutative`] and have these widths, and the arguments must fit the shape.
 pub(super) unsafe fn launch_reduction(
     call: &mut Call,
     kernel: &Kernel,
     shape: Shape,
     widths: Widths,
-    arguments: FoldArguments,
+    arguments: MonoidArguments,
 ) -> Result<()> {
     if shape.count == 0 {
         return Ok(());
     }
-    let (launch, plan) = Way::commutative(&shape).plan(call, kernel, shape, widths)?;
+    let (launch, plan) = Strategy::commutative(&shape).plan(call, kernel, shape, widths)?;
     // SAFETY: the caller vouches for the arguments, and the plan brings its own memory.
-    unsafe { call.launch(kernel, launch, &FoldArguments { plan, ..arguments }) }
+    unsafe { call.launch(kernel, launch, &MonoidArguments { plan, ..arguments }) }
 }

@@ -1,10 +1,10 @@
 //! From a router's logits to each token's experts, in one launch.
 
-use crate::data::Read;
-use crate::element::sealed::Typed;
 use crate::runtime::Launch;
 use crate::runtime::abi::{MAX_EXPERTS, ROUTE_WARPS, RouteArguments, SHAPE_ROWS};
 use crate::runtime::modules::ROUTE;
+use crate::types::buffer::Read;
+use crate::types::element::sealed::Typed;
 use crate::{Buffer, Error, Float, Gpu, Input, Readable, Result, Writable};
 
 /// A warp has a lane for each chosen expert, and at least one for each group.
@@ -181,7 +181,7 @@ fn route<T: Float>(
         scale: routing.scale,
     };
     let kernel = call.kernel(&ROUTE, format_args!("route_{}", T::TYPE.name))?;
-    let launch = Launch { early: true, ..Launch::new(shape.count.div_ceil(ROUTE_WARPS.into()), ROUTE_WARPS * LANES) };
+    let launch = Launch { pdl: true, ..Launch::new(shape.count.div_ceil(ROUTE_WARPS.into()), ROUTE_WARPS * LANES) };
     // SAFETY: the lengths are checked above, and the kept groups hold at least k experts.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }

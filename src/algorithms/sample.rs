@@ -2,13 +2,13 @@
 
 use super::sieve::Sieve;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::abi::{MAX_RANKED_ROW, SampleArguments, WEIGHT_BINS};
 use crate::runtime::modules::SAMPLE;
 use crate::runtime::{Kernel, Launch};
-use crate::shape::Cut;
 use crate::tuning::{SamplePolicy, Size};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable};
 
 impl Gpu {
@@ -46,7 +46,13 @@ impl Gpu {
     }
 }
 
-fn sample(gpu: &Gpu, item: Type, (logits, cut): (&dyn Read, Cut), batch: Batch, tokens: &mut dyn Write) -> Result<()> {
+fn sample(
+    gpu: &Gpu,
+    item: Type,
+    (logits, cut): (&dyn Read, Segmentation),
+    batch: Batch,
+    tokens: &mut dyn Write,
+) -> Result<()> {
     let (len, slot_count) = (logits.items(), batch.slots.len() as u64);
     let rows = cut.count(len)?;
     Error::check_length("tokens", tokens.items(), rows)?;

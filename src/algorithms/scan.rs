@@ -1,18 +1,18 @@
 //! Running totals within each segment.
 
-use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, tiles_in, with_tile_prefix};
-use super::op::bits_of;
+use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, tiles_in, with_look_back};
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::abi::{
-    Address, FoldArguments, FoldPlan, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS,
-    SHAPE_ROWS, Shape,
+    Address, MonoidArguments, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS, SHAPE_ROWS, Shape,
+    WorkPlan,
 };
 use crate::runtime::modules::{RUNNING_SUM, SCAN};
 use crate::runtime::{Device, Kernel, Launch};
-use crate::shape::Cut;
 use crate::tuning::{RunningSumPolicy, Size};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::op::bits_of;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Op, Result, Writable};
 
 /// What [`Gpu::scan`] computes, with results of type `R`. A plain [`Op`] converts to [`Scan::inclusive`].
@@ -88,7 +88,10 @@ impl Gpu {
         Mapping::in_place(self, items.parts_mut())?.scan(T::TYPE, T::TYPE, erased(scan.into()))
     }
 
-    pub(super) fn one_for_each_item<R: bytemuck::Pod>(&self, (items, cut): (&dyn Read, Cut)) -> Result<Buffer<R>> {
+    pub(super) fn one_for_each_item<R: bytemuck::Pod>(
+        &self,
+        (items, cut): (&dyn Read, Segmentation),
+    ) -> Result<Buffer<R>> {
         if cut.covers_all() { self.uninit(items.items()) } else { self.zeros(items.items()) }
     }
 }
@@ -107,7 +110,11 @@ pub(crate) struct Mapping<'a> {
 }
 
 impl<'a> Mapping<'a> {
-    pub fn apart(gpu: &'a Gpu, (items, cut): (&'a dyn Read, Cut<'a>), results: &'a mut dyn Write) -> Result<Self> {
+    pub fn apart(
+        gpu: &'a Gpu,
+        (items, cut): (&'a dyn Read, Segmentation<'a>),
+        results: &'a mut dyn Write,
+    ) -> Result<Self> {
         Error::check_length("results", results.items(), items.items())?;
         let mut call = gpu.call()?;
         Ok(Self {
@@ -118,7 +125,7 @@ impl<'a> Mapping<'a> {
         })
     }
 
-    pub fn in_place(gpu: &'a Gpu, (items, cut): (&'a mut dyn Write, Cut<'a>)) -> Result<Self> {
+    pub fn in_place(gpu: &'a Gpu, (items, cut): (&'a mut dyn Write, Segmentation<'a>)) -> Result<Self> {
         let mut call = gpu.call()?;
         let (shape, items) = (call.shape(cut, items.items())?, call.write(items)?);
         Ok(Self { call, shape, items, results: items })
@@ -126,7 +133,7 @@ impl<'a> Mapping<'a> {
 
     fn scan(self, item: Type, result: Type, Scan { op, exclusive, initial }: Scan<u64>) -> Result<()> {
         let Self { mut call, shape, items, results } = self;
-        let arguments = FoldArguments { items, results, exclusive: exclusive.into(), ..op.arguments(item, result)? };
+        let arguments = MonoidArguments { items, results, exclusive: exclusive.into(), ..op.arguments(item, result)? };
         if shape.count == 0 {
             return Ok(());
         }
@@ -146,7 +153,7 @@ impl<'a> Mapping<'a> {
             })?;
             let initial = initial.unwrap_or(0);
             // SAFETY: the shape fits the items, and the results are as many.
-            return unsafe { call.launch(&kernel, launch, &FoldArguments { plan, initial, ..arguments }) };
+            return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, initial, ..arguments }) };
         }
         let (kernel, initial) = if op.selects() {
             (call.kernel(&SCAN, format_args!("scan_greatest_{}", item.unsigned()))?, initial)
@@ -158,7 +165,7 @@ impl<'a> Mapping<'a> {
         let (launch, plan) = plan_tiles(&mut call, &kernel, shape, widths, Tiled::Scan)?;
         let initial = initial.unwrap_or(arguments.identity);
         // SAFETY: the shape fits the items, and the results are as many.
-        unsafe { call.launch(&kernel, launch, &FoldArguments { plan, initial, ..arguments }) }
+        unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, initial, ..arguments }) }
     }
 }
 
@@ -168,7 +175,7 @@ pub(super) fn plan_running_sum(
     shape: Shape,
     result_bytes: usize,
     kernel: impl FnOnce(&Call, u32) -> Result<Kernel>,
-) -> Result<(Kernel, Launch, FoldPlan)> {
+) -> Result<(Kernel, Launch, WorkPlan)> {
     let bytes = shape.longest * result_bytes as u64;
     let default = default_running_sum(call.device(), bytes);
     let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);
@@ -178,8 +185,8 @@ pub(super) fn plan_running_sum(
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let shared = threads * thread_bytes;
     let launch = Launch { shared, ..Launch::new(bytes.div_ceil(shared.into()), threads) };
-    let plan = FoldPlan { shape, ahead: tiles_in(prefetch_mib, shared.into()), ..Default::default() };
-    let (launch, plan) = with_tile_prefix(call, &kernel, launch, plan, result_bytes)?;
+    let plan = WorkPlan { shape, ahead: tiles_in(prefetch_mib, shared.into()), ..Default::default() };
+    let (launch, plan) = with_look_back(call, &kernel, launch, plan, result_bytes)?;
     Ok((kernel, launch, plan))
 }
 

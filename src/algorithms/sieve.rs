@@ -1,7 +1,7 @@
-//! The launch shape of the kernels that are built on `device/sieve.cuh`.
+//! The launch shape of the kernels that are built on `device/top_k/threshold_select.cuh`.
 
 use crate::Result;
-use crate::runtime::abi::CELLS;
+use crate::runtime::abi::GROUPS_PER_THREAD;
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::Size;
 
@@ -25,7 +25,7 @@ impl Sieve<'_> {
         // Every warp repeats the sieve's fixed work, so the largest block pays only on a long row.
         let is_long = vectors * self.size.rows.min(multiprocessors) >= multiprocessors << 16;
         let most = if is_long { MAX_THREADS } else { MAX_THREADS / 2 };
-        let threads = (vectors / u64::from(CELLS)).clamp(1, most.into()).next_power_of_two() as u32;
+        let threads = (vectors / u64::from(GROUPS_PER_THREAD)).clamp(1, most.into()).next_power_of_two() as u32;
         let mut cluster = 1;
         while cluster < BEST_CLUSTER && vectors > u64::from(2 * cluster * threads) {
             let wider = Launch { cluster: 2 * cluster, ..self.block(threads) };
@@ -49,9 +49,9 @@ impl Sieve<'_> {
 
     fn block(&self, threads: u32) -> Launch {
         let standing = if self.size.width == 8 { 16 } else { 8 };
-        let shared_per_thread = 2 * CELLS * standing;
+        let shared_per_thread = 2 * GROUPS_PER_THREAD * standing;
         let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
         let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
-        Launch { shared: threads * shared_per_thread, early: true, ..Launch::new(1, threads) }
+        Launch { shared: threads * shared_per_thread, pdl: true, ..Launch::new(1, threads) }
     }
 }

@@ -2,10 +2,10 @@
 
 use super::adjust::Extras;
 use super::history::Histories;
-use crate::data::Read;
 use crate::runtime::Launch;
 use crate::runtime::abi::{Address, OCTAVES, Penalties, SetSlotArguments, Slot};
 use crate::runtime::modules::SAMPLE;
+use crate::types::buffer::Read;
 use crate::{Buffer, Error, Gpu, Readable, Result, Writable};
 
 /// How one request picks its tokens: penalties, then temperature, then top-k, then top-p, then min-p.
@@ -132,7 +132,7 @@ impl Sampling {
             position: self.position,
             scale: (std::f32::consts::LOG2_E / OCTAVES as f32 / self.temperature.abs()).max(f32::MIN_POSITIVE),
             top_p: self.top_p,
-            max_depth: (-f64::from(self.min_p).log2() / f64::from(OCTAVES)) as f32,
+            max_gap: (-f64::from(self.min_p).log2() / f64::from(OCTAVES)) as f32,
             top_k: if self.temperature == 0.0 { 1 } else { self.top_k.try_into().unwrap_or(0) },
         })
     }

@@ -1,19 +1,19 @@
 //! Softmax, log-softmax and log-sum-exp.
 
-use super::fold::{VECTOR_BYTES, Way, Widths, most_items, plan_short_rows, vectors_in_row};
+use super::fold::{Strategy, VECTOR_BYTES, Widths, most_items, plan_short_rows, vectors_in_row};
 use super::reduce::launch_reduction;
 use super::scan::Mapping;
 use crate::call::Call;
-use crate::element::Type;
 use crate::runtime::abi::{
-    FoldArguments, FoldPlan, NORMALIZE_TILE, SHAPE_SEGMENTS, SOFTMAX_LOG, SOFTMAX_PLAIN, Shape, TEAM_BATCH,
+    MonoidArguments, NORMALIZE_TILE, ROW_VECTORS_IN_FLIGHT, SHAPE_SEGMENTS, SOFTMAX_LOG, SOFTMAX_PLAIN, Shape, WorkPlan,
 };
 use crate::runtime::modules::SOFTMAX;
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SoftmaxPolicy};
+use crate::types::element::Type;
 use crate::{Buffer, Error, Float, Gpu, Holds, InOut, Input, Result, Writable};
 
-/// The bytes in the headers' `ExpSum`.
+/// The bytes in the headers' `OnlineSoftmax`.
 const EXP_SUM_BYTES: usize = 8;
 
 impl Gpu {
@@ -88,7 +88,7 @@ impl Gpu {
         let shape = call.shape(cut, items.items())?;
         Error::check_length("results", results.items(), shape.count as usize)?;
         let (items, results) = (call.read(items)?, call.write(results)?);
-        let arguments = FoldArguments { items, results, result_bytes: size_of::<R>() as u32, ..Default::default() };
+        let arguments = MonoidArguments { items, results, result_bytes: size_of::<R>() as u32, ..Default::default() };
         // SAFETY: the shape fits the items, and there is a result for each segment.
         unsafe { sum_exponentials(&mut call, T::TYPE, shape, arguments) }
     }
@@ -97,8 +97,8 @@ impl Gpu {
 /// # Safety
 ///
 /// The arguments must fit the shape.
-unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments: FoldArguments) -> Result<()> {
-    let kernel = call.kernel(&SOFTMAX, format_args!("exps_{}_{}", Way::commutative(&shape).name(), item.name))?;
+unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments: MonoidArguments) -> Result<()> {
+    let kernel = call.kernel(&SOFTMAX, format_args!("exps_{}_{}", Strategy::commutative(&shape).name(), item.name))?;
     // SAFETY: this is the kernel for the shape, and the caller vouches for the rest.
     unsafe { launch_reduction(call, &kernel, shape, Widths { item: item.bytes, total: EXP_SUM_BYTES }, arguments) }
 }
@@ -107,29 +107,29 @@ fn softmax(Mapping { mut call, shape, items, results }: Mapping, item: Type, res
     if shape.count == 0 {
         return Ok(());
     }
-    let arguments = FoldArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
+    let arguments = MonoidArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
     let kernel = call.kernel(&SOFTMAX, format_args!("softmax_rows_{}", item.name))?;
     if let Some((launch, plan)) = plan_one_launch(&call, &kernel, shape, item)? {
         // SAFETY: the shape fits the items, and the results are as many.
-        return unsafe { call.launch(&kernel, launch, &FoldArguments { plan, ..arguments }) };
+        return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
     }
 
     let kernel = call.kernel(&SOFTMAX, format_args!("normalize_{}", item.name))?;
-    let launch = Launch { early: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
+    let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
     let sums = call.scratch(shape.count as usize * EXP_SUM_BYTES)?;
-    let plan = FoldPlan { shape, partials: sums, ..Default::default() };
+    let plan = WorkPlan { shape, partials: sums, ..Default::default() };
     // SAFETY: as above, and the scratch holds a sum for each segment.
     unsafe {
-        let first = FoldArguments { results: sums, result_bytes: EXP_SUM_BYTES as u32, ..arguments };
+        let first = MonoidArguments { results: sums, result_bytes: EXP_SUM_BYTES as u32, ..arguments };
         sum_exponentials(&mut call, item, shape, first)?;
-        call.launch(&kernel, launch, &FoldArguments { plan, ..arguments })
+        call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments })
     }
 }
 
 /// Gives each row to at most a cluster, if its shared memory can hold the row.
-fn plan_one_launch(call: &Call, kernel: &Kernel, shape: Shape, item: Type) -> Result<Option<(Launch, FoldPlan)>> {
+fn plan_one_launch(call: &Call, kernel: &Kernel, shape: Shape, item: Type) -> Result<Option<(Launch, WorkPlan)>> {
     let (device, vectors) = (call.device(), vectors_in_row(&shape, item.bytes));
-    let wanted = vectors.div_ceil(TEAM_BATCH.into());
+    let wanted = vectors.div_ceil(ROW_VECTORS_IN_FLIGHT.into());
     // A few rows need many threads each. Many do better in small blocks, whose loads and stores overlap.
     let threads = if wanted > 512 && 16 * shape.count <= device.multiprocessors.into() { 512 } else { 256 };
     let largest = if device.has_clusters() { 16 } else { 1 };
@@ -149,7 +149,7 @@ fn plan_one_launch(call: &Call, kernel: &Kernel, shape: Shape, item: Type) -> Re
         }
         let launch = Launch { blocks: block.blocks * u64::from(cluster), cluster, shared: shared as u32, ..block };
         if kernel.resident_blocks(launch)? > 0 {
-            return Ok(Some((launch, FoldPlan { parts: cluster, ..plan })));
+            return Ok(Some((launch, WorkPlan { parts: cluster, ..plan })));
         }
         cluster /= 2;
     }

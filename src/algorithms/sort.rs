@@ -4,10 +4,10 @@ use bytemuck::Pod;
 
 use super::sort_launch;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::abi::{Address, SortBuffers};
-use crate::shape::Cut;
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, InOut, Index, Input, Order, Readable, Result, Writable};
 
 /// What [`Gpu::argsort`] returns. Both buffers are laid out as the input is, with zeros outside its segments.
@@ -142,14 +142,14 @@ impl<'a> Column<'a> {
             Source::Buffer(input) => call.read(input)?,
             Source::Indices => 0,
         };
-        Ok(SortBuffers { input, spare: 0, output })
+        Ok(SortBuffers { input, alternate: 0, output })
     }
 }
 
 fn sort<'a>(
     gpu: &'a Gpu,
     key: Type,
-    cut: Cut<'a>,
+    cut: Segmentation<'a>,
     order: &Order,
     keys: Column<'a>,
     values: Option<(Column<'a>, usize)>,
@@ -169,7 +169,7 @@ fn sort<'a>(
 /// Values move as words of up to eight bytes, whatever their own type's alignment.
 pub(super) fn checked_value_bytes(bytes: usize, buffers: SortBuffers) -> Result<u32> {
     Error::check(bytes.is_power_of_two() && bytes <= 16, "a value's size", "1, 2, 4, 8 or 16 bytes")?;
-    let is_aligned = (buffers.input | buffers.spare | buffers.output).is_multiple_of(bytes.min(8) as Address);
+    let is_aligned = (buffers.input | buffers.alternate | buffers.output).is_multiple_of(bytes.min(8) as Address);
     Error::check(is_aligned, "the values' address", "a multiple of their size, or of 8")?;
     Ok(bytes as u32)
 }

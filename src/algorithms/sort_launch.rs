@@ -2,11 +2,11 @@
 
 use super::fold::most_items;
 use crate::call::Call;
-use crate::element::Type;
 use crate::runtime::abi::*;
 use crate::runtime::modules::{COPY_ROWS, SORT_U8, SORT_U16, SORT_U32, SORT_U64};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SortPolicy};
+use crate::types::element::Type;
 use crate::{Error, Result};
 
 const DIGITS: u64 = 256;
@@ -29,7 +29,7 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
         return Ok(());
     }
     let leaves = kernel(call, "sort_leaves", key)?;
-    let mut launch = Launch { shared: SORT_LEAF_BYTES, early: true, ..Launch::new(0, SORT_THREADS) };
+    let mut launch = Launch { shared: SORT_LOCAL_BYTES, pdl: true, ..Launch::new(0, SORT_THREADS) };
     let resident = u64::from(leaves.resident_blocks(launch)?);
     let leaf = leaf_size(key);
 
@@ -39,9 +39,9 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
         launch.blocks = (2 * most_items(&shape)).div_ceil(SORT_GRAIN).min(resident);
     } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > leaf {
         let fitting = if shape.stride == shape.longest { leaf / shape.longest } else { 1 };
-        let rows_in_leaf = shape.count.div_ceil(resident).min(fitting);
-        arguments.rows_in_leaf = rows_in_leaf as u32;
-        launch.blocks = shape.count.div_ceil(rows_in_leaf);
+        let rows_per_block = shape.count.div_ceil(resident).min(fitting);
+        arguments.rows_per_block = rows_per_block as u32;
+        launch.blocks = shape.count.div_ceil(rows_per_block);
     } else {
         // SAFETY: as the caller promised.
         return unsafe { run_packed(call, key, arguments) };
@@ -51,7 +51,7 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
 }
 
 fn leaf_size(key: Type) -> u64 {
-    u64::from(SORT_THREADS * if key.bytes == 8 { SORT_LEAF_WIDE_ITEMS } else { SORT_LEAF_ITEMS })
+    u64::from(SORT_THREADS * if key.bytes == 8 { SORT_LOCAL_WIDE_ITEMS } else { SORT_LOCAL_ITEMS })
 }
 
 /// Launches the kernel that cuts the input into leaves, and leaves its scratch in `arguments`.
@@ -80,11 +80,11 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
     // A group of chunks is counted in 32 bits.
     Error::check_limit("the items of a sort", total, launch.blocks << 28)?;
     arguments.chunks = launch.blocks as u32 * policy.chunks_per_block;
-    arguments.move_size = arguments.tile * policy.tiles_per_move;
+    arguments.scatter_size = arguments.tile * policy.tiles_per_move;
 
     let extent = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
-    arguments.keys.spare = call.scratch(extent as usize * key.bytes)?;
-    arguments.values.spare = call.scratch(extent as usize * value_bytes as usize)?;
+    arguments.keys.alternate = call.scratch(extent as usize * key.bytes)?;
+    arguments.values.alternate = call.scratch(extent as usize * value_bytes as usize)?;
     make_lists(call, key, extent, launch.blocks, arguments)?;
     // SAFETY: the caller vouches for the buffers, the spare copies are as long, and the lists fit any work.
     unsafe { call.launch(&kernel, launch, arguments) }
@@ -101,22 +101,22 @@ fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &
     // key but the last makes a level with leaves, and so does a sample. What is only copied makes one more for
     // each leaf's size.
     let levels = key_bytes - u64::from(key_bytes < 4);
-    let max_leaves = 2 * max_buckets.max(2 * blocks) + (2 * levels + 2) * max_buckets;
+    let max_local_sorts = 2 * max_buckets.max(2 * blocks) + (2 * levels + 2) * max_buckets;
     let sizes = [
         2 * max_chunks * size_of::<Bucket>() as u64,
         2 * max_buckets * size_of::<Bucket>() as u64,
         max_chunks * SORT_COUNTS_BYTES,
-        max_leaves * size_of::<Leaf>() as u64,
+        max_local_sorts * size_of::<LocalSortJob>() as u64,
     ];
 
     // Only a chunk of several moves lists them, and then it has at most twice as many as its items would fill.
     let wide_targets = extent > u32::MAX.into();
     let row = DIGITS * if wide_targets { 8 } else { 4 };
     let share = total * (key_bytes + u64::from(arguments.value_bytes)) / LISTS_SHARE;
-    let room = share.saturating_sub(sizes[1] + sizes[3]).max(LISTS_ALLOWANCE) / (row + size_of::<Move>() as u64);
+    let room = share.saturating_sub(sizes[1] + sizes[3]).max(LISTS_ALLOWANCE) / (row + size_of::<ScatterJob>() as u64);
     let least_move = (2 * total).div_ceil(room).next_multiple_of(arguments.tile.into());
-    arguments.move_size = arguments.move_size.max(least_move as u32);
-    let max_moves = 2 * (total + max_chunks * SORT_GRAIN) / u64::from(arguments.move_size);
+    arguments.scatter_size = arguments.scatter_size.max(least_move as u32);
+    let max_moves = 2 * (total + max_chunks * SORT_GRAIN) / u64::from(arguments.scatter_size);
 
     let barrier = call.state("sort", size_of::<u32>())?;
     let group_counts = call.state("sort groups", (2 * max_chunks.div_ceil(SORT_GROUP.into()) * DIGITS * 4) as usize)?;
@@ -125,16 +125,16 @@ fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &
         long_chunks: scratch(sizes[0])?,
         short_buckets: scratch(sizes[1])?,
         counts: scratch(sizes[2])?,
-        leaves: scratch(sizes[3])?,
-        moves: scratch(max_moves * size_of::<Move>() as u64)?,
+        local_sorts: scratch(sizes[3])?,
+        scatters: scratch(max_moves * size_of::<ScatterJob>() as u64)?,
         targets: scratch((blocks + max_moves) * row)?,
-        tally: scratch(SORT_TALLY_BYTES)?,
+        counters: scratch(SORT_COUNTERS_BYTES)?,
         splitters: scratch(DIGITS * 8)?,
         barrier,
         group_counts,
         max_chunks,
         max_buckets,
-        max_leaves,
+        max_local_sorts,
         wide_targets: wide_targets.into(),
     };
     Ok(())

@@ -3,13 +3,13 @@
 use super::sieve::Sieve;
 use super::sort_launch;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::{Kind, Type};
 use crate::runtime::abi::*;
 use crate::runtime::modules::TOP_K;
 use crate::runtime::{Kernel, Launch};
-use crate::shape::Cut;
 use crate::tuning::{Size, TopKPolicy};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::{Kind, Type};
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Readable, Result, Writable};
 
 /// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
@@ -119,9 +119,9 @@ impl Gpu {
     }
 }
 
-fn output_len(cut: Cut, len: usize, k: usize) -> Result<usize> {
+fn output_len(cut: Segmentation, len: usize, k: usize) -> Result<usize> {
     let count = cut.count(len)?;
-    if let Cut::Whole | Cut::Rows { .. } = cut {
+    if let Segmentation::Whole | Segmentation::Rows { .. } = cut {
         Error::check_limit("k", k as u64, cut.longest(len) as u64)?;
     }
     Error::check_limit("k", k as u64, MAX_RANKED_ROW)?;
@@ -131,7 +131,7 @@ fn output_len(cut: Cut, len: usize, k: usize) -> Result<usize> {
 fn top_k(
     gpu: &Gpu,
     item: Type,
-    (items, cut): (&dyn Read, Cut),
+    (items, cut): (&dyn Read, Segmentation),
     indices_of_items: Option<&dyn Read>,
     options: TopK,
     values: &mut dyn Write,
@@ -181,7 +181,7 @@ pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers:
         let kernel = call.kernel(&TOP_K, format_args!("top_k_short_{}", item.unsigned()))?;
         // SAFETY: the shape fits the items, and the outputs hold k for each row.
         return unsafe {
-            call.launch(&kernel, Launch { early: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
+            call.launch(&kernel, Launch { pdl: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
         };
     }
     if sift(call, item, arguments)? || !options.sorted {
@@ -190,9 +190,10 @@ pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers:
 
     // The result is in index order, with any padding last, so a stable sort finishes it.
     let order = if options.smallest { Order::ASCENDING } else { Order::DESCENDING };
-    let in_place = |output| SortBuffers { input: output, spare: 0, output };
+    let in_place = |output| SortBuffers { input: output, alternate: 0, output };
     let sort = SortArguments {
-        shape: call.shape(Cut::Rows { columns: options.k, stride: options.k }, shape.count as usize * options.k)?,
+        shape: call
+            .shape(Segmentation::Rows { columns: options.k, stride: options.k }, shape.count as usize * options.k)?,
         keys: in_place(arguments.values),
         values: in_place(arguments.indices),
         value_bytes: 4 << arguments.wide,
@@ -231,7 +232,7 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
         }
 
         // Started early, the parts would crowd the multiprocessors that the last launch leaves free.
-        let first = Launch { early: false, ..first };
+        let first = Launch { pdl: false, ..first };
         // SAFETY: the shape fits the items, and the scratch holds k for each slot.
         unsafe { call.launch(&kernel, first, &TopKArguments { fills_slots: 1, ..arguments })? };
     } else if shape.kind == SHAPE_ROWS && shape.longest * item.bytes as u64 <= PREFETCHED_ROW_BYTES {
@@ -239,12 +240,12 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
     }
     // SAFETY: the shape fits the items, and the outputs hold k for each segment.
     unsafe { call.launch(&kernel, launch, &arguments)? };
-    Ok(k.min(shape.longest) <= u64::from(CELLS * launch.threads))
+    Ok(k.min(shape.longest) <= u64::from(GROUPS_PER_THREAD * launch.threads))
 }
 
 fn plan(call: &Call, kernel: &Kernel, size: Size, k: u64) -> Result<Launch> {
     // With two cells for each of the k, few enough items survive.
-    let least_threads = (2 * k / u64::from(CELLS)).clamp(128, 1024).next_power_of_two() as u32;
+    let least_threads = (2 * k / u64::from(GROUPS_PER_THREAD)).clamp(128, 1024).next_power_of_two() as u32;
     let sieve = Sieve { kernel, device: call.device(), size, least_threads };
     let (threads, cluster) = sieve.default_shape()?;
     let policy = call.policy(size, TopKPolicy { threads, cluster });

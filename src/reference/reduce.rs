@@ -3,8 +3,8 @@ use std::cmp::Ordering;
 use half::{bf16, f16};
 
 use super::compare;
-use crate::algorithms::bits_of;
-use crate::element::Kind;
+use crate::types::element::Kind;
+use crate::types::op::bits_of;
 use crate::{Element, Holds, Op, Scan};
 
 /// The items combined from left to right. Floats are accumulated as `f64`, so a card's sums and products differ from

@@ -52,7 +52,7 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     let nucleus = ((total as f64 * f64::from(slot.top_p)).ceil() as u64).max(1);
 
     let (mut tokens, mut likely) = (Vec::new(), 0);
-    for token in ranked.into_iter().take_while(|&token| depth(token).min(1.0) <= slot.max_depth) {
+    for token in ranked.into_iter().take_while(|&token| depth(token).min(1.0) <= slot.max_gap) {
         let weight = weight(depth(token));
         if likely < nucleus && weight > 0 {
             tokens.push((token, weight));
@@ -62,7 +62,7 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     Ok(Kept { tokens, range: likely.min(nucleus + (1 << WEIGHT_BITS)) })
 }
 
-/// 2^(`WEIGHT_BITS` − `depth` × `OCTAVES`), to the bit as `device/draw.cuh` computes it.
+/// 2^(`WEIGHT_BITS` − `depth` × `OCTAVES`), to the bit as `device/sampling/draw.cuh` computes it.
 fn weight(depth: f32) -> u64 {
     const TAYLOR: [f32; 7] = [1.540353e-4, 1.3333558e-3, 9.618129e-3, 5.550411e-2, 2.402265e-1, LN_2, 1.0];
     let exponent = -depth.min(1.0) * OCTAVES as f32;

@@ -1,6 +1,6 @@
 use super::compare;
-use crate::algorithms::bits_of;
-use crate::element::Kind;
+use crate::types::element::Kind;
+use crate::types::op::bits_of;
 use crate::{Element, Order};
 
 /// The indices that sort `keys`, stably. A merge is the sort of its two buffers, one after the other.

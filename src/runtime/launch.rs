@@ -24,14 +24,14 @@ pub(crate) struct Launch {
     pub cluster: u32,
     /// Every block is resident at once, so that the grid can wait for itself.
     pub cooperative: bool,
-    /// The kernel may start before the one ahead of it ends. It must call `await_previous_kernel` before it touches
+    /// The kernel may start before the one ahead of it ends. It must call `pdl_wait` before it touches
     /// global memory.
-    pub early: bool,
+    pub pdl: bool,
 }
 
 impl Launch {
     pub fn new(blocks: u64, threads: u32) -> Self {
-        Self { blocks, threads, shared: 0, cluster: 1, cooperative: false, early: false }
+        Self { blocks, threads, shared: 0, cluster: 1, cooperative: false, pdl: false }
     }
 }
 
@@ -70,7 +70,7 @@ impl Kernel {
     /// How many blocks of this launch the card holds at once. Zero if it cannot run at all.
     pub fn resident_blocks(&self, launch: Launch) -> Result<u32> {
         let Loaded { function, device, max_shared, resident, .. } = &*self.0;
-        let launch = Launch { blocks: launch.cluster.into(), cooperative: false, early: false, ..launch };
+        let launch = Launch { blocks: launch.cluster.into(), cooperative: false, pdl: false, ..launch };
         let mut known = resident.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, blocks)) = known.iter().find(|(seen, _)| *seen == launch) {
             return Ok(blocks);
@@ -112,7 +112,7 @@ impl Kernel {
     fn configure<R>(&self, stream: sys::CUstream, launch: Launch, then: impl FnOnce(&sys::CUlaunchConfig) -> R) -> R {
         // SAFETY: an attribute is plain data, and zeros mean "ignore this one".
         let mut attributes: [sys::CUlaunchAttribute; 3] = unsafe { std::mem::zeroed() };
-        let [cluster, cooperative, early] = &mut attributes;
+        let [cluster, cooperative, pdl] = &mut attributes;
         if launch.cluster > 1 {
             cluster.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
             (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
@@ -122,9 +122,9 @@ impl Kernel {
             cooperative.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
             cooperative.value.cooperative = 1;
         }
-        if launch.early && self.0.device.target >= 90 {
-            early.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-            early.value.programmaticStreamSerializationAllowed = 1;
+        if launch.pdl && self.0.device.target >= 90 {
+            pdl.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            pdl.value.programmaticStreamSerializationAllowed = 1;
         }
         then(&sys::CUlaunchConfig {
             gridDimX: launch.blocks as u32,

@@ -7,8 +7,8 @@
 #include <warpkit/block/top_k.cuh>
 #include <warpkit/block/transfer.cuh>
 #include <warpkit/core/barrier.cuh>
-#include <warpkit/device/reduce.cuh>
-#include <warpkit/device/scan.cuh>
+#include <warpkit/device/reduce/reduce.cuh>
+#include <warpkit/device/scan/scan.cuh>
 
 using namespace warpkit;
 
@@ -194,8 +194,8 @@ KERNEL(atomics, u64) {
 // The device algorithms over rows of `count` matrices, a tile to a block: their scans, and after those their totals.
 using Fold = detail::WithIdentity<Matrix, Times>;
 
-__device__ detail::FoldPlan plan_for(u32 rows, u32 count, void* state) {
-  detail::FoldPlan plan = {{nullptr, rows, count, count, detail::SHAPE_ROWS}, state};
+__device__ detail::WorkPlan plan_for(u32 rows, u32 count, void* state) {
+  detail::WorkPlan plan = {{nullptr, rows, count, count, detail::SHAPE_ROWS}, state};
   plan.slots = 3;
   return plan;
 }

@@ -1,6 +1,6 @@
 // A block's loads and stores of a tile: N items for each thread, in the layouts of warp/transfer.cuh.
 #pragma once
-#include <warpkit/core/prefetch.cuh>
+#include <warpkit/core/async.cuh>
 #include <warpkit/warp/transfer.cuh>
 
 namespace warpkit {

@@ -28,19 +28,5 @@ WARPKIT_FN T* dynamic_shared() {
   return reinterpret_cast<T*>(warpkit_dynamic_shared);
 }
 
-// In a kernel that was launched early, waits until the kernel ahead of it has ended and its writes can be seen.
-WARPKIT_FN void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-// Lets a kernel that is launched early start once every block of this one has said so.
-WARPKIT_FN void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 }  // namespace detail
 }  // namespace warpkit

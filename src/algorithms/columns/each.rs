@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::algorithms::op::bits_of;
 use crate::call::Call;
-use crate::data::Write;
 use crate::runtime::Launch;
-use crate::runtime::abi::{Address, EACH_BATCH, EACH_THREADS, EachArguments, Shape};
+use crate::runtime::abi::{Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, Shape};
 use crate::runtime::modules::EACH;
-use crate::shape::Cut;
+use crate::types::buffer::Write;
+use crate::types::op::bits_of;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, InOut, Index, Input, Readable, Result, Writable};
 
 impl Gpu {
@@ -56,7 +56,7 @@ impl Gpu {
         let (shape, lookups) = call.column(indices.parts())?;
         let (reach, items, results) = (items.items(), call.read(items)?, call.write(results)?);
         let arguments =
-            EachArguments { shape, items, lookups, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
+            ElementwiseArguments { shape, items, lookups, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
         // SAFETY: there is a result for each index, and the kernel reads no item past its reach.
         unsafe { launch_each(&call, format_args!("each_gather"), &arguments) }
     }
@@ -76,7 +76,7 @@ impl Gpu {
         let mut call = self.call()?;
         let (shape, lookups) = call.column(indices.parts())?;
         let (reach, items, results) = (target.items(), call.read(items)?, call.write(target)?);
-        let arguments = EachArguments { shape, items, lookups, results, ..indexed::<T, I>(reach) };
+        let arguments = ElementwiseArguments { shape, items, lookups, results, ..indexed::<T, I>(reach) };
         // SAFETY: there is an item for each index, and the kernel writes no place past its reach.
         unsafe { launch_each(&call, format_args!("each_scatter"), &arguments) }
     }
@@ -97,21 +97,21 @@ impl Gpu {
         Error::check_length("results", results.items(), input.parts().0.items())?;
         let mut call = self.call()?;
         let (shape, items) = call.column(input.parts())?;
-        let arguments = EachArguments { shape, items, results: call.write(results)?, ..Default::default() };
+        let arguments = ElementwiseArguments { shape, items, results: call.write(results)?, ..Default::default() };
         // SAFETY: there is a result for each item.
         unsafe { launch_each(&call, format_args!("difference_{}", T::TYPE.arithmetic()), &arguments) }
     }
 }
 
 /// The arguments for indices `I` into `len` items of `T`.
-pub(super) fn indexed<T, I: Index>(len: usize) -> EachArguments {
+pub(super) fn indexed<T, I: Index>(len: usize) -> ElementwiseArguments {
     let (reach, wide) = (I::NONE.into().min(len as u64), (size_of::<I>() == 8).into());
-    EachArguments { reach, wide, item_bytes: size_of::<T>() as u32, ..Default::default() }
+    ElementwiseArguments { reach, wide, item_bytes: size_of::<T>() as u32, ..Default::default() }
 }
 
 fn write_sequence<'a>(
     gpu: &'a Gpu,
-    (items, cut): (&'a mut dyn Write, Cut<'a>),
+    (items, cut): (&'a mut dyn Write, Segmentation<'a>),
     item_bytes: usize,
     start_and_step: (u64, u64),
 ) -> Result<()> {
@@ -131,7 +131,8 @@ pub(super) unsafe fn sequence(
     item_bytes: usize,
     (value, step): (u64, u64),
 ) -> Result<()> {
-    let arguments = EachArguments { shape, results, value, step, item_bytes: item_bytes as u32, ..Default::default() };
+    let arguments =
+        ElementwiseArguments { shape, results, value, step, item_bytes: item_bytes as u32, ..Default::default() };
     // SAFETY: the caller vouches for the only buffer.
     unsafe { launch_each(call, format_args!("each_sequence"), &arguments) }
 }
@@ -139,9 +140,9 @@ pub(super) unsafe fn sequence(
 /// # Safety
 ///
 /// The arguments must keep that kernel within memory that the call holds.
-pub(super) unsafe fn launch_each(call: &Call, name: fmt::Arguments, arguments: &EachArguments) -> Result<()> {
-    let blocks = arguments.shape.longest.div_ceil((EACH_THREADS * EACH_BATCH).into());
-    let launch = Launch { early: true, ..Launch::new(blocks, EACH_THREADS) };
+pub(super) unsafe fn launch_each(call: &Call, name: fmt::Arguments, arguments: &ElementwiseArguments) -> Result<()> {
+    let blocks = arguments.shape.longest.div_ceil((ELEMENTWISE_THREADS * ELEMENTWISE_BATCH).into());
+    let launch = Launch { pdl: true, ..Launch::new(blocks, ELEMENTWISE_THREADS) };
     // SAFETY: the caller vouches for the arguments.
     unsafe { call.launch(&call.kernel(&EACH, name)?, launch, arguments) }
 }

@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 use super::Column;
 use super::each::sequence;
 use crate::algorithms::fold::VECTOR_BYTES;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::Launch;
 use crate::runtime::abi::{HISTOGRAM_MAX_THREADS, HistogramArguments};
 use crate::runtime::modules::HISTOGRAM;
-use crate::shape::Cut;
 use crate::tuning::{HistogramPolicy, Size};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, Input, Readable, Result, Writable};
 
 const MAX_BINS: u64 = i32::MAX as u64;
@@ -127,12 +127,12 @@ fn histogram<'a>(
     let HistogramPolicy { threads, vectors } = call.policy(Size::of(&shape, item.bytes), default);
     let shared = u32::try_from((bins + 1) * size_of::<u32>()).ok().filter(|&bytes| bytes <= kernel.max_shared());
     arguments.is_private = shared.is_some().into();
-    let mut launch = Launch { shared: shared.unwrap_or(0), early: true, ..Launch::new(1, threads) };
+    let mut launch = Launch { shared: shared.unwrap_or(0), pdl: true, ..Launch::new(1, threads) };
     // Each block ends with an atomic for every bin, so fewer blocks with more items are quicker.
     let wanted = (shape.longest * item.bytes as u64).div_ceil(u64::from(threads * vectors) * VECTOR_BYTES);
     launch.blocks = wanted.min(kernel.resident_blocks(launch)?.into());
 
-    let all_bins = call.shape(Cut::Whole, bins)?;
+    let all_bins = call.shape(Segmentation::Whole, bins)?;
     // SAFETY: there is a count for each bin, and an edge more.
     unsafe {
         sequence(&call, all_bins, counts, size_of::<u32>(), (0, 0))?;

@@ -1,11 +1,11 @@
 //! The launch that filters and groupings share.
 
-use crate::algorithms::fold::{default_prefetch_mib, tiles_in, with_tile_prefix};
+use crate::algorithms::fold::{default_prefetch_mib, tiles_in, with_look_back};
 use crate::call::Call;
-use crate::data::Write;
-use crate::runtime::abi::{FoldPlan, MARK_LIST_BYTES_PER_THREAD, Outlet, Shape};
+use crate::runtime::abi::{BoundedOutput, FLAG_LIST_BYTES_PER_THREAD, Shape, WorkPlan};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{ColumnsPolicy, Size};
+use crate::types::buffer::Write;
 use crate::{Error, Result};
 
 /// What a kernel that uses a `Stretch` takes. Sizes are in bytes.
@@ -23,35 +23,35 @@ pub(super) struct Footprint {
     pub threads: [u32; 2],
 }
 
-pub(super) fn plan_marks(
+pub(super) fn plan_compaction(
     call: &mut Call,
     kernel: &Kernel,
     shape: Shape,
     bytes: Footprint,
-) -> Result<(Launch, FoldPlan)> {
+) -> Result<(Launch, WorkPlan)> {
     let prefetch_mib = default_prefetch_mib(call.device(), shape.longest * bytes.item as u64);
     let default = ColumnsPolicy { threads: bytes.threads[usize::from(prefetch_mib > 0)], prefetch_mib };
     let ColumnsPolicy { threads, prefetch_mib } = call.policy(Size::of(&shape, bytes.item), default);
 
-    let thread_bytes = MARK_LIST_BYTES_PER_THREAD + bytes.staged;
+    let thread_bytes = FLAG_LIST_BYTES_PER_THREAD + bytes.staged;
     let threads = threads.min(kernel.max_shared() / thread_bytes / 32 * 32);
     let tile = u64::from(threads * bytes.share);
     let launch = Launch { shared: threads * thread_bytes, ..Launch::new(shape.longest / tile + 1, threads) };
     let ahead = tiles_in(prefetch_mib, tile * bytes.item as u64);
-    with_tile_prefix(call, kernel, launch, FoldPlan { shape, ahead, ..Default::default() }, bytes.node)
+    with_look_back(call, kernel, launch, WorkPlan { shape, ahead, ..Default::default() }, bytes.node)
 }
 
 /// Where results go, and the buffer for how many there are.
 pub(super) type Counted<'a> = (&'a mut dyn Write, &'a mut dyn Write);
 
 impl<'a> Call<'a> {
-    pub(super) fn outlet(&mut self, items: &'a mut dyn Write) -> Result<Outlet> {
+    pub(super) fn bounded_output(&mut self, items: &'a mut dyn Write) -> Result<BoundedOutput> {
         let room = items.items().try_into().unwrap_or(u32::MAX);
-        Ok(Outlet { room, items: self.write(items)?, count: 0 })
+        Ok(BoundedOutput { room, items: self.write(items)?, count: 0 })
     }
 
-    pub(super) fn counted_outlet(&mut self, (items, count): Counted<'a>) -> Result<Outlet> {
+    pub(super) fn counted_output(&mut self, (items, count): Counted<'a>) -> Result<BoundedOutput> {
         Error::check_length("the count", count.items(), 1)?;
-        Ok(Outlet { count: self.write(count)?, ..self.outlet(items)? })
+        Ok(BoundedOutput { count: self.write(count)?, ..self.bounded_output(items)? })
     }
 }

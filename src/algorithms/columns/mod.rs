@@ -12,21 +12,21 @@ pub use runs::Groups;
 pub use select::{Keep, Selected};
 
 use crate::call::Call;
-use crate::data::Read;
 use crate::runtime::abi::{Address, Shape};
-use crate::shape::Cut;
+use crate::types::buffer::Read;
+use crate::types::shape::Segmentation;
 use crate::{Error, Result};
 
 /// The most items that a `u32` counts, with one to spare for their end.
 const MAX_COUNTED: u64 = u32::MAX as u64 - 1;
 
 /// A buffer and how it is cut, without its type.
-type Column<'a> = (&'a dyn Read, Cut<'a>);
+type Column<'a> = (&'a dyn Read, Segmentation<'a>);
 
 impl<'a> Call<'a> {
     /// The shape of `len` items that make one column.
-    fn column_shape(&mut self, cut: Cut<'a>, len: usize) -> Result<Shape> {
-        let is_column = matches!(cut, Cut::Whole | Cut::First(_));
+    fn column_shape(&mut self, cut: Segmentation<'a>, len: usize) -> Result<Shape> {
+        let is_column = matches!(cut, Segmentation::Whole | Segmentation::First(_));
         Error::check(is_column, "a column", "a whole buffer or its `first` items, not rows or segments")?;
         self.shape(cut, len)
     }

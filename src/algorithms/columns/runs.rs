@@ -1,14 +1,14 @@
 //! Runs of consecutive equal keys.
 
-use super::marks::{Counted, Footprint, plan_marks};
+use super::marks::{Counted, Footprint, plan_compaction};
 use super::{Column, Selected};
 use crate::algorithms::scan::erased;
 use crate::call::Call;
-use crate::data::{Read, Write};
-use crate::element::Type;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{FoldArguments, MARKS_FULL_SHARE, RUN_VALUES_PADDING, RunArguments};
+use crate::runtime::abi::{COMPACT_FULL_SHARE, MonoidArguments, RUN_VALUES_PADDING, RunArguments};
 use crate::runtime::modules::RUNS;
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
 use crate::{Buffer, Element, Error, Gpu, Holds, Input, Op, Readable, Result, Scan, Writable};
 
 /// A key and a total for each run. The buffers are as long as the input's, and unspecified past the count.
@@ -138,20 +138,21 @@ impl<'a> Runs<'a> {
         let mut call = gpu.call()?;
         let mut arguments =
             RunArguments { key_order: key.order(false), key_bytes: key.bytes as u32, ..Default::default() };
-        (arguments.fold.plan.shape, arguments.keys) = call.counted_column(keys)?;
+        (arguments.monoid.plan.shape, arguments.keys) = call.counted_column(keys)?;
         Ok(Self { call, arguments })
     }
 
     fn writing(mut self, first_keys: Counted<'a>, totals: Option<&'a mut dyn Write>) -> Result<Self> {
-        self.arguments.first_keys = self.call.counted_outlet(first_keys)?;
+        self.arguments.first_keys = self.call.counted_output(first_keys)?;
         if let Some(totals) = totals {
-            self.arguments.totals = self.call.outlet(totals)?;
+            self.arguments.totals = self.call.bounded_output(totals)?;
         }
         Ok(self)
     }
 
     fn encode(self) -> Result<()> {
-        let (share, suffix) = if self.is_small() { (MARKS_FULL_SHARE / 2, "_half") } else { (MARKS_FULL_SHARE, "") };
+        let (share, suffix) =
+            if self.is_small() { (COMPACT_FULL_SHARE / 2, "_half") } else { (COMPACT_FULL_SHARE, "") };
         let kernel = self.call.kernel(&RUNS, format_args!("run_lengths{suffix}"))?;
         let bytes = Footprint {
             share,
@@ -171,7 +172,7 @@ impl<'a> Runs<'a> {
         Scan { op, exclusive, initial }: Scan<u64>,
         results: Option<&'a mut dyn Write>,
     ) -> Result<()> {
-        let (plan, total, fold) = (self.arguments.fold.plan, result.total(), op.arguments(item, result)?);
+        let (plan, total, monoid) = (self.arguments.monoid.plan, result.total(), op.arguments(item, result)?);
         let (len, is_reduction) = (plan.shape.longest as usize, results.is_none());
         Error::check_length("the values", values.items(), len)?;
         if let Some(results) = &results {
@@ -181,13 +182,13 @@ impl<'a> Runs<'a> {
                 return Ok(());
             }
         }
-        self.arguments.fold = FoldArguments {
+        self.arguments.monoid = MonoidArguments {
             plan,
             items: self.call.read(values)?,
             results: results.map_or(Ok(0), |results| self.call.write(results))?,
-            initial: initial.map_or(fold.identity, |bits| if op.selects() { bits } else { result.total_bits(bits) }),
+            initial: initial.map_or(monoid.identity, |bits| if op.selects() { bits } else { result.total_bits(bits) }),
             exclusive: exclusive.into(),
-            ..fold
+            ..monoid
         };
         let (first, second) = match op {
             Op::Sum if is_reduction && item.bytes == 4 && item == result => ("sum", item.arithmetic()),
@@ -195,8 +196,8 @@ impl<'a> Runs<'a> {
             _ => (item.arithmetic(), total.arithmetic()),
         };
         let (share, suffix, threads) = match first {
-            "sum" if self.is_small() => (MARKS_FULL_SHARE / 4, "_quarter", 512),
-            _ => (MARKS_FULL_SHARE, "", 256),
+            "sum" if self.is_small() => (COMPACT_FULL_SHARE / 4, "_quarter", 512),
+            _ => (COMPACT_FULL_SHARE, "", 256),
         };
         let kernel = self.call.kernel(&RUNS, format_args!("by_key_{first}_{second}{suffix}"))?;
         let staged = share * total.bytes as u32 + RUN_VALUES_PADDING;
@@ -212,13 +213,14 @@ impl<'a> Runs<'a> {
 
     /// Whether full shares would leave a multiprocessor with eight warps at most.
     fn is_small(&self) -> bool {
-        self.arguments.fold.plan.shape.longest <= u64::from(self.call.device().multiprocessors * 256 * MARKS_FULL_SHARE)
+        self.arguments.monoid.plan.shape.longest
+            <= u64::from(self.call.device().multiprocessors * 256 * COMPACT_FULL_SHARE)
     }
 
     fn launch(self, kernel: &Kernel, bytes: Footprint) -> Result<()> {
         let Self { mut call, mut arguments } = self;
         let launch;
-        (launch, arguments.fold.plan) = plan_marks(&mut call, kernel, arguments.fold.plan.shape, bytes)?;
+        (launch, arguments.monoid.plan) = plan_compaction(&mut call, kernel, arguments.monoid.plan.shape, bytes)?;
         // SAFETY: any values and results are as many as the keys, and the outlets say how much room they have.
         unsafe { call.launch(kernel, launch, &arguments) }
     }

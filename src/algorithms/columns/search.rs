@@ -2,7 +2,7 @@
 
 use super::Column;
 use super::each::{indexed, launch_each};
-use crate::runtime::abi::EachArguments;
+use crate::runtime::abi::ElementwiseArguments;
 use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Result, Writable};
 
 impl Gpu {
@@ -77,7 +77,8 @@ impl Gpu {
         let mut call = self.call()?;
         let ((searched, items), (shape, lookups)) = (call.column(sorted)?, call.column(queries)?);
         let (order, upper, results) = (T::TYPE.order(order.descending), is_upper.into(), call.write(bounds)?);
-        let arguments = EachArguments { shape, searched, order, items, lookups, results, upper, ..indexed::<T, I>(0) };
+        let arguments =
+            ElementwiseArguments { shape, searched, order, items, lookups, results, upper, ..indexed::<T, I>(0) };
         // SAFETY: each shape fits its buffer, and there is a result for each query.
         unsafe { launch_each(&call, format_args!("each_search"), &arguments) }
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::Column;
-use super::marks::{Counted, Footprint, plan_marks};
-use crate::data::Read;
-use crate::runtime::abi::{MARKS_FULL_SHARE, Outlet, SelectArguments, SelectWhereArguments};
+use super::marks::{Counted, Footprint, plan_compaction};
+use crate::runtime::abi::{BoundedOutput, COMPACT_FULL_SHARE, SelectArguments, SelectWhereArguments};
 use crate::runtime::modules::SELECT;
+use crate::types::buffer::Read;
 use crate::{Buffer, Element, Error, Expr, Gpu, Input, Readable, Result, Writable};
 
 /// Which items [`Gpu::select`] keeps. An [`Expr`] of `bool`, as long as the column's buffer, converts to this.
@@ -155,12 +155,12 @@ fn select<'a>(
     let mut select = SelectArguments {
         items,
         item_bytes: item_bytes.unwrap_or(0) as u32,
-        kept: call.counted_outlet(kept)?,
-        rejected: rejected.map_or(Ok(Outlet::default()), |rejected| call.counted_outlet(rejected))?,
+        kept: call.counted_output(kept)?,
+        rejected: rejected.map_or(Ok(BoundedOutput::default()), |rejected| call.counted_output(rejected))?,
         ..Default::default()
     };
     let bytes = Footprint {
-        share: MARKS_FULL_SHARE,
+        share: COMPACT_FULL_SHARE,
         item: item_bytes.unwrap_or(0) + 1,
         staged: 0,
         node: size_of::<u32>(),
@@ -175,13 +175,13 @@ fn select<'a>(
         Rule::Where(ref condition) => {
             let (kernel, expression) = condition.select_where(&mut call, shape)?;
             let launch;
-            (launch, select.plan) = plan_marks(&mut call, &kernel, shape, bytes)?;
+            (launch, select.plan) = plan_compaction(&mut call, &kernel, shape, bytes)?;
             // SAFETY: the expression's buffers are as long as the column's, and the outlets say how much room they have.
             return unsafe { call.launch(&kernel, launch, &SelectWhereArguments { expression, select }) };
         }
     };
     let (kernel, marks) = (call.kernel(&SELECT, format_args!("select_by_{name}"))?, call.read(marks)?);
-    let (launch, plan) = plan_marks(&mut call, &kernel, shape, bytes)?;
+    let (launch, plan) = plan_compaction(&mut call, &kernel, shape, bytes)?;
     // SAFETY: there is a mark for each item, and the outlets say how much room they have.
-    unsafe { call.launch(&kernel, launch, &SelectArguments { plan, marks, ..select }) }
+    unsafe { call.launch(&kernel, launch, &SelectArguments { plan, flags: marks, ..select }) }
 }

@@ -5,14 +5,14 @@ use std::fmt::Display;
 use bytemuck::Pod;
 
 use super::{Function, Header};
-use crate::algorithms::fold::{Tiled, VECTOR_BYTES, Way, Widths, plan_tiles};
+use crate::algorithms::fold::{Strategy, Tiled, VECTOR_BYTES, Widths, plan_tiles};
 use crate::algorithms::scan::{Mapping, plan_running_sum};
 use crate::call::Call;
 use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, SHAPE_ROWS, TILE_MAX_THREADS};
 use crate::{Buffer, Error, Gpu, InOut, Input, Result, Scan, Writable};
 
 const MAX_THREADS: u32 = 1024;
-const HEADER: Header = Header { file: "custom", arguments: "CustomArguments" };
+const HEADER: Header = Header { file: "jit/custom", arguments: "CustomArguments" };
 
 /// An associative function of two `T`s, as CUDA source, for [`Gpu::reduce_with`] and [`Gpu::scan_with`].
 ///
@@ -128,7 +128,7 @@ impl Gpu {
         Error::check_length("results", results.items(), shape.count as usize)?;
         let (items, results) = (call.read(items)?, call.write(results)?);
 
-        let way = if op.is_commutative { Way::commutative(&shape) } else { Way::Tiles };
+        let way = if op.is_commutative { Strategy::commutative(&shape) } else { Strategy::Tiles };
         let more = format_args!("{}, {}", op.identity.is_some(), way as u32);
         let kernel = op.function.kernel(&call, HEADER, "custom_reduce", way.most_threads(), more)?;
         if shape.count == 0 {

@@ -6,13 +6,13 @@ use bytemuck::Pod;
 
 use super::{Function, Header};
 use crate::algorithms::fold::most_items;
-use crate::data::Write;
 use crate::runtime::Launch;
 use crate::runtime::abi::{SHAPE_ROWS, SORT_BY_THREADS, SortByArguments};
-use crate::shape::Cut;
+use crate::types::buffer::Write;
+use crate::types::shape::Segmentation;
 use crate::{Gpu, InOut, Result};
 
-const HEADER: Header = Header { file: "sort_by", arguments: "SortByArguments" };
+const HEADER: Header = Header { file: "merge/merge_sort", arguments: "SortByArguments" };
 
 /// Whether one `T` comes before another, as CUDA source, for [`Gpu::sort_by`].
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ impl Gpu {
     }
 }
 
-fn sort_by(gpu: &Gpu, (items, cut): (&mut dyn Write, Cut), function: &Function) -> Result<()> {
+fn sort_by(gpu: &Gpu, (items, cut): (&mut dyn Write, Segmentation), function: &Function) -> Result<()> {
     let mut call = gpu.call()?;
     let (shape, items) = (call.shape(cut, items.items())?, call.write(items)?);
     // Odd, so that threads work in different banks, and few enough to stay in registers.
@@ -73,17 +73,17 @@ fn sort_by(gpu: &Gpu, (items, cut): (&mut dyn Write, Cut), function: &Function) 
     let passes = tiles.next_power_of_two().ilog2();
     let launch = Launch::new(total.div_ceil(group) * tiles, SORT_BY_THREADS);
     let mut arguments =
-        SortByArguments { shape, items, group, tiles: tiles as u32, to_spare: passes % 2, run: tile, spare: 0 };
+        SortByArguments { shape, items, group, tiles: tiles as u32, to_alternate: passes % 2, run: tile, alternate: 0 };
     // All that can fail comes before the first launch.
     let merge = (passes > 0).then(|| kernel(&call, "sort_by_merge")).transpose()?;
     if passes > 0 {
-        arguments.spare = call.scratch(total as usize * function.text.size)?;
+        arguments.alternate = call.scratch(total as usize * function.text.size)?;
     }
 
     // SAFETY: the shape fits the items, the spare copy holds all that it covers, and the comparator's maker vouched for it.
     unsafe { call.launch(&sort_tiles, launch, &arguments)? };
     for merge in merge.iter().cycle().take(passes as usize) {
-        arguments.to_spare ^= 1;
+        arguments.to_alternate ^= 1;
         // SAFETY: as above.
         unsafe { call.launch(merge, launch, &arguments)? };
         arguments.run *= 2;

@@ -4,7 +4,7 @@ use super::Expr;
 use super::source::Entry;
 use crate::call::Call;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{ExpressionArguments, MARKS_MAX_THREADS, Shape};
+use crate::runtime::abi::{COMPACT_MAX_THREADS, ExpressionArguments, Shape};
 use crate::{Error, Result};
 
 impl<'a> Expr<'a, bool> {
@@ -18,9 +18,9 @@ impl<'a> Expr<'a, bool> {
             other => other,
         })?;
         let mut arguments = self.formula.bind(call, &shape, None)?;
-        arguments.fold.plan.shape = shape;
+        arguments.monoid.plan.shape = shape;
         let entry =
-            Entry { header: "columns/select_where", arguments: "SelectWhereArguments", max_threads: MARKS_MAX_THREADS };
+            Entry { header: "jit/select_where", arguments: "SelectWhereArguments", max_threads: COMPACT_MAX_THREADS };
         Ok((self.formula.kernel(call, "select_where", entry, format_args!("select_satisfying<Formula>"))?, arguments))
     }
 }

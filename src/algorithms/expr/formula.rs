@@ -5,8 +5,8 @@
 use std::io::{self, Write};
 use std::ptr;
 
-use crate::data::Read;
 use crate::runtime::abi::{EXPRESSION_BUFFERS, EXPRESSION_SCALARS};
+use crate::types::buffer::Read;
 
 const MAX_STEPS: usize = 64;
 
@@ -67,9 +67,9 @@ pub(super) enum Source {
     Items(u8),
     PerRow(u8),
     Scalar(u8),
-    /// A field of `Place` in `device/expression.cuh`.
+    /// A field of `Place` in `device/jit/expression.cuh`.
     Place(&'static str),
-    /// A function of `device/operations.cuh`.
+    /// A function of `device/jit/operations.cuh`.
     Function(&'static str, [Option<u8>; 3]),
 }
 

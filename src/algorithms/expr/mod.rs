@@ -14,7 +14,7 @@ use formula::{Formula, Operand, Scalar, Source};
 pub use transform::ExprInput;
 
 use super::fold::VECTOR_BYTES;
-use super::op::bits_of;
+use crate::types::op::bits_of;
 use crate::{Element, Readable};
 
 /// A value of type `T` for each item, computed from buffers, scalars and the item's place.

@@ -1,4 +1,4 @@
-//! What can be done with an expression. The names are those of `device/operations.cuh`.
+//! What can be done with an expression. The names are those of `device/jit/operations.cuh`.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 

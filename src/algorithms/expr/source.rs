@@ -1,4 +1,4 @@
-//! Writes a formula as the struct that `device/expression.cuh` describes.
+//! Writes a formula as the struct that `device/jit/expression.cuh` describes.
 
 use super::formula::{Formula, Source, Step};
 

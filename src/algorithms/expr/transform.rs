@@ -6,15 +6,15 @@ use std::io::Cursor;
 use super::formula::{Formula, Operand, Source};
 use super::source::Entry;
 use super::{Expr, Needs};
-use crate::algorithms::fold::{Tiled, Way, Widths, most_items, plan_tiles};
+use crate::algorithms::fold::{Strategy, Tiled, Widths, most_items, plan_tiles};
 use crate::algorithms::scan::erased;
 use crate::call::Call;
-use crate::data::Write;
-use crate::element::Type;
-use crate::runtime::abi::{self, Address, ExpressionArguments, FoldArguments, FoldPlan, Shape};
+use crate::runtime::abi::{self, Address, ExpressionArguments, MonoidArguments, Shape, WorkPlan};
 use crate::runtime::{Kernel, Launch, MAX_RECIPE};
-use crate::shape::Cut;
 use crate::tuning::{Size, TransformPolicy};
+use crate::types::buffer::Write;
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Error, Gpu, InOut, Op, Result, Scan, Shaped, Writable};
 
 const MAX_THREADS: u32 = 1024;
@@ -28,20 +28,20 @@ mod sealed {
     use super::*;
 
     pub trait Parts<'a, T> {
-        fn parts(&self) -> (&Expr<'a, T>, Cut<'_>);
+        fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>);
     }
 }
 
 impl<'a, T> ExprInput<'a, T> for Expr<'a, T> {}
 impl<'a, T> sealed::Parts<'a, T> for Expr<'a, T> {
-    fn parts(&self) -> (&Expr<'a, T>, Cut<'_>) {
-        (self, Cut::Whole)
+    fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>) {
+        (self, Segmentation::Whole)
     }
 }
 
 impl<'a, T> ExprInput<'a, T> for Shaped<'_, Expr<'a, T>> {}
 impl<'a, T> sealed::Parts<'a, T> for Shaped<'_, Expr<'a, T>> {
-    fn parts(&self) -> (&Expr<'a, T>, Cut<'_>) {
+    fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>) {
         (&self.buffer, self.cut)
     }
 }
@@ -144,7 +144,7 @@ impl Gpu {
         fused.scan(erased(scan.into()), expr.needs())
     }
 
-    fn for_each_value<T: Element>(&self, (expr, cut): (&Expr<T>, Cut)) -> Result<Buffer<T>> {
+    fn for_each_value<T: Element>(&self, (expr, cut): (&Expr<T>, Segmentation)) -> Result<Buffer<T>> {
         let len = expr.formula.length(None)?;
         if cut.covers_all() { self.uninit(len) } else { self.zeros(len) }
     }
@@ -223,7 +223,13 @@ struct Fused<'a> {
 }
 
 impl<'a> Fused<'a> {
-    fn new(gpu: &'a Gpu, formula: &'a Formula<'a>, cut: Cut<'a>, item: Type, output: Output<'a>) -> Result<Self> {
+    fn new(
+        gpu: &'a Gpu,
+        formula: &'a Formula<'a>,
+        cut: Segmentation<'a>,
+        item: Type,
+        output: Output<'a>,
+    ) -> Result<Self> {
         let (is_in_place, is_total) = (matches!(output, Output::InPlace(_)), matches!(output, Output::Totals(_)));
         let (Output::Items(results) | Output::InPlace(results) | Output::Totals(results)) = output;
         let len = formula.length((!is_total).then(|| results.items()))?;
@@ -233,7 +239,7 @@ impl<'a> Fused<'a> {
 
         let results = call.write(results)?;
         let mut arguments = formula.bind(&mut call, &shape, is_in_place.then_some((results, item)))?;
-        arguments.fold.results = results;
+        arguments.monoid.results = results;
         Ok(Self { call, formula, item, shape, arguments })
     }
 
@@ -252,52 +258,53 @@ impl<'a> Fused<'a> {
         let short_vectors = if self.shape.stride > self.shape.longest { self.shape.count } else { 0 };
         let vectors = most_items(&self.shape).div_ceil(vector_items as u64) + short_vectors;
         let blocks = vectors.div_ceil((threads * abi::TRANSFORM_BATCH).into()).min((waves * resident(threads)?).into());
-        let plan = FoldPlan { shape: self.shape, ..Default::default() };
-        self.launch(&kernel, FoldArguments::default(), |_| Ok((Launch::new(blocks, threads), plan)))
+        let plan = WorkPlan { shape: self.shape, ..Default::default() };
+        self.launch(&kernel, MonoidArguments::default(), |_| Ok((Launch::new(blocks, threads), plan)))
     }
 
     fn reduce(self, op: Op) -> Result<()> {
         let (item, total, shape) = (self.item, self.item.total(), self.shape);
-        let fold = op.arguments(item, item)?;
-        let way = Way::commutative(&shape);
+        let monoid = op.arguments(item, item)?;
+        let way = Strategy::commutative(&shape);
         let body = format_args!("transform_reduce<Formula, {}, {}>", FoldName("ArgGreatest", op, item), way as u32);
         let kernel = self.kernel("transform_reduce", way.most_threads(), body)?;
         let widths = Widths { item: item.bytes, total: total.bytes + if op.selects() { size_of::<u64>() } else { 0 } };
-        self.launch(&kernel, fold, |call| way.plan(call, &kernel, shape, widths))
+        self.launch(&kernel, monoid, |call| way.plan(call, &kernel, shape, widths))
     }
 
     fn scan(self, Scan { op, exclusive, initial }: Scan<u64>, needs: Needs) -> Result<()> {
         let (item, shape) = (self.item, self.shape);
-        let mut fold = FoldArguments { exclusive: exclusive.into(), ..op.arguments(item, item)? };
-        fold.initial = initial.map_or(fold.identity, |bits| if op.selects() { bits } else { item.total_bits(bits) });
+        let mut monoid = MonoidArguments { exclusive: exclusive.into(), ..op.arguments(item, item)? };
+        monoid.initial =
+            initial.map_or(monoid.identity, |bits| if op.selects() { bits } else { item.total_bits(bits) });
         let body = format_args!("transform_scan<Formula, {}>", FoldName("Greatest", op, item));
         let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, body)?;
         let widths = Widths { item: needs.shared_per_item, total: item.total().bytes };
-        self.launch(&kernel, fold, |call| plan_tiles(call, &kernel, shape, widths, Tiled::Scan))
+        self.launch(&kernel, monoid, |call| plan_tiles(call, &kernel, shape, widths, Tiled::Scan))
     }
 
     fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel> {
-        let entry = Entry { header: "expression", arguments: "ExpressionArguments", max_threads };
+        let entry = Entry { header: "jit/expression", arguments: "ExpressionArguments", max_threads };
         self.formula.kernel(&self.call, name, entry, body)
     }
 
     fn launch(
         mut self,
         kernel: &Kernel,
-        fold: FoldArguments,
-        plan: impl FnOnce(&mut Call) -> Result<(Launch, FoldPlan)>,
+        monoid: MonoidArguments,
+        plan: impl FnOnce(&mut Call) -> Result<(Launch, WorkPlan)>,
     ) -> Result<()> {
         if self.shape.count == 0 {
             return Ok(());
         }
         let (launch, plan) = plan(&mut self.call)?;
-        self.arguments.fold = FoldArguments { plan, results: self.arguments.fold.results, ..fold };
+        self.arguments.monoid = MonoidArguments { plan, results: self.arguments.monoid.results, ..monoid };
         // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item or its row.
         unsafe { self.call.launch(kernel, launch, &self.arguments) }
     }
 }
 
-/// The fold of `device/built_in.cuh` for an operator and a type. The first field names the one for min and max.
+/// The monoid of `device/common/built_in_monoids.cuh` for an operator and a type. The first field names the one for min and max.
 struct FoldName(&'static str, Op, Type);
 
 impl fmt::Display for FoldName {

@@ -1,0 +1,75 @@
+// Steps of inner loops that the compiler would give a branch, a wait, or more instructions than they need.
+#pragma once
+#include <warpkit/core/types.cuh>
+
+namespace warpkit::detail {
+
+// Stores an unsigned integer to global memory, if `wanted`.
+template <class T>
+WARPKIT_FN void store_if(bool wanted, T* to, T value) {
+#define WARPKIT_STORE_IF(type, ...)                                                                                   \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global." type " [%1], %2; }" ::"r"(u32(wanted)), "l"(to), \
+               __VA_ARGS__)
+  if constexpr (sizeof(T) == 1) WARPKIT_STORE_IF("u8", "r"(u32(value)));
+  if constexpr (sizeof(T) == 2) WARPKIT_STORE_IF("u16", "h"(value));
+  if constexpr (sizeof(T) == 4) WARPKIT_STORE_IF("u32", "r"(value));
+  if constexpr (sizeof(T) == 8) WARPKIT_STORE_IF("u64", "l"(value));
+#undef WARPKIT_STORE_IF
+}
+
+// Hides where a pointer came from, so that adding a 32-bit index to it stays one instruction.
+template <class T>
+WARPKIT_FN T* opaque(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  return pointer;
+}
+
+// Zeros that are written once. Those of `= {}` are written again before each branch that may leave them in place.
+template <class T, u32 N>
+WARPKIT_FN Array<T, N> zeros() {
+  Array<T, N> items;
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    Conditional<sizeof(T) == 8, u64, u32> zero = 0;
+    if constexpr (sizeof(T) == 8) asm volatile("" : "+l"(zero));
+    if constexpr (sizeof(T) < 8) asm volatile("" : "+r"(zero));
+    items[i] = zero;
+  }
+  return items;
+}
+
+// An atomic addition in global memory that the thread does not wait for. In a kernel with fences, `atomicAdd` waits
+// even if its result is unused.
+WARPKIT_FN void red_add(u32* to, u32 value) {
+  asm volatile("red.global.add.u32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
+}
+WARPKIT_FN void red_add(u64* to, u64 value) {
+  asm volatile("red.global.add.u64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
+}
+
+// Adds `step` to `sum` if a >= b.
+WARPKIT_FN void add_if_at_least(u32& sum, u32 step, u32 a, u32 b) {
+  asm("{ .reg .pred p; setp.ge.u32 p, %2, %3; @p add.u32 %0, %0, %1; }" : "+r"(sum) : "r"(step), "r"(a), "r"(b));
+}
+WARPKIT_FN void add_if_at_least(u32& sum, u32 step, u64 a, u64 b) {
+  asm("{ .reg .pred p; setp.ge.u64 p, %2, %3; @p add.u32 %0, %0, %1; }" : "+r"(sum) : "r"(step), "l"(a), "l"(b));
+}
+
+// The lanes whose value has the same low BITS bits as this lane's. All 32 lanes call it. The hardware's own match takes
+// time for each distinct value.
+template <u32 BITS>
+WARPKIT_FN u32 lanes_matching(u32 value) {
+  u32 among = ALL_LANES;
+#pragma unroll
+  for (u32 bit = 0; bit < BITS; bit++) {
+    u32 alike;
+    asm volatile(
+        "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+        : "=r"(alike)
+        : "r"(value & 1 << bit));
+    among &= alike;
+  }
+  return among;
+}
+
+}  // namespace warpkit::detail

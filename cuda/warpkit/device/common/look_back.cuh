@@ -1,0 +1,104 @@
+// What comes before a tile, in one pass and with the same bits on every run.
+//
+// Each tile publishes its own total, and later the running total through itself. A tile's prefix is always the same
+// window: an earlier tile for each thread, of which the furthest gives its running total and the rest their own. That
+// one is old enough to be there already, so nothing ripples from tile to tile. Blocks draw their tiles from a counter,
+// so a tile only waits for blocks that run.
+//
+// The state starts as zeros and needs no clearing between launches: every word carries the tag of the launch that
+// wrote it. It is a counter, a high-water mark, and a u64 for each four bytes of each total.
+#pragma once
+#include <warpkit/device/common/tile_status.cuh>
+#include <warpkit/warp/reduce.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u64 LOOK_BACK_HEADER_WORDS = 16;  // Words.
+
+template <class T>
+class LookBack {
+  // Tags come round after 2^31 launches. Sweeping twice as often leaves no word that old.
+  static constexpr u32 EPOCH_IS_SET = 1u << 31, SWEEP_PERIOD = 1u << 30;
+
+ public:
+  struct Storage {
+    u64 ticket;
+    Uninitialized<T, WARP_SIZE> groups;  // Each warp's part of the window.
+  };
+
+  // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
+  WARPKIT_FN LookBack(void* state, u32 tiles, bool resident, Storage& storage)
+      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
+
+  // This block's tile. Every thread of the grid calls `draw`, starts its loads, and calls `acquire_epoch`.
+  WARPKIT_FN u32 acquire_tile() const {
+    if (resident_) return blockIdx.x;
+    take_ticket();
+    __syncthreads();
+    return u32(storage_.ticket);
+  }
+
+  // Resident blocks need the counter only for the tag. A barrier must come between this and `before`.
+  WARPKIT_FN void acquire_epoch() const {
+    if (resident_ && gridDim.x > 1) take_ticket();
+  }
+
+  // Here and in `before`, only the last thread's `total` counts.
+  WARPKIT_FN void publish(u32 tile, T total) const {
+    if (is_last_thread() && gridDim.x > 1) status(tile).publish(total, epoch());
+  }
+
+  // Combines the totals of the tiles before this one, which has published its own. The whole block calls it, in whole
+  // warps. If the operator would discard all that comes before tile `earliest`, nothing waits for that.
+  template <class Op>
+  WARPKIT_FN T before(u32 tile, T total, Op op, T identity, u32 earliest = 0) const {
+    if (gridDim.x == 1) return identity;
+    const u32 needed = tile - min(earliest, tile), window = min(needed, blockDim.x);
+    if (warp_index() * WARP_SIZE < window) {
+      const u32 running = threadIdx.x == 0 && window < needed ? tiles_ : 0;
+      T earlier = identity;
+      if (threadIdx.x < window) earlier = status(running + tile - window + threadIdx.x).wait(epoch());
+      earlier = warp_reduce(earlier, op);
+      if (lane_index() == 0) storage_.groups[warp_index()] = earlier;
+    }
+    __syncthreads();
+
+    T prefix = identity;
+#pragma unroll 4
+    for (u32 group = 0; group < div_ceil(window, WARP_SIZE); group++) prefix = op(prefix, storage_.groups[group]);
+    if (is_last_thread() && has_running_totals()) status(tiles_ + tile).publish(op(prefix, total), epoch());
+    return prefix;
+  }
+
+ private:
+  WARPKIT_FN static bool is_last_thread() { return threadIdx.x == blockDim.x - 1; }
+  WARPKIT_FN bool has_running_totals() const { return tiles_ > blockDim.x; }
+  WARPKIT_FN u32 epoch() const { return storage_.ticket >> 32 | EPOCH_IS_SET; }
+  WARPKIT_FN TileStatus<T> status(u32 index) const { return {state_ + LOOK_BACK_HEADER_WORDS, index}; }
+
+  WARPKIT_FN void take_ticket() const {
+    if (!is_last_thread()) return;
+    const u64 ticket = storage_.ticket = Atomic<u64>(state_).fetch_add(1);
+    if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
+  }
+
+  // Run by whoever draws the last ticket.
+  WARPKIT_FN void prepare_next_launch(u32 launch) const {
+    Atomic<u64>(state_).store(u64(launch + 1) << 32);
+    const u64 used = u64(tiles_) * TileStatus<T>::WORDS * (has_running_totals() ? 2 : 1);
+    const Atomic<u64> most_used(state_ + 1);
+    most_used.fetch_max(used);
+    if ((launch + 1) % SWEEP_PERIOD == 0) {
+#pragma unroll 1
+      for (u64 stale = most_used.load(); stale > used; stale--)
+        TileStatus<u32>(state_ + LOOK_BACK_HEADER_WORDS + stale - 1, 0).clear();
+    }
+  }
+
+  u64* state_;
+  u32 tiles_;
+  bool resident_;
+  Storage& storage_;
+};
+
+}  // namespace warpkit::detail

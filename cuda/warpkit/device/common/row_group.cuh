@@ -1,0 +1,83 @@
+// The threads that share a row: some lanes of a warp, or one or more blocks.
+#pragma once
+#include <warpkit/block/reduce.cuh>
+#include <warpkit/device/common/monoid.cuh>
+
+namespace warpkit::detail {
+
+// The vectors that a thread has in flight.
+WARPKIT_MIRROR constexpr u32 ROW_VECTORS_IN_FLIGHT = 4;
+
+// The total of the vectors that fall to thread `rank` of `size`, among `length` items from `begin`: whole vectors only.
+template <class Loader, class Monoid, class Length>
+WARPKIT_FN auto reduce_vectors(const Loader& load, const Monoid& monoid, u64 begin, Length length, u32 rank, u32 size,
+                               bool streams = false) {
+  constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>;
+  auto total = monoid.identity();
+  const u32 step = size * N;
+#pragma unroll 1
+  for (Length done = rank * N; done < length; done += ROW_VECTORS_IN_FLIGHT * step) {
+    const u32 left = min(length - done, Length(ROW_VECTORS_IN_FLIGHT * step));
+    const u64 at = begin + done;
+    decltype(load.template words<N>(at)) batch[ROW_VECTORS_IN_FLIGHT];
+#pragma unroll
+    for (u32 i = 0; i < ROW_VECTORS_IN_FLIGHT; i++) {
+      if (i * step < left) batch[i] = load.template words<N>(at + i * step, streams);
+    }
+#pragma unroll
+    for (u32 i = 0; i < ROW_VECTORS_IN_FLIGHT; i++) {
+      if (i * step < left)
+        total = monoid.accumulate(total, load.template unpack<N>(batch[i], at + i * step), at + i * step);
+    }
+  }
+  return total;
+}
+
+struct RowGroup {
+  u64 row;
+  u32 part;  // This block's place among the row's.
+  u32 rank;  // This thread's.
+  u32 size;
+  bool has_row;
+  Span span;
+
+  WARPKIT_FN explicit RowGroup(const WorkPlan& plan) {
+    if (plan.lanes) {
+      row = (u64(blockIdx.x) * blockDim.x + threadIdx.x) >> (bit_width(plan.lanes) - 1);
+      part = 0, rank = threadIdx.x & (plan.lanes - 1), size = plan.lanes;
+    } else {
+      row = plan.shape.count == 1 ? 0 : plan.parts == 1 ? blockIdx.x : blockIdx.x / plan.parts;
+      part = blockIdx.x - u32(row) * plan.parts, rank = part * blockDim.x + threadIdx.x, size = plan.parts * blockDim.x;
+    }
+    has_row = row < plan.shape.count;
+    span = has_row ? plan.shape.segment(row) : Span{};
+  }
+
+  // The total of this thread's share. Shares go by index, not by address, so that a sum's rounding does not depend on
+  // where the row lies.
+  template <class Loader, class Monoid>
+  WARPKIT_FN auto reduce_share(const Loader& load, const Monoid& monoid) const {
+    constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>;
+    const u64 body = span.length / N * N;
+    auto total = reduce_vectors(load, monoid, span.begin, body, rank, size);
+#pragma unroll 1
+    for (u64 at = span.begin + body + rank; at < span.end(); at += size)
+      total = monoid(total, monoid.map(load(at), at));
+    return total;
+  }
+};
+
+// Combines the totals of each `lanes` lanes, or of the block if that is 0. Blocks are whole warps.
+template <class Total, class Monoid>
+WARPKIT_FN Total reduce_row_group(Total total, const Monoid& monoid, u32 lanes, BlockStorage<Total, DYNAMIC>& storage) {
+  if (lanes && lanes < WARP_SIZE) return monoid.across_lanes(total, lanes);
+  total = monoid.across_lanes(total, WARP_SIZE);
+  if (lanes) return total;
+  if (lane_index() == 0) storage[warp_index()] = total;
+  __syncthreads();
+  total = monoid.identity();
+  if (lane_index() < blockDim.x / WARP_SIZE) total = storage[lane_index()];
+  return monoid.across_lanes(total, WARP_SIZE);
+}
+
+}  // namespace warpkit::detail

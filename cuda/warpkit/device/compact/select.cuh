@@ -1,0 +1,90 @@
+// Keeps the items that a rule marks, and for a partition the others too, each in their order.
+#pragma once
+#include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/compact/compaction.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR struct SelectArguments {
+  WorkPlan plan;
+  const void* items;
+  const u8* flags;  // ByteFlags or a bitmap.
+  BoundedOutput kept;
+  BoundedOutput rejected;  // With no count unless this is a partition.
+  u32 item_bytes;          // Or 0 to write the items' indices.
+};
+
+// Marks the items whose byte is not zero.
+struct ByteFlags {
+  const u8* flags;
+
+  WARPKIT_FN bool operator()(u64 at) const { return flags[at]; }
+  WARPKIT_FN bool can_fetch() const { return is_word_aligned<8>(flags); }
+  WARPKIT_FN u64 fetch(u64 at) const { return *reinterpret_cast<const u64*>(flags + at); }
+  WARPKIT_FN static u32 eight(u64 bytes, u64) { return four(bytes) | four(bytes >> 32) << 4; }
+  WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(flags + at, count); }
+
+  // The sum carries any bit of a byte to its top, and the product lines those up.
+  WARPKIT_FN static u32 four(u32 bytes) {
+    return ((((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & 0x80808080) * 0x00204081 >> 28;
+  }
+};
+
+struct Bitmap {
+  const u8* bits;
+
+  WARPKIT_FN bool operator()(u64 at) const { return bits[at / 8] >> at % 8 & 1; }
+  WARPKIT_FN bool can_fetch() const { return true; }
+  WARPKIT_FN u32 fetch(u64 at) const { return bits[at / 8]; }
+  WARPKIT_FN u32 eight(u32 byte, u64) const { return byte; }
+  WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(bits + at / 8, count / 8); }
+};
+
+// The rule also has `prefetch`, as a load does.
+template <class Predicate>
+WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicate) {
+  __shared__ WarpTile<u32>::Storage storage;
+  pdl_launch_dependents();
+  pdl_wait();
+
+  // Mark this warp's items.
+  const WarpTile<u32> tile(a.plan, storage);
+  const u32 flags = tile.read_flags(predicate, [&] { return tile.flags_one_by_one(predicate); });
+  if (tile.is_idle()) return;
+  tile.prefetch([&](u64 at, u32 count) { predicate.prefetch(at, count); });
+
+  // Items are read only where they are wanted. If that is nearly every cache line, they can be on their way meanwhile.
+  const bool is_dense = a.rejected.count || __popc(__ballot_sync(ALL_LANES, flags)) > 3 * WARP_SIZE / 4;
+  if (is_dense && a.item_bytes && lane_index() == 0) {
+    prefetch_to_l2(static_cast<const u8*>(a.items) + tile.begin * a.item_bytes, tile.count * a.item_bytes);
+  }
+
+  // Count the marks before this thread's, and list the warp's during the wait.
+  const Prefix<u32> published = tile.publish(__popc(flags), Sum{}, 0);
+  FlagList list(flags, published.before);
+  const u32 before = tile.before(published, Sum{}, 0);
+  list.start = shuffle(before, 0);
+
+  // Write the marked items, and then the others.
+#pragma unroll 1
+  for (u32 side = 0; side < (a.rejected.count ? 2 : 1); side++) {
+    const BoundedOutput output = side ? a.rejected : a.kept;
+    if (side) {
+      const u32 items_before = min(tile.begin + lane_index() * COMPACT_FULL_SHARE, tile.length);
+      list = FlagList(~flags & tile.live(), items_before - before);
+    }
+    if (a.item_bytes) {
+      copy_listed(output, list, 0, list.count, a.items, a.item_bytes, tile.begin);
+    } else {
+      write_results(output, list.start, list.count, [&](u32 i) { return u32(tile.begin) + list[i]; });
+    }
+    if (tile.holds_end() && lane_index() == 0) *output.count = list.start + list.count;
+  }
+}
+
+template <class Predicate>
+WARPKIT_FN void select_flagged(const SelectArguments& a) {
+  select_where(a, Predicate{a.flags});
+}
+
+}  // namespace warpkit::detail

@@ -1,0 +1,80 @@
+// Reductions and scans by a user's operator, over a user's type.
+#pragma once
+#include <warpkit/device/reduce/reduce.cuh>
+#include <warpkit/device/scan/running_sum.cuh>
+#include <warpkit/device/scan/scan.cuh>
+
+namespace warpkit::detail {
+
+// The largest item.
+WARPKIT_MIRROR constexpr u32 CUSTOM_WORDS = 16;
+
+WARPKIT_MIRROR struct CustomArguments {
+  WorkPlan plan;
+  const void* items;
+  void* results;
+  u64 identity[CUSTOM_WORDS];
+  u64 initial[CUSTOM_WORDS];
+  u32 has_initial;
+  u32 exclusive;
+};
+
+template <class T>
+WARPKIT_FN T from_words(const u64* words) {
+  Uninitialized<T> item;
+  memcpy(item.bytes, words, sizeof(T));
+  return item[0];
+}
+
+// The fold of an operator whose identity is known.
+template <class T, class Op>
+struct UserMonoid {
+  using Item = T;
+  using Total = T;
+  const CustomArguments& a;
+
+  WARPKIT_FN T identity() const { return from_words<T>(a.identity); }
+  WARPKIT_FN T map(T item, u64) const { return item; }
+  WARPKIT_FN T operator()(T earlier, T later) const { return Op{}(earlier, later); }
+  WARPKIT_FN T across_lanes(T total, u32 lanes) const { return warp_reduce(total, *this, lanes); }
+
+  template <u32 N>
+  WARPKIT_FN T accumulate(T total, const Array<T, N>& items, u64) const {
+    return (*this)(total, thread_reduce(items, *this));
+  }
+};
+
+template <class T, class Op, bool HAS_IDENTITY>
+WARPKIT_FN auto user_monoid(const CustomArguments& a) {
+  if constexpr (HAS_IDENTITY) {
+    return UserMonoid<T, Op>{a};
+  } else {
+    return WithIdentity<T, Op>{};
+  }
+}
+
+template <class T, class Op, bool HAS_IDENTITY, u32 STRATEGY>
+WARPKIT_FN void custom_reduce(const CustomArguments& a) {
+  const auto store = [&](u64 segment, auto total) { static_cast<T*>(a.results)[segment] = static_cast<T>(total); };
+  reduce<STRATEGY>(a.plan, Load<T>{static_cast<const T*>(a.items)}, user_monoid<T, Op, HAS_IDENTITY>(a), store);
+}
+
+template <class T, class Op, bool HAS_IDENTITY>
+WARPKIT_FN void custom_scan(const CustomArguments& a) {
+  const auto monoid = user_monoid<T, Op, HAS_IDENTITY>(a);
+  const auto initial = a.has_initial ? monoid.map(from_words<T>(a.initial), 0) : monoid.identity();
+  scan(a.plan, Load<T>{static_cast<const T*>(a.items)}, monoid, Store<T>{static_cast<T*>(a.results)}, initial,
+       a.exclusive);
+}
+
+// The quicker scan of a whole buffer, for an operator with an identity and a type that divides a vector.
+template <class T, class Op, u32 SLOTS>
+WARPKIT_FN void custom_running_sum(const CustomArguments& a) {
+  const UserMonoid<T, Op> monoid = {a};
+  const T initial = from_words<T>(a.has_initial ? a.initial : a.identity);
+  const Load<T> load = {static_cast<const T*>(a.items)};
+  const Store<T> store = {static_cast<T*>(a.results), a.plan.ahead > 0};
+  running_sum<SLOTS, T>(a.plan, load, store, initial, a.exclusive, monoid, monoid.identity());
+}
+
+}  // namespace warpkit::detail

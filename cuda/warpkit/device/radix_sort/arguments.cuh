@@ -1,0 +1,188 @@
+// What a sort works on, and the lists of work that it makes for itself.
+#pragma once
+#include <warpkit/detail/packed_key.cuh>
+#include <warpkit/device/common/shape.cuh>
+#include <warpkit/device/radix_sort/radix_rank.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 SORT_THREADS = 512;
+
+// Items for each thread in a leaf, so that it fits the 64 KiB of sm_75 and two blocks fit a multiprocessor's registers.
+WARPKIT_MIRROR constexpr u32 SORT_LOCAL_ITEMS = 14;
+WARPKIT_MIRROR constexpr u32 SORT_LOCAL_WIDE_ITEMS = 10;  // For 64-bit keys.
+
+template <class K>
+constexpr u32 LOCAL_SORT_ITEMS = sizeof(K) == 8 ? SORT_LOCAL_WIDE_ITEMS : SORT_LOCAL_ITEMS;
+template <class K>
+constexpr u32 LOCAL_SORT_SIZE = SORT_THREADS * LOCAL_SORT_ITEMS<K>;
+
+// The most items for each thread in a tile that is split. One block has a multiprocessor's registers to itself, because
+// long runs matter most: where two tiles' runs share a sector, the memory may have to read it back to merge them.
+WARPKIT_MIRROR constexpr u32 SORT_TILE_ITEMS = 32;
+WARPKIT_MIRROR constexpr u32 SORT_TILE_WIDE_ITEMS = 24;
+
+template <class K>
+constexpr u32 TILE_ITEMS = sizeof(K) == 8 ? SORT_TILE_WIDE_ITEMS : SORT_TILE_ITEMS;
+template <class K>
+using SortTile = WarpStriped<SORT_THREADS, TILE_ITEMS<K>>;
+
+// Small inputs are cut into smaller chunks and leaves, down to this, to keep more of the card busy.
+WARPKIT_MIRROR constexpr u64 SORT_GRAIN = 2048;
+
+// Where items are. They move from the input to the spare copy, and then between that and the output.
+enum PingPong : u32 { INPUT, ALTERNATE, OUTPUT };
+
+// Part of a segment that holds its own final items, in no order yet, and is too long for a leaf. It is cut into chunks,
+// which one block each counts, and it is listed once for each.
+WARPKIT_MIRROR struct Bucket {
+  u64 begin;
+  u64 size;
+  u64 low;  // No key is outside low..=high, unless those are a guess from a sample.
+  u64 high;
+  u32 first_chunk;  // In the list, if there are several.
+  u32 chunks;
+  u32 chunk_size;  // The last ones may get fewer items, or none.
+  u32 chunk_rows;  // Of targets. A chunk of one move needs none, as the block that plans it makes that move.
+  u32 first_row;
+  u32 buffer;
+};
+
+// What a chunk shows to the bucket's others.
+struct alignas(32) ChunkCounts {
+  u32 of_digit[DIGITS];
+  u64 least, greatest;
+};
+WARPKIT_MIRROR constexpr u64 SORT_COUNTS_BYTES = 1056;
+static_assert(sizeof(ChunkCounts) == SORT_COUNTS_BYTES);
+
+// Chunks whose counts are also summed together, so that adding up a bucket's takes a few dozen loads.
+WARPKIT_MIRROR constexpr u32 SORT_GROUP = 12;
+
+// Items of a chunk that one block takes to their digits' places: a tile, or a few in turn.
+WARPKIT_MIRROR struct ScatterJob {
+  u64 begin;
+  u64 offset;  // In the bucket.
+  u64 low;     // With `factor` and `shift`, the map from keys to digits.
+  u32 factor;
+  u32 size;
+  u32 row;  // Of its targets.
+  u16 shift;
+  u8 from;
+  u8 to;
+};
+
+// Items that one block takes to the output: part of one segment, or several whole ones.
+WARPKIT_MIRROR struct LocalSortJob {
+  u64 begin;
+  u64 first_segment;  // If it is in order: how far into its segment it begins, as far as indices need that.
+  u64 segments;       // 0 for a part of one.
+  u32 size;
+  u16 buffer;
+  u16 is_in_order;  // Then it is only copied, and may be of any size.
+};
+
+// How many jobs a list has, and how many have been handed out beyond each block's first two.
+struct JobCount {
+  u32 count, taken;
+};
+
+struct Level {
+  u32 long_chunks, short_buckets, rows;  // A short bucket has one chunk.
+  u32 counted, planned;                  // Chunks handed out beyond each block's first.
+  JobCount scatters;
+};
+
+// The sampled level; then a digit, and one level to learn that the keys span fewer bits, eight times.
+constexpr u32 MAX_LEVELS = 20;
+
+// The lengths of the lists.
+struct SortCounters {
+  Level levels[MAX_LEVELS];
+  JobCount local_sorts;
+  u32 is_malformed;
+};
+WARPKIT_MIRROR constexpr u64 SORT_COUNTERS_BYTES = 576;
+static_assert(sizeof(SortCounters) <= SORT_COUNTERS_BYTES);
+
+WARPKIT_MIRROR struct SortLists {
+  // These have room for two levels: the one at work and the next.
+  Bucket* long_chunks;
+  Bucket* short_buckets;
+  // These have room for one.
+  ChunkCounts* counts;
+  ScatterJob* scatters;
+  void* targets;  // A row says where a move's first item of each digit goes. Each block has one of its own, first.
+  // These last through all the levels.
+  LocalSortJob* local_sorts;
+  SortCounters* counters;  // Null if every segment fits a leaf, and so there are no lists.
+  u64* splitters;
+  // These are zeros between launches.
+  u32* barrier;
+  u32* group_counts;  // For two levels.
+  u64 max_chunks;
+  u64 max_buckets;
+  u64 max_local_sorts;
+  u32 wide_targets;  // Whether they are u64.
+};
+
+WARPKIT_MIRROR struct SortBuffers {
+  const void* input;
+  void* alternate;
+  void* output;
+
+  template <class T>
+  WARPKIT_FN T* at(u32 buffer) const {
+    return static_cast<T*>(buffer == INPUT ? const_cast<void*>(input) : buffer == ALTERNATE ? alternate : output);
+  }
+};
+
+template <u32 N>
+struct WordCount {
+  WARPKIT_FN constexpr operator u32() const { return N; }
+};
+
+WARPKIT_MIRROR struct SortArguments {
+  Shape shape;
+  KeyOrder order;
+  SortBuffers keys;
+  SortBuffers values;  // With no input, the values are the items' indices.
+  SortLists lists;
+  u64 key_mask;    // The bits that count.
+  u32 lowest_bit;  // Of those.
+  u32 value_bytes;
+  u32 is_whole_key;    // Whether all bits count.
+  u32 by_value;        // Whether the keys are all the bits of an f32 or an f64.
+  u32 rows_per_block;  // Without lists.
+  u32 tile;            // The items that shared memory has room for.
+  u32 scatter_size;    // The most items of a move, in whole tiles.
+  u32 chunks;          // About how many the whole input makes.
+
+  template <class T>
+  WARPKIT_FN Key<T> key(T bits) const {
+    return order.key(bits) & Key<T>(key_mask);
+  }
+
+  // The same in far fewer instructions, for any type but a float.
+  template <class T>
+  WARPKIT_FN Key<T> integer_key(T bits) const {
+    return (bits ^ Key<T>(order.sign ^ order.flip)) & Key<T>(key_mask);
+  }
+
+  // From `item` on, or null if the values there are indices, or there are none.
+  WARPKIT_FN const u8* values_at(u32 buffer, u64 item) const {
+    return values.at<u8>(buffer) ? values.at<u8>(buffer) + item * value_bytes : nullptr;
+  }
+
+  // Calls f(word, words) with a value of the type that values move as, and the constant number of those in one.
+  template <class F>
+  WARPKIT_FN void with_value_type(F f) const {
+    if (value_bytes == 4) return f(u32{}, WordCount<1>{});
+    if (value_bytes == 8) return f(u64{}, WordCount<1>{});
+    if (value_bytes == 16) return f(u64{}, WordCount<2>{});
+    if (value_bytes == 2) return f(u16{}, WordCount<1>{});
+    if (value_bytes == 1) return f(u8{}, WordCount<1>{});
+  }
+};
+
+}  // namespace warpkit::detail

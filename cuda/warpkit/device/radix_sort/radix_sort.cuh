@@ -1,0 +1,175 @@
+// A stable radix sort from the top digit down, in two launches.
+//
+// The first splits every bucket into 256 by the range that its keys span, level by level, until the pieces fit a block.
+// The second sorts those leaves. So a wide key costs no more passes than a narrow one, and bits that never vary cost
+// none. The segments are simply the first level's buckets and leaves.
+//
+// Levels are planned on the device, by a grid that is all resident and waits for itself between phases. A block counts
+// many tiles in a row, but neighbouring tiles are moved at the same time by different blocks: their runs share cache
+// lines, which must be completed while they are still in L2.
+#pragma once
+#include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/radix_sort/chunk.cuh>
+#include <warpkit/device/radix_sort/local_sort.cuh>
+#include <warpkit/device/radix_sort/sample.cuh>
+#include <warpkit/device/radix_sort/scatter.cuh>
+
+namespace warpkit::detail {
+
+// What must last through a level without costing a register.
+template <class K>
+struct SplitStorage {
+  Grain grain;
+  Bucket root;  // If the input is one segment. Every block makes its own, so none waits for a list.
+  DigitMap<K> root_map;
+  u32 ticket;
+  JobQueue<ScatterJob> queue;
+};
+
+// Makes the first level's work from several segments.
+template <class K>
+WARPKIT_FN void list_segments(const WorkList<K>& first) {
+  const SortArguments& a = first.a;
+  const Shape& shape = a.shape;
+  const KeyRange<u64> any_key = {0, a.key_mask};
+  const u64 me = u64(threadIdx.x) * gridDim.x + blockIdx.x, threads = gridDim.x * SORT_THREADS;
+  if (shape.kind == SHAPE_ROWS) {
+#pragma unroll 1
+    for (u64 row = me; row < shape.count; row += threads) first.add(shape.segment(row), any_key, INPUT);
+    return;
+  }
+  bool is_malformed = false;
+#pragma unroll 8
+  for (u64 i = blockIdx.x * SORT_THREADS + threadIdx.x; i < shape.count; i += threads)
+    is_malformed |= shape.bound(i) > shape.bound(i + 1);
+  if (is_malformed) a.lists.counters->is_malformed = 1;
+
+  // The segments that begin in one window make a leaf, but for the last if it reaches too far.
+  constexpr u32 WINDOW = LOCAL_SORT_SIZE<K> - LOCAL_SORT_SIZE<K> / 16;
+  for (u64 begin = me * WINDOW; begin < shape.longest; begin += threads * WINDOW) {
+    const u64 from = begin <= shape.bound(0) ? 0 : shape.segment_at(begin - 1) + 1;
+    u64 last = shape.segment_at(begin + WINDOW - 1);
+    if (from > last || shape.bound(from) >= begin + WINDOW) continue;
+    const u64 start = shape.bound(from);
+    if (shape.bound(last + 1) - start > LOCAL_SORT_SIZE<K>) first.add(shape.segment(last--), any_key, INPUT);
+    const u32 size = shape.bound(last + 1) - start;
+    if (size) first.add({start, from, last + 1 - from, size, INPUT, false});
+  }
+}
+
+// Makes the first level's work, and says whether there may be any.
+template <class K>
+WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
+  const SortArguments& a = first.a;
+  if (a.shape.kind == SHAPE_SEGMENTS || a.shape.count > 1) {
+    grid_sync(a.lists.barrier);
+    list_segments(first);
+    grid_sync(a.lists.barrier);
+    return !a.lists.counters->is_malformed;
+  }
+  const Span all = a.shape.segment(0);
+  if (all.length <= LOCAL_SORT_SIZE<K>) {
+    if (blockIdx.x == 0 && threadIdx.x == 0 && all.length) first.add(all, {0, a.key_mask}, INPUT);
+    return false;
+  }
+  KeyRange<Key<K>> keys = {0, Key<K>(a.key_mask)};
+  const KeySample<K> sample(a, all.length);
+  const bool by_splitters = IS_SAMPLED<K> && !sample.find_even_range(keys);
+  if (by_splitters) sample.choose_splitters();
+  // Until each block has well over a leaf, the levels are too few for passes from the lowest digit to be quicker.
+  const bool is_large = all.length > gridDim.x * (LOCAL_SORT_SIZE<K> + SORT_GRAIN);
+  const bool by_bytes = sizeof(K) == 4 && by_splitters && is_large && sample.is_uneven_between_splitters();
+  if (threadIdx.x == 0) s.root = first.bucket(all, {keys.low, keys.high}, INPUT);
+  if (threadIdx.x == WARP_SIZE) {
+    // Fewer digits make longer runs. Where even keys need a second level but not all of it, give each block a bucket.
+    const u64 local_sorts = all.length / LOCAL_SORT_SIZE<K>;
+    const bool may_spare = IS_SAMPLED<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
+    s.root_map = DigitMap<K>::over(a, keys, may_spare ? min(gridDim.x, DIGITS) : DIGITS);
+    if (by_splitters) s.root_map.factor = DigitMap<K>::BY_SPLITTERS;
+    if (by_bytes) s.root_map = {0, a.lowest_bit, DigitMap<K>::ONE_BYTE};
+  }
+  __syncthreads();
+  return true;
+}
+
+// This block's next of a phase's `jobs`.
+WARPKIT_FN u32 take_job(u32* taken, u32 jobs, u32& ticket) {
+  if (jobs <= gridDim.x) return jobs;
+  __syncthreads();
+  if (threadIdx.x == 0) ticket = gridDim.x + atomicAdd(taken, 1);
+  __syncthreads();
+  return ticket;
+}
+
+// Counts the level's chunks, plans their moves and makes them, and says whether there were any. A block goes on to
+// the next phase at once where that needs no other block: a bucket of one chunk, or a chunk of one move. The phases
+// are a loop so that the kernel has one copy of each.
+template <class K>
+WARPKIT_FN bool split_level(const WorkList<K>& now, SplitStorage<K>& s) {
+  enum Phase : u32 { COUNT, PLAN, SCATTER };
+  const SortArguments& a = now.a;
+  Level& level = now.level();
+  const bool is_root = s.root.chunks;
+  const u32 long_chunks = !is_root ? level.long_chunks : s.root.chunks > 1 ? s.root.chunks : 0;
+  const u32 chunks = is_root ? s.root.chunks : long_chunks + level.short_buckets;
+  if (chunks == 0) return false;
+
+#pragma unroll 1
+  for (u32 phase = COUNT; phase <= SCATTER; phase++) {
+    const u32 jobs = phase == COUNT ? chunks : phase == PLAN ? long_chunks : min(level.scatters.count, gridDim.x);
+    if (jobs == 0) continue;
+    for (u32 job = blockIdx.x; job < jobs;
+         job = take_job(phase == COUNT ? &level.counted : &level.planned, jobs, s.ticket)) {
+      if (phase == SCATTER) {
+        s.queue.open(a.lists.scatters, level.scatters.count);
+      } else {
+        const u32 number = job < long_chunks ? job : job - long_chunks;
+        const Bucket bucket = is_root ? s.root : (job < long_chunks ? now.long_chunks() : now.short_buckets())[number];
+        const DigitMap<K> map = is_root ? s.root_map : DigitMap<K>::over(a, {Key<K>(bucket.low), Key<K>(bucket.high)});
+        Chunk<K> chunk(now, bucket, number - bucket.first_chunk, map);
+        if (phase == COUNT) chunk.count();
+        if (phase == COUNT && !chunk.is_whole_bucket()) {
+          chunk.publish();
+          continue;
+        }
+        const ScatterJob only = chunk.plan();
+        if (only.size == 0) continue;
+        s.queue.open(only);
+      }
+      Scatterer<K>(a, s.queue, &level.scatters).run();
+    }
+    grid_sync(a.lists.barrier);
+  }
+  for (u32 group = blockIdx.x; group * SORT_GROUP < long_chunks; group += gridDim.x) {
+    if (threadIdx.x < DIGITS) now.group_counts()[group * DIGITS + threadIdx.x] = 0;
+  }
+  return true;
+}
+
+// After a level the root is done with, unless it is being sorted from the lowest digit.
+template <class K>
+WARPKIT_FN void leave_root(const SortArguments& a, SplitStorage<K>& s) {
+  if (s.root.chunks && s.root_map.is_one_byte() && s.root_map.later_bytes(a)) {
+    s.root.buffer = s.root_map.destination(a, s.root);
+    s.root_map.shift += DIGIT_BITS;
+  } else {
+    s.root.chunks = 0;
+  }
+}
+
+template <class K>
+WARPKIT_FN void split_buckets(const SortArguments& a) {
+  __shared__ SplitStorage<K> s;
+  pdl_launch_dependents();
+  if (threadIdx.x == 0) s.grain = Grain::of<K>(a), s.root.chunks = 0;
+  if (blockIdx.x == 0 && threadIdx.x < sizeof(SortCounters) / 4)
+    reinterpret_cast<u32*>(a.lists.counters)[threadIdx.x] = 0;
+  __syncthreads();
+  if (!begin_splitting<K>({a, 0, s.grain}, s)) return;
+  for (u32 level = 0; split_level<K>({a, level, s.grain}, s); level++) {
+    if (threadIdx.x == 0) leave_root(a, s);
+    __syncthreads();
+  }
+}
+
+}  // namespace warpkit::detail

@@ -1,0 +1,100 @@
+// Chooses the first level's digits from a sample, when the input is one segment.
+//
+// Keys that fill some range evenly get equal parts of it. All others get splitters, which cost more to ask but give
+// each digit about as many keys, and a frequent key a digit of its own. If they are uneven even between the splitters,
+// as sparse bits are, 32-bit keys are quicker to sort from the lowest digit. A sample that misleads costs only time.
+#pragma once
+#include <warpkit/core/barrier.cuh>
+#include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/device/radix_sort/digit_map.cuh>
+
+namespace warpkit::detail {
+
+template <class K>
+class KeySample {
+ public:
+  WARPKIT_FN KeySample(const SortArguments& a, u64 size) : a_(a), size_(size) {}
+
+  // Whether the keys are even, and if so their likely range. Every block finds the same.
+  WARPKIT_FN bool find_even_range(KeyRange<Key<K>>& range) const {
+    __shared__ MinMaxStorage<Key<K>> min_max;
+    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
+    const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS);
+    KeyRange<Key<K>> seen = {key, key};
+    block_min_max(seen.low, seen.high, min_max);
+    const DigitMap<K> map = DigitMap<K>::over(a_, seen);
+    const u32 before = atomicAdd(counts() + map.part_of(key), 1);
+    const Key<K> steps = (seen.high - seen.low) >> a_.lowest_bit;
+    // A digit may have five times its share, as chance can give it, or else what still fits a leaf.
+    const bool is_crowded =
+        before >= 5 * SORT_THREADS / DIGITS && before * size_ > SORT_THREADS * LOCAL_SORT_SIZE<K> * 7 / 8;
+    if (__syncthreads_or(is_crowded) && steps >= DIGITS) return false;
+
+    // Leave room for keys that the sample missed, but keep a digit for each key if there can be.
+    const Key<K> room = (steps < DIGITS ? (DIGITS - 1 - steps) / 2 : steps / 64) << a_.lowest_bit;
+    range = {seen.low - min(room, seen.low), seen.high + min(room, Key<K>(a_.key_mask) - seen.high)};
+    return true;
+  }
+
+  // Fills every block's splitters. The whole grid calls it.
+  WARPKIT_FN void choose_splitters() const {
+    // More keys for each digit make the digits more even, which counts where they just fit the leaves.
+    const u64 wanted = size_ >> 26 ? 32 : min(size_ >> 16, 8ull);
+    const u32 each = max(min(min(u32(wanted), gridDim.x / 4), a_.tile / DIGITS) / 2, 1u) * 2, count = each * DIGITS;
+    Key<K>* sample = dynamic_shared<Key<K>>();
+    const u32 stride = u32(size_ / DIGITS) / each;
+#pragma unroll 8
+    for (u32 i = threadIdx.x; i < count; i += SORT_THREADS) sample[i] = pick(i, stride);
+    __syncthreads();
+
+    // The grid's warps share out the keys, and rank each by comparing it with all. Of equal keys, the earlier is less.
+    for (u32 i = warp_index() * gridDim.x + blockIdx.x; i < count; i += gridDim.x * (SORT_THREADS / WARP_SIZE)) {
+      const Key<K> key = sample[i];
+      u32 before = 0, not_before = 0, j = lane_index();
+#pragma unroll 8
+      for (; j < i; j += WARP_SIZE) add_if_at_least(before, 1, key, sample[j]);
+#pragma unroll 8
+      for (; j < count; j += WARP_SIZE) add_if_at_least(not_before, 1, sample[j], key);
+      const u32 rank = count - i + warp_reduce(before - not_before, Sum{});
+      if (lane_index() == 0 && rank % each == 0) a_.lists.splitters[rank / each] = key;
+    }
+    grid_sync(a_.lists.barrier);
+
+    if (threadIdx.x > 0 && threadIdx.x < DIGITS) {
+      const Key<K> key = a_.lists.splitters[threadIdx.x];
+      const bool is_frequent = key == a_.lists.splitters[threadIdx.x - 1] && key < a_.key_mask;
+      Splitters<K>::shared().first_of(threadIdx.x) = key + (Key<K>(is_frequent) << a_.lowest_bit);
+    }
+    __syncthreads();
+  }
+
+  // Whether a sixteenth of the keys would get the same digit at the next level.
+  WARPKIT_FN bool is_uneven_between_splitters() const {
+    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
+    __syncthreads();
+    Splitters<K>& splitters = Splitters<K>::shared();
+    // A shorter stride finds other keys than the splitters themselves.
+    const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS - 1);
+    const u32 digit = splitters.digit_of(key);
+    const Key<K> high = digit + 1 < DIGITS ? splitters.first_of(digit + 1) - 1 : a_.key_mask;
+    const DigitMap<K> map = DigitMap<K>::over(a_, {digit ? splitters.first_of(digit) : 0, high});
+    return __syncthreads_or(!map.is_exact() && atomicAdd(counts() + map.part_of(key), 1) > SORT_THREADS / 16);
+  }
+
+ private:
+  const SortArguments& a_;
+  const u64 size_;
+
+  WARPKIT_FN static u32* counts() {
+    __shared__ u32 of_digit[DIGITS];
+    return of_digit;
+  }
+
+  // A key from the i-th stretch of the input. The place in it varies, so that a period in the keys cannot hide.
+  WARPKIT_FN Key<K> pick(u32 i, u32 stride) const {
+    const u32 scrambled = (i * 0x9e3779b9 ^ i * i) * 0x85ebca6b;
+    return a_.key(a_.keys.at<K>(INPUT)[u64(i) * stride + __umulhi(scrambled, stride)]);
+  }
+};
+
+}  // namespace warpkit::detail

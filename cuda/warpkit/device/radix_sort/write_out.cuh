@@ -1,0 +1,41 @@
+// Writes out a tile whose keys are ready in shared memory, and takes its values the same way.
+#pragma once
+#include <warpkit/device/radix_sort/arguments.cuh>
+
+namespace warpkit::detail {
+
+// A load queues behind the scattered stores before it. So whatever is needed next, and last of all `load_next`, is
+// asked for just before each round of stores. `job` has:
+//
+//   values()                    the tile's values, or null if they are indices
+//   index(position)             such an index
+//   staged<V>()                 shared memory for one word of each value
+//   slot(i)                     where this thread's item i goes in that
+//   write_keys()
+//   write_values<V, WORDS>(word)
+template <u32 ITEMS, class Job, class F>
+WARPKIT_FN void write_out(const SortArguments& a, WarpStriped<SORT_THREADS, ITEMS> tile, const Job& job, F load_next) {
+  a.with_value_type([&](auto type, auto words) {
+    using V = decltype(type);
+#pragma unroll 1
+    for (u32 word = 0; word < words; word++) {
+      // Wide values leave no registers for overlapping.
+      if (sizeof(V) == 8) word == 0 ? job.write_keys() : job.template write_values<V, words>(word - 1);
+      Array<V, ITEMS> values = {};
+      if (const V* from = reinterpret_cast<const V*>(job.values())) {
+        values = tile.load(from + word, words);
+      } else if constexpr (sizeof(V) >= 4 && words == 1) {
+        tile.each([&](u32 i) { values[i] = job.index(tile.position(i)); });
+      }
+      if (sizeof(V) < 8) job.write_keys();
+      __syncthreads();
+      tile.each([&](u32 i) { job.template staged<V>()[job.slot(i)] = values[i]; });
+      __syncthreads();
+    }
+  });
+  load_next();
+  if (a.value_bytes == 0) job.write_keys();
+  a.with_value_type([&](auto type, auto words) { job.template write_values<decltype(type), words>(words - 1); });
+}
+
+}  // namespace warpkit::detail

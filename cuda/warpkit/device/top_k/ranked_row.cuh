@@ -1,0 +1,127 @@
+// A row of items, seen as standings.
+#pragma once
+#include <warpkit/detail/packed_key.cuh>
+#include <warpkit/detail/vector_max.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u64 MAX_RANKED_ROW = 0x80000000;
+
+// Ranks items as the type T, in an order that the kernel was given.
+template <class T>
+struct GivenOrder {
+  using Item = T;
+  const KeyOrder& order;
+
+  WARPKIT_FN KeyOrder operator()() const { return order; }
+};
+
+// Ranks items as the float T, largest first. What the compiler knows takes no registers and fewer instructions.
+template <class T>
+struct LogitOrder {
+  using Item = T;
+
+  WARPKIT_FN KeyOrder operator()() const {
+    constexpr u64 SIGN = 1ull << (8 * sizeof(T) - 1);
+    return {SIGN, SIGN, is_same<T, f32> ? 0x7f800000u : is_same<T, bf16> ? 0x7f80u : 0x7c00u, 0};
+  }
+};
+
+// A vector whose items stay packed until they are used, which saves registers.
+template <class T>
+struct alignas(16) PackedVector {
+  Array<u32, 4> words;
+
+  WARPKIT_FN Vector<T> unpack() const { return bit_cast<Vector<T>>(words); }
+
+  // Item i of floats.
+  WARPKIT_FN f32 number(u32 i) const {
+    if constexpr (is_same<T, bf16>) return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000 : words[i / 2] << 16);
+    return f32(unpack()[i]);
+  }
+};
+
+// Its aligned middle is read as vectors. The items on either side of that are its edges.
+template <class T, class Order = GivenOrder<T>>
+struct RankedRow {
+  using Stored = T;
+  using Item = typename Order::Item;
+  using S = PackedKey<T>;
+  using Loaded = PackedVector<T>;
+  static constexpr u32 WIDTH = VECTOR_ITEMS<T>;
+  static constexpr u32 SCALARS_AT_ONCE = 1;  // If 1, there are so few that no thread has more.
+
+  const T* items;
+  Order order;
+  u32 length, head, vectors, scalars;
+  u32 shift;  // Places fill their 32 bits from the top, so that a histogram can tell ties apart.
+
+  WARPKIT_FN RankedRow(const T* items, u32 length, Order order = {})
+      : items(items),
+        order(order),
+        length(length),
+        head(min(items_until_aligned(items), length)),
+        vectors((length - head) / WIDTH),
+        scalars(length - vectors * WIDTH),
+        shift(32 - bit_width(length | 1)) {}
+
+  WARPKIT_FN u32 vector_start(u32 vector) const { return head + vector * WIDTH; }
+  WARPKIT_FN u32 scalar_position(u32 scalar) const { return scalar < head ? scalar : scalar + vectors * WIDTH; }
+  WARPKIT_FN u32 scalar_count() const { return scalars; }
+
+  WARPKIT_FN T item(u32 position) const { return items[position]; }
+
+  // Reading a vector takes two steps, so that several can be under way. The load is an ordinary one: a read-only one
+  // could be moved above the wait for the previous kernel.
+  WARPKIT_FN Loaded load(u32 index) const {
+    return bit_cast<Loaded>(uint4(reinterpret_cast<const uint4*>(items + head)[index]));
+  }
+  WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32) const { return loaded; }
+
+  WARPKIT_FN Key<T> key(Item item) const { return order().key(item); }
+  WARPKIT_FN Item item_with(Key<T> key) const { return order().template item<Item>(key); }
+
+  WARPKIT_FN S packed_key(Key<T> key, u32 position) const { return pack_key(key, ~(position << shift)); }
+  WARPKIT_FN S packed_key_at(u32 position) const { return packed_key(key(Item(item(position))), position); }
+  WARPKIT_FN u32 position_of(S packed_key) const { return ~u32(packed_key) >> shift; }
+
+  WARPKIT_FN Array<S, WIDTH> packed_keys(PackedVector<T> vector, u32 index) const {
+    if constexpr (HAS_NATIVE_MAX<T>) {
+#pragma unroll
+      for (u32 i = 0; i < 4; i++) vector.words[i] = packed_min_or_max<T, false>(vector.words[i], vector.words[i]);
+    }
+    Array<S, WIDTH> packed_keys;
+    u32 place = ~(vector_start(index) << shift);
+#pragma unroll
+    for (u32 i = 0; i < WIDTH; i++, place -= 1 << shift)
+      packed_keys[i] = pack_key(order_without_nans().key(Item(vector.unpack()[i])), place);
+    return packed_keys;
+  }
+
+  // Those of edges `first`, `first + step`, and so on. Past the last edge they are 0.
+  WARPKIT_FN Array<S, SCALARS_AT_ONCE> scalar_keys(u32 first, u32) const {
+    return {first < scalars ? packed_key_at(scalar_position(first)) : 0};
+  }
+
+  WARPKIT_FN Key<T> best_key(PackedVector<T> vector) const {
+    return greatest_key<T, Item>(vector.unpack(), order_without_nans());
+  }
+
+  // The only NaN that the hardware's maximum gives is all ones, and its key needs no special case.
+  WARPKIT_FN KeyOrder order_without_nans() const {
+    KeyOrder simpler = order();
+    if constexpr (HAS_NATIVE_MAX<T>) simpler.infinity = ~0ull;
+    return simpler;
+  }
+
+  // The item's own bits. Only zeros and NaNs have to be read again.
+  WARPKIT_FN T item_of(S packed_key) const {
+    const Key<T> key = key_of(packed_key);
+    return order().template is_shared<T>(key) ? item(position_of(packed_key)) : item_with(key);
+  }
+};
+
+template <class T, class As = T>
+using LogitRow = RankedRow<T, LogitOrder<As>>;
+
+}  // namespace warpkit::detail

@@ -1,0 +1,164 @@
+//! The one idea of shape: how a buffer is cut into the segments that an algorithm treats separately.
+
+use crate::types::buffer::{Of, Read, Write};
+use crate::{Error, Index, Readable, Result, Writable};
+
+/// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`segments`] or [`first`].
+#[derive(Clone, Copy)]
+pub struct Shaped<'a, B> {
+    pub(crate) buffer: B,
+    pub(crate) cut: Segmentation<'a>,
+}
+
+/// Cuts a buffer into rows of `columns` items. Its length must be a multiple of that.
+pub fn rows<B>(buffer: B, columns: usize) -> Shaped<'static, B> {
+    strided_rows(buffer, columns, columns)
+}
+
+/// Cuts a buffer into rows of `columns` items that start `stride` items apart.
+///
+/// What lies between the rows is neither read nor written. The buffer may end anywhere in the last row's padding.
+pub fn strided_rows<B>(buffer: B, columns: usize, stride: usize) -> Shaped<'static, B> {
+    Shaped { buffer, cut: Segmentation::Rows { columns, stride } }
+}
+
+/// Cuts a buffer into segments: number `i` runs from `offsets[i]` to `offsets[i + 1]`.
+///
+/// Offsets should not decrease. They stay on the device, which clamps them to the buffer, so bad ones give
+/// unspecified results but touch no other memory. Items outside every segment are neither read nor written.
+pub fn segments<B, I: Index>(buffer: B, offsets: &impl Readable<I>) -> Shaped<'_, B> {
+    Shaped { buffer, cut: Segmentation::Segments(Bounds::new(offsets)) }
+}
+
+/// The first `count[0]` items of a buffer, or all if it has fewer. The rest are neither read nor written.
+///
+/// The count is a buffer of one item, so that one call's count is the next one's length with no trip to the host.
+pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> {
+    Shaped { buffer, cut: Segmentation::First(Bounds::new(count)) }
+}
+
+/// What an algorithm reads: `&buffer` as a whole, or a [`Shaped`] one.
+///
+/// It is sealed, for every `T`:
+///
+/// ```compile_fail,E0277
+/// struct Wide([u64; 2]);
+/// impl warpkit::Input<Wide> for &warpkit::Buffer<u8> {}
+/// ```
+pub trait Input<T>: sealed::Parts + Of<T> {}
+
+/// What an algorithm changes in place: `&mut buffer` as a whole, or a [`Shaped`] one. It is sealed.
+pub trait InOut<T>: sealed::PartsMut + Of<T> {}
+
+pub(crate) use sealed::{Bounds, Segmentation};
+mod sealed {
+    use super::*;
+
+    pub trait Parts {
+        fn parts(&self) -> (&dyn Read, Segmentation<'_>);
+    }
+
+    pub trait PartsMut {
+        fn parts_mut(&mut self) -> (&mut dyn Write, Segmentation<'_>);
+    }
+
+    #[derive(Clone, Copy)]
+    pub enum Segmentation<'a> {
+        Whole,
+        Rows { columns: usize, stride: usize },
+        Segments(Bounds<'a>),
+        First(Bounds<'a>),
+    }
+
+    /// Offsets or a count on the device.
+    #[derive(Clone, Copy)]
+    pub struct Bounds<'a> {
+        pub(crate) buffer: &'a dyn Read,
+        pub(crate) wide: bool,
+    }
+}
+
+impl<'a> Bounds<'a> {
+    fn new<I: Index>(buffer: &'a impl Readable<I>) -> Self {
+        Self { buffer, wide: size_of::<I>() == 8 }
+    }
+}
+
+impl Segmentation<'_> {
+    /// How many segments this makes of `len` items, or why it does not fit them.
+    pub(crate) fn count(self, len: usize) -> Result<usize> {
+        match self {
+            Segmentation::Whole => Ok(1),
+            Segmentation::First(count) => Error::check_length("the count", count.buffer.items(), 1).map(|()| 1),
+            Segmentation::Segments(offsets) => Ok(offsets.buffer.items().saturating_sub(1)),
+            Segmentation::Rows { columns, stride } if columns <= stride && len == 0 => Ok(0),
+            Segmentation::Rows { columns, stride }
+                if columns <= stride && stride > 0 && (len - 1) % stride + 1 >= columns =>
+            {
+                Ok(len.div_ceil(stride))
+            }
+            Segmentation::Rows { columns, stride } => Err(Error::BadRows { len, columns, stride }),
+        }
+    }
+
+    /// Whether every item is sure to be in a segment.
+    pub(crate) fn covers_all(self) -> bool {
+        matches!(self, Segmentation::Whole)
+            || matches!(self, Segmentation::Rows { columns, stride } if columns == stride)
+    }
+
+    /// Refuses indices too narrow to count a segment's items, with `none` to spare.
+    pub(crate) fn check_indices_reach(self, len: usize, none: u64) -> Result<()> {
+        Error::check_limit("a segment's length, with u32 indices,", self.longest(len) as u64, none)
+    }
+
+    /// The most items that one segment of `len` items can hold.
+    pub(crate) fn longest(self, len: usize) -> usize {
+        if let Segmentation::Rows { columns, .. } = self { columns } else { len }
+    }
+}
+
+impl<T, B: Of<T>> Of<T> for &B {}
+impl<T, B: Of<T>> Of<T> for &mut B {}
+impl<T, B: Of<T>> Of<T> for Shaped<'_, B> {}
+
+impl<T, B: Readable<T>> Input<T> for &B {}
+impl<B: Read> sealed::Parts for &B {
+    fn parts(&self) -> (&dyn Read, Segmentation<'_>) {
+        (*self, Segmentation::Whole)
+    }
+}
+
+impl<T, B: Readable<T>> Input<T> for Shaped<'_, &B> {}
+impl<B: Read> sealed::Parts for Shaped<'_, &B> {
+    fn parts(&self) -> (&dyn Read, Segmentation<'_>) {
+        (self.buffer, self.cut)
+    }
+}
+
+impl<T, B: Writable<T>> InOut<T> for &mut B {}
+impl<B: Write> sealed::PartsMut for &mut B {
+    fn parts_mut(&mut self) -> (&mut dyn Write, Segmentation<'_>) {
+        (*self, Segmentation::Whole)
+    }
+}
+
+impl<T, B: Writable<T>> InOut<T> for Shaped<'_, &mut B> {}
+impl<B: Write> sealed::PartsMut for Shaped<'_, &mut B> {
+    fn parts_mut(&mut self) -> (&mut dyn Write, Segmentation<'_>) {
+        (self.buffer, self.cut)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_may_end_in_the_last_rows_padding_but_not_in_the_row() {
+        let count = |len, columns, stride| Segmentation::Rows { columns, stride }.count(len).ok();
+        assert_eq!([0, 3, 5, 8, 9, 10].map(|len| count(len, 3, 5)), [0, 1, 1, 2, 2, 2].map(Some));
+        assert_eq!([1, 2, 6, 7].map(|len| count(len, 3, 5)), [None; 4]);
+        assert_eq!((count(0, 0, 0), count(4, 0, 0), count(12, 4, 3)), (Some(0), None, None));
+    }
+}
