@@ -83,25 +83,26 @@ impl<'a> Call<'a> {
 
     /// `default`, with whatever the tuning says for this size.
     pub fn policy<P: Policy>(&self, size: Size, default: P) -> P {
-        self.gpu.tuning.choose(size, default, &self.gpu.diagnostics)
+        let Gpu { tuning, diagnostics, .. } = self.gpu;
+        tuning.choose(size, default, &diagnostics.overrides, &diagnostics.runtime.dump)
     }
 
     pub fn kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
         self.range.get_or_init(|| Range::open(name));
-        self.gpu.built_in_kernel(module, name)
+        self.gpu.loader().built_in_kernel(module, name)
     }
 
     /// A kernel that NVRTC compiles on first use. `source` gets the kernel's name, and may include the user's text. The name
-    /// and `recipe` must determine both texts.
+    /// and `cache_key` must determine both texts.
     pub fn generated_kernel(
         &self,
         name: fmt::Arguments,
-        recipe: &[u8],
+        cache_key: &[u8],
         user_source: &str,
         source: impl FnOnce(&str) -> String,
     ) -> Result<Kernel> {
         self.range.get_or_init(|| Range::open(name));
-        self.gpu.generated_kernel(name, recipe, user_source, source)
+        self.gpu.loader().generated_kernel(name, cache_key, user_source, source)
     }
 
     /// # Safety

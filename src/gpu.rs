@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream};
+use cudarc::driver::{CudaContext, CudaModule, CudaStream};
 
+use crate::diagnostics::{describe_card, describe_versions};
 use crate::memory::{Memory, Pool};
-use crate::runtime::{self, Device, Kernels};
+use crate::runtime::{Device, Kernels, Loader, Topic, driver};
 use crate::{Diagnostics, Result, Tuning};
 
 /// A card and a stream on it. Every algorithm is a method that queues work on that stream and returns at once.
@@ -25,27 +26,27 @@ pub struct Gpu {
 impl Gpu {
     /// Opens card number `ordinal`, with a stream of its own.
     pub fn new(ordinal: usize) -> Result<Self> {
-        runtime::probe()?;
+        driver::probe()?;
         Self::on(CudaContext::new(ordinal)?.new_stream()?)
     }
 
     /// Works on a stream that the caller made. Its context's settings stay as they are.
     pub fn on(stream: Arc<CudaStream>) -> Result<Self> {
-        runtime::probe()?;
+        driver::probe()?;
         let diagnostics = Arc::new(Diagnostics::from_env()?);
-        let device = Device::query(stream.context(), diagnostics.target)?;
+        let device = Device::query(stream.context(), diagnostics.runtime.forced_target)?;
         let (kernels, tuning) = (Kernels::of(stream.context()), Tuning::for_target(device.target)?);
         let memory = Arc::new(Memory::new(&stream, None)?);
-        Ok(Self { stream, kernels, memory, tuning, device, diagnostics }.introduced())
+        Ok(Self { stream, kernels, memory, tuning, device, diagnostics }.with_first_reports())
     }
 
     /// The same card and stream, with these diagnostics in place of the environment's. A change of SM target brings
     /// that target's tuning.
     pub fn with_diagnostics(&self, diagnostics: Diagnostics) -> Result<Self> {
-        let device = Device::query(self.stream.context(), diagnostics.target)?;
+        let device = Device::query(self.stream.context(), diagnostics.runtime.forced_target)?;
         let same_target = device.target == self.device.target;
         let tuning = if same_target { self.tuning.clone() } else { Tuning::for_target(device.target)? };
-        Ok(Self { tuning, device, diagnostics: Arc::new(diagnostics), ..self.clone() }.introduced())
+        Ok(Self { tuning, device, diagnostics: Arc::new(diagnostics), ..self.clone() }.with_first_reports())
     }
 
     /// The same card and stream under other policies. Results stay right under any.
@@ -72,6 +73,50 @@ impl Gpu {
     /// Waits until all queued work has finished.
     pub fn synchronize(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)
+    }
+
+    /// Compiles CUDA source with NVRTC for this card. It can `#include` any of warpkit's headers.
+    ///
+    /// `options` go to NVRTC after warpkit's own. The result is cached in memory and on disk, but files that the source
+    /// includes from the disk are no part of the key. Nothing runs until a launch, which cudarc marks `unsafe`.
+    ///
+    /// ```no_run
+    /// let source = r#"
+    ///     #include <warpkit/warp/reduce.cuh>
+    ///     extern "C" __global__ void total(float* x) { x[threadIdx.x] = warpkit::warp_reduce(x[threadIdx.x], OP{}); }
+    /// "#;
+    /// let kernel = warpkit::Gpu::new(0)?.compile(source, &["-DOP=warpkit::Sum"])?.load_function("total")?;
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Compile`](crate::Error::Compile) with the compiler's messages, or
+    /// [`Error::NoCompiler`](crate::Error::NoCompiler).
+    pub fn compile(&self, source: &str, options: &[&str]) -> Result<Arc<CudaModule>> {
+        self.loader().compile(source, options)
+    }
+
+    pub(crate) fn loader(&self) -> Loader<'_> {
+        let settings = &self.diagnostics.runtime;
+        Loader { context: self.stream.context(), kernels: &self.kernels, device: &self.device, settings }
+    }
+
+    /// Reports on `topic` if the diagnostics ask for it. Otherwise `text` is not run.
+    #[inline]
+    pub(crate) fn dump(&self, topic: Topic, text: impl FnOnce() -> String) {
+        self.diagnostics.runtime.dump.report(topic, text);
+    }
+
+    pub(crate) fn dump_memory(&self, what: &str, bytes: usize) {
+        self.dump(Topic::Memory, || format!("{what}: {bytes} bytes; pool: {}", self.pool().stats()));
+    }
+
+    /// Makes the reports that come once for each `Gpu`.
+    fn with_first_reports(self) -> Self {
+        self.dump(Topic::Version, describe_versions);
+        self.dump(Topic::Device, || describe_card(self.stream.context(), &self.device));
+        self
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod algorithms;
 mod call;
+mod diagnostics;
 mod error;
 mod gpu;
 mod graph;
@@ -18,11 +19,11 @@ pub use cudarc;
 pub use half::{bf16, f16};
 
 pub use algorithms::*;
+pub use diagnostics::{Diagnostics, info};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 pub use graph::Graph;
 pub use memory::buffer::Buffer;
-pub use runtime::{Diagnostics, info};
 pub use tuning::Tuning;
 pub use types::buffer::{RawSlice, Readable, Writable};
 pub use types::element::{Element, Float, Index};

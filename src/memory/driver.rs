@@ -78,7 +78,7 @@ pub fn capture_info(stream: &CudaStream) -> Result<(u64, sys::CUgraph)> {
     type Query = unsafe extern "C" fn(sys::CUstream, *mut u32, *mut u64, *mut sys::CUgraph, usize, usize) -> CUresult;
     // Which version of this function cudarc declares depends on the application's features.
     static QUERY: OnceLock<Option<Query>> = OnceLock::new();
-    let driver = runtime::probe()?;
+    let driver = runtime::driver::probe()?;
     // SAFETY: that is the function's signature, but for the last two pointers, which stay null.
     let query = QUERY.get_or_init(|| unsafe { driver.get::<Query>("cuStreamGetCaptureInfo_v2") }.ok().map(|f| *f));
     let query = query.ok_or(DriverError(CUresult::CUDA_ERROR_NOT_SUPPORTED))?;

@@ -32,7 +32,7 @@ fn open() -> Result<Library, String> {
 }
 
 /// The newest CUDA that the driver supports, as major and minor.
-pub(super) fn version() -> Result<(c_int, c_int)> {
+pub(crate) fn version() -> Result<(c_int, c_int)> {
     version_of(probe()?).map_err(|reason| Error::NoDriver { reason })
 }
 

@@ -8,12 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
 
+use super::jit::Program;
 use super::modules::TARGETS;
-use super::{Kernel, Program, Topic};
-use crate::{Error, Gpu, Result};
+use super::{Device, Kernel, Settings, Topic};
+use crate::{Error, Result};
 
 /// The most bytes that tell one generated kernel from another of its name.
-pub(crate) const MAX_RECIPE: usize = 1280;
+pub(crate) const MAX_CACHE_KEY: usize = 1280;
 
 /// One file of `cuda/kernels`, and what `build.rs` made of it.
 pub(crate) struct Module {
@@ -50,63 +51,76 @@ impl Kernels {
         kernels
     }
 
-    pub(super) fn module(
-        &self,
-        key: String,
-        load: impl FnOnce(&str) -> Result<Arc<CudaModule>>,
-    ) -> Result<Arc<CudaModule>> {
-        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default().clone();
+    fn module(&self, key: String, load: impl FnOnce() -> Result<Arc<CudaModule>>) -> Result<Arc<CudaModule>> {
+        let slot = self.modules.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         match &*slot {
             Some(module) => Ok(module.clone()),
-            None => Ok(slot.insert(load(&key)?).clone()),
+            None => Ok(slot.insert(load()?).clone()),
         }
     }
 }
 
-impl Gpu {
+/// Finds kernels for one device under one set of settings, and loads those that its context does not have yet.
+pub(crate) struct Loader<'a> {
+    pub context: &'a Arc<CudaContext>,
+    pub kernels: &'a Kernels,
+    pub device: &'a Device,
+    pub settings: &'a Settings,
+}
+
+impl Loader<'_> {
     /// A built-in kernel. Names are unique across modules.
-    pub(crate) fn built_in_kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
+    pub fn built_in_kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
         self.kernel(name, &[], |name| {
             let embedded = self.load_embedded(module);
             embedded.or_else(|unusable| self.compile_built_in(module, name, &unusable))
         })
     }
 
-    /// A kernel of a program that NVRTC compiles. Together, its name and `recipe` must determine the program.
-    pub(crate) fn generated_kernel(
+    /// A kernel of a program that NVRTC compiles. Together, its name and `cache_key` must determine the program.
+    pub fn generated_kernel(
         &self,
         name: fmt::Arguments,
-        recipe: &[u8],
+        cache_key: &[u8],
         user_source: &str,
         source: impl FnOnce(&str) -> String,
     ) -> Result<Kernel> {
-        self.kernel(name, recipe, |name| {
+        self.kernel(name, cache_key, |name| {
             // Unfused, each operation rounds as it does on the CPU, and the same in every place that it is inlined.
             let (options, target) = (&["--fmad=false"], self.device.compile_target);
             self.load_program(&Program { name, source: source(name), user_source, options, target })
         })
     }
 
+    /// A whole program of the user's, compiled with `options` after warpkit's own.
+    pub fn compile(&self, source: &str, options: &[&str]) -> Result<Arc<CudaModule>> {
+        let target = self.device.compile_target;
+        self.load_program(&Program { name: "kernel", source: source.into(), user_source: "", options, target })
+    }
+
+    fn load_program(&self, program: &Program) -> Result<Arc<CudaModule>> {
+        self.kernels.module(program.cache_key(), || program.load(self.context, self.settings))
+    }
+
     fn kernel(
         &self,
         name: fmt::Arguments,
-        recipe: &[u8],
+        cache_key: &[u8],
         load: impl FnOnce(&str) -> Result<Arc<CudaModule>>,
     ) -> Result<Kernel> {
-        let origin =
-            [self.device.target as u8, self.device.compile_target as u8, self.diagnostics.ignores_images.into()];
-        let mut text = Cursor::new([0; 64 + MAX_RECIPE]);
+        let origin = [self.device.target as u8, self.device.compile_target as u8, self.settings.ignores_images.into()];
+        let mut text = Cursor::new([0; 64 + MAX_CACHE_KEY]);
         let written = text
             .write_fmt(name)
-            .and_then(|()| [&[0], &origin[..], recipe].iter().try_for_each(|part| text.write_all(part)));
-        written.expect("names and recipes are short");
+            .and_then(|()| [&[0], &origin[..], cache_key].iter().try_for_each(|part| text.write_all(part)));
+        written.expect("names and cache keys are short");
         let key = &text.get_ref()[..text.position() as usize];
         if let Some(kernel) = self.kernels.by_key.read().unwrap_or_else(PoisonError::into_inner).get(key) {
             return Ok(kernel.clone());
         }
         let name = name.to_string();
-        let kernel = Kernel::new(load(&name)?.load_function(&name)?, name, &self.device)?;
+        let kernel = Kernel::new(load(&name)?.load_function(&name)?, name, self.device)?;
         self.kernels.by_key.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), kernel.clone());
         Ok(kernel)
     }
@@ -114,7 +128,7 @@ impl Gpu {
     /// Fails with the reason why NVRTC is needed.
     fn load_embedded(&self, module: &Module) -> Result<Arc<CudaModule>, String> {
         let (name, card, target) = (module.name, self.device.card, self.device.target);
-        if self.diagnostics.ignores_images {
+        if self.settings.ignores_images {
             return Err("the embedded images are ignored on request".into());
         }
         let Some(image) = module.images.iter().find(|image| image.target == target) else {
@@ -123,9 +137,9 @@ impl Gpu {
                 _ => format!("warpkit was built for {TARGETS:?}, not sm_{target} (see WARPKIT_ARCHS)"),
             });
         };
-        let loaded = self.kernels.module(format!("{name} {target}"), |_| {
-            let loaded = self.stream.context().load_module(Ptx::from_binary(image.fatbin.to_vec()))?;
-            self.dump(Topic::Images, || match self.diagnostics.target {
+        let loaded = self.kernels.module(format!("{name} {target}"), || {
+            let loaded = self.context.load_module(Ptx::from_binary(image.fatbin.to_vec()))?;
+            self.settings.dump.report(Topic::Images, || match self.settings.forced_target {
                 Some(_) => format!("{name}: embedded image for sm_{target}, the forced target"),
                 None => {
                     format!("{name}: embedded image for sm_{target}, the newest of {TARGETS:?} that sm_{card} runs")
@@ -137,7 +151,7 @@ impl Gpu {
     }
 
     fn compile_built_in(&self, module: &Module, name: &str, why: &str) -> Result<Arc<CudaModule>> {
-        self.dump(Topic::Images, || format!("{name} needs NVRTC: {why}"));
+        self.settings.dump.report(Topic::Images, || format!("{name} needs NVRTC: {why}"));
         let source = with_one_kernel(module.source, name);
         let program = Program { name, source, user_source: "", options: &[], target: self.device.target };
         self.load_program(&program).map_err(|error| match error {

@@ -1,20 +1,21 @@
-//! From a kernel's name to its launch.
+//! From a kernel's name to its launch. This is the lowest layer: it works on a CUDA context, and knows no `Gpu`.
 
 mod device;
-mod diagnostics;
-mod driver;
+pub(crate) mod driver;
+mod dump;
 mod jit;
 mod kernels;
 mod launch;
+mod nvtx;
+mod settings;
 
 pub(crate) use device::Device;
-pub use diagnostics::{Diagnostics, info};
-pub(crate) use diagnostics::{Range, Topic};
-pub(crate) use driver::probe;
-use jit::Program;
-pub(crate) use jit::USER_FILE;
-pub(crate) use kernels::{Kernels, MAX_RECIPE, Module};
+pub(crate) use dump::{Dump, Topic};
+pub(crate) use jit::{DiskCache, Nvrtc, USER_FILE};
+pub(crate) use kernels::{Kernels, Loader, MAX_CACHE_KEY, Module};
 pub(crate) use launch::{Kernel, Launch};
+pub(crate) use nvtx::Range;
+pub(crate) use settings::Settings;
 
 /// The structs and constants that the CUDA sources mark `WARPKIT_MIRROR`.
 pub(crate) mod abi {

@@ -6,7 +6,8 @@ use std::ops::{Range, RangeInclusive};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Entry, Family, Tuning};
+use super::entry::Entry;
+use super::policies::Family;
 
 const VERSION: u64 = 1;
 /// Keys that tell a reader where the policies came from, and change nothing.
@@ -17,10 +18,9 @@ type Value<'a> = Spanned<DeValue<'a>>;
 type Fault = (Range<usize>, String);
 
 /// Fails with a line number and a reason.
-pub(super) fn parse(text: &str) -> Result<Tuning, (usize, String)> {
+pub(super) fn parse(text: &str) -> Result<Vec<Entry>, (usize, String)> {
     let line = |span: Range<usize>| 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
-    let entries = entries(text).map_err(|(span, reason)| (line(span), reason))?;
-    Ok(Tuning { entries: entries.into() })
+    entries(text).map_err(|(span, reason)| (line(span), reason))
 }
 
 fn entries(text: &str) -> Result<Vec<Entry>, Fault> {

@@ -1,20 +1,22 @@
 //! Policies, and their lookup by SM target and size.
 
-mod contest;
+mod entry;
 mod file;
+mod overrides;
 mod policies;
 
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{env, fs};
 
-pub(crate) use contest::Rule;
+use entry::Entry;
+pub(crate) use entry::Size;
+pub(crate) use overrides::{Overrides, Rule};
 pub(crate) use policies::*;
 
-use crate::runtime::abi::{SHAPE_SEGMENTS, Shape};
+use crate::runtime::{Dump, Topic};
 use crate::{Error, Result};
 
 const SHIPPED: [(u32, &str); 7] = [
@@ -48,46 +50,19 @@ pub struct Tuning {
     entries: Arc<[Entry]>,
 }
 
-/// What a policy is looked up by.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Size {
-    /// Bytes in an element.
-    pub width: usize,
-    /// Rows or segments.
-    pub rows: u64,
-    /// Items in one of them, on average.
-    pub length: u64,
-}
-
-impl Size {
-    pub fn of(shape: &Shape, width: usize) -> Self {
-        let sharers = if shape.kind == SHAPE_SEGMENTS { shape.count.max(1) } else { 1 };
-        Self { width, rows: shape.count, length: shape.longest / sharers }
-    }
-}
-
-/// One `[[policy]]` of a file.
-#[derive(Debug)]
-struct Entry {
-    family: &'static Family,
-    width: RangeInclusive<u64>,
-    rows: RangeInclusive<u64>,
-    length: RangeInclusive<u64>,
-    knobs: Vec<(&'static str, u32)>,
-}
-
 impl Tuning {
     /// Reads a tuning file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let error = |line, reason| Error::Tuning { path: Some(path.to_owned()), line, reason };
         let text = fs::read_to_string(path).map_err(|cause| error(None, cause.to_string()))?;
-        file::parse(&text).map_err(|(line, reason)| error(Some(line), reason))
+        let entries = file::parse(&text).map_err(|(line, reason)| error(Some(line), reason))?;
+        Ok(Self { entries: entries.into() })
     }
 
     /// The names that a policy's `algorithm` can have. Later versions may have more.
     pub fn algorithms() -> impl Iterator<Item = &'static str> {
-        FAMILIES.iter().map(|family| family.algorithm)
+        Family::algorithms()
     }
 
     /// The knobs that a file can set for `algorithm`, each with the values that it can take. Later versions may have more.
@@ -118,10 +93,19 @@ impl Tuning {
         }
     }
 
+    /// The policy for `size`: `default`, changed by this tuning and then by the `overrides`.
+    pub(crate) fn choose<P: Policy>(&self, size: Size, default: P, overrides: &Overrides, dump: &Dump) -> P {
+        if overrides.is_empty() && !dump.is_enabled(Topic::Policy) {
+            self.apply(size, default)
+        } else {
+            overrides.choose(&self.entries, size, default, dump)
+        }
+    }
+
     /// `policy`, with the knobs of the first entry that covers `size`.
     fn apply<P: Policy>(&self, size: Size, policy: P) -> P {
         let covers = |entry: &&Entry| entry.family.algorithm == P::ALGORITHM && entry.misses(size).is_none();
-        self.entries.iter().find(covers).map_or(policy, |entry| contest::with_knobs(policy, &entry.knobs))
+        self.entries.iter().find(covers).map_or(policy, |entry| policy.with_knobs(&entry.knobs))
     }
 }
 
@@ -138,19 +122,9 @@ impl FromStr for Tuning {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        file::parse(text).map_err(|(line, reason)| Error::Tuning { path: None, line: Some(line), reason })
-    }
-}
-
-impl Entry {
-    /// Why this entry does not cover `size`, if it does not.
-    fn misses(&self, size: Size) -> Option<&'static str> {
-        let tests = [
-            (&self.width, size.width as u64, "it is for another width"),
-            (&self.rows, size.rows, "it is for another number of rows"),
-            (&self.length, size.length, "it is for another length"),
-        ];
-        tests.into_iter().find(|(range, value, _)| !range.contains(value)).map(|(.., reason)| reason)
+        let entries =
+            file::parse(text).map_err(|(line, reason)| Error::Tuning { path: None, line: Some(line), reason })?;
+        Ok(Self { entries: entries.into() })
     }
 }
 

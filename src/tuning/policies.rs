@@ -10,9 +10,36 @@ pub(crate) struct Family {
     pub knobs: &'static [(&'static str, &'static [u32])],
 }
 
+impl Family {
+    pub(super) fn algorithms() -> impl Iterator<Item = &'static str> {
+        FAMILIES.iter().map(|family| family.algorithm)
+    }
+
+    pub(super) fn named(algorithm: &str) -> Result<&'static Self, String> {
+        FAMILIES
+            .iter()
+            .find(|family| family.algorithm == algorithm)
+            .ok_or_else(|| format!("`algorithm` must be one of {:?}", Vec::from_iter(Self::algorithms())))
+    }
+
+    /// The knob's name, and the values that it may take.
+    pub(super) fn knob(&self, name: &str) -> Result<(&'static str, &'static [u32]), String> {
+        self.knobs.iter().copied().find(|(knob, _)| *knob == name).ok_or_else(|| {
+            let known: Vec<_> = self.knobs.iter().map(|(knob, _)| knob).collect();
+            format!("{} has no `{name}`, only {known:?}", self.algorithm)
+        })
+    }
+}
+
 pub(crate) trait Policy: Copy + PartialEq + std::fmt::Debug {
     const ALGORITHM: &'static str;
+
     fn set(&mut self, knob: &str, value: u32);
+
+    fn with_knobs(mut self, knobs: &[(&str, u32)]) -> Self {
+        knobs.iter().for_each(|&(knob, value)| self.set(knob, value));
+        self
+    }
 }
 
 macro_rules! policies {

@@ -56,15 +56,15 @@ impl Function {
         let Text { size, alignment, .. } = self.text;
         Error::check(size > 0 && alignment <= 16, "a custom type", "of some size, and aligned to at most 16 bytes")?;
         Error::check_limit("a custom type's size", size as u64, u64::from(CUSTOM_WORDS) * 8)?;
-        let mut recipe = Cursor::new([0; 64]);
-        write!(recipe, "{} {more}", self.id).expect("there are only a few more parameters");
+        let mut cache_key = Cursor::new([0; 64]);
+        write!(cache_key, "{} {more}", self.id).expect("there are only a few more parameters");
         let source = |name: &str| {
             let Header { file, arguments } = header;
             let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
             let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({max_threads}), {body})");
             format!("#include <warpkit/device/{file}.cuh>\n{}\n{kernel}\n", self.text.declarations())
         };
-        call.generated_kernel(format_args!("{template}_kernel"), recipe.get_ref(), &self.text.source, source)
+        call.generated_kernel(format_args!("{template}_kernel"), cache_key.get_ref(), &self.text.source, source)
     }
 }
 

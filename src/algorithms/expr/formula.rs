@@ -139,7 +139,7 @@ impl<'a> Formula<'a> {
     }
 
     /// Writes bytes that determine the formula's source, and nothing of its buffers or scalars' values.
-    pub(super) fn write_recipe(&self, out: &mut impl Write) -> io::Result<()> {
+    pub(super) fn write_cache_key(&self, out: &mut impl Write) -> io::Result<()> {
         self.steps.iter().try_for_each(|Step { source, type_name }| {
             let (name, places) = match source {
                 Source::Items(slot) => ("items", [slot; 3]),

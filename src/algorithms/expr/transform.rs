@@ -10,7 +10,7 @@ use crate::algorithms::fold::{Strategy, Tiled, Widths, most_items, plan_tiles};
 use crate::algorithms::scan::erased;
 use crate::call::Call;
 use crate::runtime::abi::{self, Address, ExpressionArguments, MonoidArguments, Shape, WorkPlan};
-use crate::runtime::{Kernel, Launch, MAX_RECIPE};
+use crate::runtime::{Kernel, Launch, MAX_CACHE_KEY};
 use crate::tuning::{Size, TransformPolicy};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
@@ -182,12 +182,13 @@ impl<'a> Formula<'a> {
 
     /// The kernel that runs `body`, which must determine `entry`.
     pub(super) fn kernel(&self, call: &Call, name: &str, entry: Entry, body: fmt::Arguments) -> Result<Kernel> {
-        let mut recipe = Cursor::new([0; MAX_RECIPE]);
-        let written = std::io::Write::write_fmt(&mut recipe, body).and_then(|()| self.write_recipe(&mut recipe));
-        written.expect("a recipe has room for the longest formula");
-        let recipe = &recipe.get_ref()[..recipe.position() as usize];
+        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
+        let written =
+            std::io::Write::write_fmt(&mut cache_key, body).and_then(|()| self.write_cache_key(&mut cache_key));
+        written.expect("a cache key has room for the longest formula");
+        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
         let source = |name: &str| self.program(name, entry, &body.to_string());
-        call.generated_kernel(format_args!("{name}_kernel"), recipe, "", source)
+        call.generated_kernel(format_args!("{name}_kernel"), cache_key, "", source)
     }
 
     /// The one length of the buffers of items, and of `results` if there is a result for each.

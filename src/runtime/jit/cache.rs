@@ -10,27 +10,37 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 use std::{env, io, process};
 
-use super::Compiled;
+use super::nvrtc::Compiled;
 
 /// The subfolder, which is named for the format's version.
 const FORMAT: &str = "kernels-v1";
 const MAX_BYTES: u64 = 256 << 20;
 
-pub(crate) struct Cache {
+pub(crate) struct DiskCache {
     pub folder: PathBuf,
     max_bytes: u64,
 }
 
-impl Cache {
+impl DiskCache {
+    /// The cache under the `chosen` folder, or else under `WARPKIT_CACHE`, or else in the usual place.
+    pub fn find(chosen: Option<&Path>) -> io::Result<Self> {
+        let variable = || env::var_os("WARPKIT_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        match chosen.map(PathBuf::from).or_else(variable).or_else(Self::usual_parent) {
+            Some(folder) if folder.as_os_str() == "off" => Err(io::Error::other("the cache is off")),
+            Some(folder) => Self::open(&folder),
+            None => Err(io::Error::other("there is no home folder")),
+        }
+    }
+
     /// Where this system keeps a user's caches.
-    pub fn usual_parent() -> Option<PathBuf> {
+    fn usual_parent() -> Option<PathBuf> {
         let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let caches = absolute("XDG_CACHE_HOME").or(absolute("LOCALAPPDATA"));
         Some(caches.or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("warpkit"))
     }
 
     /// Refuses a folder that anyone else can enter: its entries are code, and its keys are the user's source.
-    pub fn open(parent: &Path) -> io::Result<Self> {
+    fn open(parent: &Path) -> io::Result<Self> {
         let folder = parent.join(FORMAT);
         create_private(&folder)?;
         Ok(Self { folder, max_bytes: MAX_BYTES })
@@ -125,9 +135,9 @@ mod tests {
 
     use super::*;
 
-    fn cache() -> (TempDir, Cache) {
+    fn cache() -> (TempDir, DiskCache) {
         let parent = TempDir::new().unwrap();
-        let cache = Cache::open(parent.path()).unwrap();
+        let cache = DiskCache::open(parent.path()).unwrap();
         (parent, cache)
     }
 
@@ -188,6 +198,6 @@ mod tests {
         let (parent, cache) = cache();
         assert_eq!(fs::metadata(&cache.folder).unwrap().permissions().mode() & 0o777, 0o700);
         fs::set_permissions(&cache.folder, fs::Permissions::from_mode(0o777)).unwrap();
-        assert!(Cache::open(parent.path()).is_err_and(|error| error.to_string().contains("not private")));
+        assert!(DiskCache::open(parent.path()).is_err_and(|error| error.to_string().contains("not private")));
     }
 }

@@ -7,13 +7,19 @@ use std::{env, fs, ptr};
 
 use libloading::{Library, Symbol};
 
-use super::Compiled;
 use crate::runtime::driver;
 use crate::runtime::modules::NVCC;
 use crate::{Error, Result};
 
 type Handle = *mut c_void;
 type Texts = *const *const c_char;
+
+/// What NVRTC makes of a program.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Compiled {
+    pub ptx: String,
+    pub cubin: Vec<u8>,
+}
 
 pub(crate) struct Nvrtc {
     library: Library,

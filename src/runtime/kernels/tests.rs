@@ -1,10 +1,10 @@
 use super::*;
-use crate::Diagnostics;
 use crate::runtime::modules::ALL;
 
-fn gpu(diagnostics: Diagnostics) -> Gpu {
+fn with_loader(settings: &Settings, test: impl FnOnce(Loader)) {
     warpkit_sim::install_if_no_gpu();
-    Gpu::new(0).unwrap().with_diagnostics(diagnostics).unwrap()
+    let context = &CudaContext::new(0).unwrap();
+    test(Loader { context, kernels: &Kernels::of(context), device: &Device::query(context, None).unwrap(), settings });
 }
 
 #[test]
@@ -16,10 +16,11 @@ fn only_the_named_kernel_is_kept() {
 #[test]
 #[cfg_attr(not(has_kernels), ignore = "built without nvcc: run `cargo xtask test`")]
 fn nvrtc_accepts_the_headers_of_every_entry_point() {
-    let gpu = gpu(Diagnostics::default());
-    for module in ALL {
-        gpu.compile(&with_one_kernel(module.source, ""), &[]).unwrap_or_else(|error| panic!("{error}"));
-    }
+    with_loader(&Settings::default(), |loader| {
+        for module in ALL {
+            loader.compile(&with_one_kernel(module.source, ""), &[]).unwrap_or_else(|error| panic!("{error}"));
+        }
+    });
 }
 
 #[test]
@@ -27,10 +28,15 @@ fn nvrtc_accepts_the_headers_of_every_entry_point() {
 fn an_image_that_the_driver_refuses_is_compiled_instead() {
     let lines = Arc::new(Mutex::new(String::new()));
     let sink = lines.clone();
-    let gpu = gpu(Diagnostics::default().dump("images").unwrap().sink(move |line| *sink.lock().unwrap() += line));
-    let image = Image { target: gpu.device.target, fatbin: b".version 99.9\n.target sm_999\n.address_size 64\n\0" };
-    let source = "extern \"C\" __global__ void refused() {}";
-    let module = Box::leak(Box::new(Module { name: "refused", source, images: vec![image].leak() }));
-    assert_eq!(gpu.built_in_kernel(module, format_args!("refused")).unwrap().name(), "refused");
+    let mut settings = Settings::default();
+    settings.dump.enable("images").unwrap();
+    settings.dump.sink = Some(Arc::new(move |line| *sink.lock().unwrap() += line));
+    with_loader(&settings, |loader| {
+        let image =
+            Image { target: loader.device.target, fatbin: b".version 99.9\n.target sm_999\n.address_size 64\n\0" };
+        let source = "extern \"C\" __global__ void refused() {}";
+        let module = Box::leak(Box::new(Module { name: "refused", source, images: vec![image].leak() }));
+        assert_eq!(loader.built_in_kernel(module, format_args!("refused")).unwrap().name(), "refused");
+    });
     assert!(lines.lock().unwrap().contains("refused needs NVRTC: the driver refused the image"));
 }

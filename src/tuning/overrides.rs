@@ -1,10 +1,10 @@
-//! The lookup of a policy when diagnostics force, exclude or explain.
+//! Rules from the diagnostics that force or exclude policies, and the lookup that obeys and explains them.
 
 use std::time::Instant;
 
-use super::{Entry, FAMILIES, Family, Policy, Size, Tuning};
-use crate::Diagnostics;
-use crate::runtime::Topic;
+use super::entry::{Entry, Size};
+use super::policies::{Family, Policy};
+use crate::runtime::{Dump, Topic};
 
 /// Some knobs of one algorithm, as in `top_k:threads=512:cluster=4`.
 #[derive(Clone, Debug)]
@@ -28,54 +28,41 @@ impl Rule {
     }
 
     fn matches<P: Policy>(&self, policy: P) -> bool {
-        self.family.algorithm == P::ALGORITHM && with_knobs(policy, &self.knobs) == policy
+        self.family.algorithm == P::ALGORITHM && policy.with_knobs(&self.knobs) == policy
     }
 }
 
-impl Family {
-    pub(super) fn named(algorithm: &str) -> Result<&'static Self, String> {
-        FAMILIES
-            .iter()
-            .find(|family| family.algorithm == algorithm)
-            .ok_or_else(|| format!("`algorithm` must be one of {:?}", Vec::from_iter(Tuning::algorithms())))
-    }
-
-    /// The knob's name, and the values that it may take.
-    pub(super) fn knob(&self, name: &str) -> Result<(&'static str, &'static [u32]), String> {
-        self.knobs.iter().copied().find(|(knob, _)| *knob == name).ok_or_else(|| {
-            let known: Vec<_> = self.knobs.iter().map(|(knob, _)| knob).collect();
-            format!("{} has no `{name}`, only {known:?}", self.algorithm)
-        })
-    }
+/// What `WARPKIT_FORCE_POLICY` and `WARPKIT_EXCLUDE_POLICY` ask for.
+#[derive(Clone, Default)]
+pub(crate) struct Overrides {
+    pub forced: Vec<Rule>,
+    pub excluded: Vec<Rule>,
 }
 
-pub(super) fn with_knobs<P: Policy>(mut policy: P, knobs: &[(&str, u32)]) -> P {
-    knobs.iter().for_each(|&(knob, value)| policy.set(knob, value));
-    policy
-}
+impl Overrides {
+    pub(super) fn is_empty(&self) -> bool {
+        self.forced.is_empty() && self.excluded.is_empty()
+    }
 
-impl Tuning {
-    /// [`apply`](Self::apply), under the rules of `diagnostics`.
-    pub(crate) fn choose<P: Policy>(&self, size: Size, default: P, diagnostics: &Diagnostics) -> P {
-        if diagnostics.forced.is_empty() && diagnostics.excluded.is_empty() && !diagnostics.dumps(Topic::Policy) {
-            return self.apply(size, default);
-        }
+    /// The policy of the first entry that covers `size` and is not excluded, or else `default`, with the forced knobs
+    /// set. It tells `dump` why each other candidate lost.
+    pub(super) fn choose<P: Policy>(&self, entries: &[Entry], size: Size, default: P, dump: &Dump) -> P {
         let start = Instant::now();
-        let is_excluded = |policy: P| diagnostics.excluded.iter().any(|rule| rule.matches(policy));
-        let entries = || self.entries.iter().enumerate().filter(|(_, entry)| entry.family.algorithm == P::ALGORITHM);
+        let is_excluded = |policy: P| self.excluded.iter().any(|rule| rule.matches(policy));
+        let entries = || entries.iter().enumerate().filter(|(_, entry)| entry.family.algorithm == P::ALGORITHM);
         let objection = |entry: &Entry| {
-            entry.misses(size).or(is_excluded(with_knobs(default, &entry.knobs)).then_some("it is excluded"))
+            entry.misses(size).or(is_excluded(default.with_knobs(&entry.knobs)).then_some("it is excluded"))
         };
         let best = entries().find(|(_, entry)| objection(entry).is_none());
         let unforced = match best {
-            Some((_, entry)) => with_knobs(default, &entry.knobs),
-            None => nearest_allowed(default, &diagnostics.excluded),
+            Some((_, entry)) => default.with_knobs(&entry.knobs),
+            None => nearest_allowed(default, &self.excluded),
         };
-        let forced = diagnostics.forced.iter().filter(|rule| rule.family.algorithm == P::ALGORITHM);
-        let winner = forced.fold(unforced, |policy, rule| with_knobs(policy, &rule.knobs));
+        let forced = self.forced.iter().filter(|rule| rule.family.algorithm == P::ALGORITHM);
+        let winner = forced.fold(unforced, |policy, rule| policy.with_knobs(&rule.knobs));
         let time = start.elapsed();
 
-        if diagnostics.dumps(Topic::Policy) {
+        dump.report(Topic::Policy, || {
             let verdict = |objection: Option<&str>, is_best| match (objection, is_best) {
                 (Some(reason), _) => format!("lost: {reason}"),
                 (None, false) => "lost: an earlier entry covers this size".into(),
@@ -85,13 +72,13 @@ impl Tuning {
             let mut lines = vec![format!("{} at {size:?}", P::ALGORITHM)];
             for (index, entry) in entries() {
                 let verdict = verdict(objection(entry), best.is_some_and(|(best, _)| best == index));
-                lines.push(format!("entry {}: {:?} {verdict}", index + 1, with_knobs(default, &entry.knobs)));
+                lines.push(format!("entry {}: {:?} {verdict}", index + 1, default.with_knobs(&entry.knobs)));
             }
             let verdict = verdict(is_excluded(default).then_some("it is excluded"), best.is_none());
             lines.push(format!("default: {default:?} {verdict}"));
             lines.push(format!("winner: {winner:?}, found in {time:?}"));
-            diagnostics.report(Topic::Policy, &lines.join("\n  "));
-        }
+            lines.join("\n  ")
+        });
         winner
     }
 }
@@ -101,7 +88,7 @@ fn nearest_allowed<P: Policy>(policy: P, excluded: &[Rule]) -> P {
     let Some(rule) = excluded.iter().find(|rule| rule.matches(policy)) else { return policy };
     let neighbours = rule.knobs.iter().flat_map(|&(knob, current)| {
         let (_, values) = rule.family.knob(knob).expect("a rule holds only its family's knobs");
-        values.iter().map(move |&value| (value.abs_diff(current), with_knobs(policy, &[(knob, value)])))
+        values.iter().map(move |&value| (value.abs_diff(current), policy.with_knobs(&[(knob, value)])))
     });
     let allowed = neighbours.filter(|&(_, neighbour)| !excluded.iter().any(|rule| rule.matches(neighbour)));
     allowed.min_by_key(|&(distance, _)| distance).map_or(policy, |(_, neighbour)| neighbour)

@@ -2,9 +2,8 @@
 
 use cudarc::driver::CudaContext;
 
-use crate::runtime::jit::Nvrtc;
 use crate::runtime::modules::{ALL, NVCC, TARGETS};
-use crate::runtime::{Device, driver};
+use crate::runtime::{Device, DiskCache, Nvrtc, driver};
 use crate::{Diagnostics, Result, Tuning};
 
 /// A report on the driver, the cards, the compilers, the embedded kernels and the tuning, for people to read.
@@ -44,7 +43,7 @@ pub fn info() -> String {
         let bytes: usize = images.map(|image| image.fatbin.len()).sum();
         lines.push(format!("embedded images: sm_{target}, {} modules, {} KiB", ALL.len(), bytes / 1024));
     }
-    lines.push(match diagnostics.cache() {
+    lines.push(match DiskCache::find(None) {
         Ok(cache) => format!("cache: {}", cache.folder.display()),
         Err(error) => format!("cache: none ({error}); set WARPKIT_CACHE to a folder of your own"),
     });
@@ -54,8 +53,8 @@ pub fn info() -> String {
 fn cards(diagnostics: &Diagnostics, lines: &mut Vec<String>) -> Result<()> {
     for ordinal in 0..CudaContext::device_count()? as usize {
         let context = CudaContext::new(ordinal)?;
-        let device = Device::query(&context, diagnostics.target)?;
-        lines.push(card(&context, &device));
+        let device = Device::query(&context, diagnostics.runtime.forced_target)?;
+        lines.push(describe_card(&context, &device));
         if !TARGETS.contains(&device.target) {
             lines.push("  kernels: none embedded, so NVRTC compiles them; or build with nvcc and WARPKIT_ARCHS".into());
         }
@@ -64,14 +63,14 @@ fn cards(diagnostics: &Diagnostics, lines: &mut Vec<String>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn card(context: &CudaContext, device: &Device) -> String {
+pub(crate) fn describe_card(context: &CudaContext, device: &Device) -> String {
     let Device { card, target, multiprocessors, shared_per_block, .. } = device;
     let name = context.name().unwrap_or_default();
     let limits = format!("{multiprocessors} multiprocessors, {shared_per_block} bytes of shared memory a block");
     format!("card {}: {name}, sm_{card}, {limits}; runs the kernels of sm_{target}", context.ordinal())
 }
 
-pub(super) fn versions() -> String {
+pub(crate) fn describe_versions() -> String {
     let text = |version: Result<(i32, i32)>| version.map_or("none".into(), |(major, minor)| format!("{major}.{minor}"));
     let (driver, nvrtc) = (text(driver::version()), text(Nvrtc::get().map(|nvrtc| nvrtc.version)));
     let nvcc = NVCC.map_or("none", |(_, version)| version);

@@ -1,42 +1,17 @@
-//! Switches that show what the library is doing, or change it for an experiment.
+//! The switches, and the environment variables that set them.
 
-mod info;
-mod nvtx;
-
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fmt};
 
-pub use info::info;
-pub(crate) use nvtx::Range;
+use crate::runtime::Settings;
+use crate::tuning::{Overrides, Rule};
+use crate::{Error, Result};
 
-use super::jit::Cache;
-use crate::tuning::Rule;
-use crate::{Error, Gpu, Result};
-
-#[derive(Clone, Copy)]
-pub(crate) enum Topic {
-    Version,
-    Device,
-    Images,
-    CompileParams,
-    Source,
-    Ptx,
-    Policy,
-    Launch,
-    Memory,
-}
-
-/// In the order of [`Topic`].
-const TOPICS: [&str; 9] =
-    ["version", "device", "images", "compile_params", "source", "ptx", "policy", "launch", "memory"];
-
-type Sink = dyn Fn(&str) + Send + Sync;
-
-/// What a [`Gpu`] reports about its work, and the choices that are taken out of its hands.
+/// What a [`Gpu`](crate::Gpu) reports about its work, and the choices that are taken out of its hands.
 ///
-/// A new `Gpu` takes these from the environment variables named below, and [`Gpu::with_diagnostics`] sets them in code.
+/// A new `Gpu` takes these from the environment variables named below, and
+/// [`Gpu::with_diagnostics`](crate::Gpu::with_diagnostics) sets them in code.
 /// The default has everything off, which costs a test of a flag.
 ///
 /// ```no_run
@@ -49,14 +24,8 @@ type Sink = dyn Fn(&str) + Send + Sync;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Diagnostics {
-    /// A bit for each [`Topic`].
-    topics: u16,
-    sink: Option<Arc<Sink>>,
-    cache_folder: Option<PathBuf>,
-    pub(crate) forced: Vec<Rule>,
-    pub(crate) excluded: Vec<Rule>,
-    pub(crate) target: Option<u32>,
-    pub(crate) ignores_images: bool,
+    pub(crate) runtime: Settings,
+    pub(crate) overrides: Overrides,
     pub(crate) skips_launches: bool,
     pub(crate) synchronizes: bool,
 }
@@ -82,41 +51,38 @@ impl Diagnostics {
     /// They are `version`, `device`, `images`, `compile_params`, `source`, `ptx`, `policy`, `launch` and `memory`, or
     /// `all`.
     pub fn dump(mut self, topics: &str) -> Result<Self> {
-        for word in list(topics) {
-            self.topics |= match TOPICS.iter().position(|&topic| topic == word) {
-                Some(topic) => 1 << topic,
-                None if word == "all" => u16::MAX,
-                None => return Err(Error::setting(format!("`{word}` is not one of {}, all", TOPICS.join(", ")))),
-            };
-        }
+        list(topics).try_for_each(|topic| self.runtime.dump.enable(topic))?;
         Ok(self)
     }
 
     /// Gives each report to `sink` in place of stderr. It runs inside warpkit's calls, so it must not make any.
-    pub fn sink(self, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { sink: Some(Arc::new(sink)), ..self }
+    pub fn sink(mut self, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.runtime.dump.sink = Some(Arc::new(sink));
+        self
     }
 
     /// `WARPKIT_FORCE_POLICY`: sets knobs at every size, as in `top_k:threads=512:cluster=4,sample:cluster=1`.
     pub fn force_policy(mut self, rules: &str) -> Result<Self> {
-        self.forced.extend(parse_rules(rules)?);
+        self.overrides.forced.extend(parse_rules(rules)?);
         Ok(self)
     }
 
     /// `WARPKIT_EXCLUDE_POLICY`: passes over any policy that has all the knobs of a rule, as in `top_k:cluster=16`.
     pub fn exclude_policy(mut self, rules: &str) -> Result<Self> {
-        self.excluded.extend(parse_rules(rules)?);
+        self.overrides.excluded.extend(parse_rules(rules)?);
         Ok(self)
     }
 
     /// `WARPKIT_FORCE_TARGET`: runs the kernels of an older SM target than the card's, such as 80 for sm_80.
-    pub fn force_target(self, target: u32) -> Self {
-        Self { target: Some(target), ..self }
+    pub fn force_target(mut self, target: u32) -> Self {
+        self.runtime.forced_target = Some(target);
+        self
     }
 
     /// `WARPKIT_IGNORE_IMAGES=1`: compiles the built-in kernels with NVRTC, as a build without nvcc does.
-    pub fn ignore_images(self) -> Self {
-        Self { ignores_images: true, ..self }
+    pub fn ignore_images(mut self) -> Self {
+        self.runtime.ignores_images = true;
+        self
     }
 
     /// `WARPKIT_SKIP_LAUNCHES=1`: does all but launch, to measure the host's share of a call. No result is written.
@@ -130,30 +96,9 @@ impl Diagnostics {
     }
 
     /// `WARPKIT_CACHE`: keeps what NVRTC compiles under this folder, or nowhere if it is `off`.
-    pub fn cache_folder(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache_folder: Some(folder.into()), ..self }
-    }
-
-    pub(super) fn cache(&self) -> io::Result<Cache> {
-        let variable = || env::var_os("WARPKIT_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        match self.cache_folder.clone().or_else(variable).or_else(Cache::usual_parent) {
-            Some(folder) if folder.as_os_str() == "off" => Err(io::Error::other("the cache is off")),
-            Some(folder) => Cache::open(&folder),
-            None => Err(io::Error::other("there is no home folder")),
-        }
-    }
-
-    pub(crate) fn dumps(&self, topic: Topic) -> bool {
-        self.topics >> topic as u16 & 1 != 0
-    }
-
-    #[cold]
-    pub(crate) fn report(&self, topic: Topic, text: &str) {
-        let line = format!("warpkit {}: {text}", TOPICS[topic as usize]);
-        match &self.sink {
-            Some(sink) => sink(&line),
-            None => drop(writeln!(io::stderr().lock(), "{line}")),
-        }
+    pub fn cache_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.runtime.cache_folder = Some(folder.into());
+        self
     }
 
     fn with_variable(self, name: &str, set: impl FnOnce(Self, &str) -> Result<Self>) -> Result<Self> {
@@ -180,28 +125,6 @@ fn parse_rules(text: &str) -> Result<Vec<Rule>> {
 
 impl fmt::Debug for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let topics = TOPICS.iter().enumerate().filter(|(bit, _)| self.topics >> bit & 1 != 0).map(|(_, topic)| topic);
-        f.debug_struct("Diagnostics").field("dump", &Vec::from_iter(topics)).finish_non_exhaustive()
-    }
-}
-
-impl Gpu {
-    /// Reports on `topic` if that was asked for. Otherwise `text` is not run.
-    #[inline]
-    pub(crate) fn dump(&self, topic: Topic, text: impl FnOnce() -> String) {
-        if self.diagnostics.dumps(topic) {
-            self.diagnostics.report(topic, &text());
-        }
-    }
-
-    /// The reports that are made once for each `Gpu`.
-    pub(crate) fn introduced(self) -> Self {
-        self.dump(Topic::Version, info::versions);
-        self.dump(Topic::Device, || info::card(self.stream.context(), &self.device));
-        self
-    }
-
-    pub(crate) fn dump_memory(&self, what: &str, bytes: usize) {
-        self.dump(Topic::Memory, || format!("{what}: {bytes} bytes; pool: {}", self.pool().stats()));
+        f.debug_struct("Diagnostics").field("dump", &self.runtime.dump).finish_non_exhaustive()
     }
 }
