@@ -1,6 +1,6 @@
 """Records what Hugging Face transformers' logits processors make of the demo's logits.
 
-tests/kernels/transformers.rs holds the sampler to the result. No model and no GPU is needed.
+tests/algorithms/sampling/transformers.rs holds the sampler to the result. No model and no GPU is needed.
 
     pip install numpy torch transformers
     python tests/data/record_transformers.py > tests/data/transformers.txt

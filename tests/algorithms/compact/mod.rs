@@ -1,0 +1,4 @@
+//! Stream compaction: selections, and runs of equal keys.
+
+mod runs;
+mod select;

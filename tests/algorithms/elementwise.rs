@@ -1,0 +1,117 @@
+use std::ops::Sub;
+
+use rand::seq::SliceRandom;
+use warpkit::{Gpu, Order, bf16, f16, first, reference, rows};
+
+use crate::support::columns::{assert_refused, full, live};
+use crate::support::gpu;
+use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng};
+
+const LEN: usize = 1300;
+
+fn columns(gpu: &Gpu) -> [Layout; 3] {
+    [full(gpu, LEN), Layout::first(gpu, 1025, LEN), full(gpu, 0)]
+}
+
+/// With zeros for the places past the column's count.
+fn padded<T: Item>(mut items: Vec<T>, layout: &Layout) -> Vec<T> {
+    items.resize(layout.len, T::zeroed());
+    items
+}
+
+fn check_moves<T: Item>(gpu: &Gpu) {
+    for layout in columns(gpu) {
+        // No index repeats, and a third are out of range.
+        let mut indices = Vec::from_iter((0..layout.len).map(|at| if at == 5 { usize::MAX } else { at * 3 / 2 }));
+        indices.shuffle(&mut rng(1));
+        let narrow = gpu.upload(&Vec::from_iter(indices.iter().map(|&at| at as u32))).unwrap();
+        let wide = gpu.upload(&Vec::from_iter(indices.iter().map(|&at| at as u64))).unwrap();
+        let (items, fill, indices) =
+            (Pattern::Bits.items::<T>(layout.len, 2), T::from_f64(7.0), &indices[..live(&layout)]);
+        let mut on_card = gpu.upload(&items).unwrap();
+
+        let gathered = gpu.download(&gpu.gather(&on_card, layout.cut(&narrow), fill).unwrap()).unwrap();
+        assert_same_bits(&gathered, &padded(reference::gather(&items, indices, fill), &layout), &layout);
+
+        let (mut target, mut expected) = (gpu.zeros(layout.len).unwrap(), vec![T::zeroed(); layout.len]);
+        gpu.scatter(&on_card, layout.cut(&wide), &mut target).unwrap();
+        reference::scatter(&items, indices, &mut expected);
+        assert_same_bits(&gpu.download(&target).unwrap(), &expected, &layout);
+
+        gpu.fill(layout.cut(&mut on_card), fill).unwrap();
+        let expected = [&vec![fill; live(&layout)], &items[live(&layout)..]].concat();
+        assert_same_bits(&gpu.download(&on_card).unwrap(), &expected, &layout);
+    }
+}
+
+fn check_differences<T: Item>(gpu: &Gpu, pattern: Pattern, subtract: fn(T, T) -> T) {
+    for layout in columns(gpu) {
+        let items = pattern.items::<T>(layout.len, 4);
+        let results = gpu.adjacent_difference(layout.cut(&gpu.upload(&items).unwrap())).unwrap();
+        let expected = padded(reference::adjacent_difference(&items[..live(&layout)], subtract), &layout);
+        assert_same_bits(&gpu.download(&results).unwrap(), &expected, &layout);
+    }
+}
+
+fn check_bounds<T: Item>(gpu: &Gpu) {
+    let mixed = |len, seed| [Pattern::Extremes, Pattern::Bell].map(|pattern| pattern.items::<T>(len, seed)).concat();
+    let (items, queries) = (mixed(60, 1), mixed(20, 2));
+    for (order, count) in [(Order::ASCENDING, 120), (Order::DESCENDING, 77), (Order::ASCENDING, 0)] {
+        let sorted = reference::gather(&items, &reference::argsort(&items, &order), items[0]);
+        let expected = Vec::from_iter(queries.iter().map(|&query| reference::bounds(&sorted[..count], query, &order)));
+        let (sorted, queries) = (gpu.upload(&sorted).unwrap(), gpu.upload(&queries).unwrap());
+        let (count, mut upper) = (gpu.upload(&[count as u32]).unwrap(), gpu.zeros::<u64>(queries.len()).unwrap());
+        let lower = gpu.lower_bound(first(&sorted, &count), &queries, order.clone()).unwrap();
+        gpu.upper_bound_into(first(&sorted, &count), &queries, order, &mut upper).unwrap();
+        let found = gpu.download(&lower).unwrap().into_iter().zip(gpu.download(&upper).unwrap());
+        assert_eq!(Vec::from_iter(found.map(|(lower, upper)| lower as usize..upper as usize)), expected);
+    }
+}
+
+kernel_tests! {
+    fn smoke_gather_scatter_and_fill() {
+        let gpu = gpu();
+        check_moves::<u8>(&gpu);
+        check_moves::<f16>(&gpu);
+        check_moves::<i32>(&gpu);
+        check_moves::<f64>(&gpu);
+    }
+
+    fn smoke_iota() {
+        let gpu = gpu();
+        for layout in columns(&gpu) {
+            let (mut narrow, mut wide) = (gpu.zeros::<u32>(layout.len).unwrap(), gpu.zeros::<u64>(layout.len).unwrap());
+            gpu.iota(layout.cut(&mut narrow)).unwrap();
+            gpu.iota(layout.cut(&mut wide)).unwrap();
+            assert_eq!(gpu.download(&narrow).unwrap(), padded(Vec::from_iter(0..live(&layout) as u32), &layout));
+            assert_eq!(gpu.download(&wide).unwrap(), padded(Vec::from_iter(0..live(&layout) as u64), &layout));
+        }
+    }
+
+    fn smoke_adjacent_differences() {
+        let gpu = gpu();
+        check_differences(&gpu, Pattern::Bits, i8::wrapping_sub);
+        check_differences(&gpu, Pattern::Bits, u16::wrapping_sub);
+        check_differences(&gpu, Pattern::Bits, i32::wrapping_sub);
+        check_differences(&gpu, Pattern::Bits, u64::wrapping_sub);
+        check_differences(&gpu, Pattern::Bell, f16::sub);
+        check_differences(&gpu, Pattern::Bell, bf16::sub);
+        check_differences(&gpu, Pattern::Bell, f32::sub);
+        check_differences(&gpu, Pattern::Bell, f64::sub);
+    }
+
+    fn smoke_bounds_follow_the_sorts_order() {
+        for_each_type!(check_bounds(&gpu()));
+    }
+
+    fn bad_arguments_are_named() {
+        let gpu = gpu();
+        let (items, mut short) = (gpu.zeros::<u32>(8).unwrap(), gpu.zeros::<u32>(6).unwrap());
+        assert_refused(gpu.fill(rows(&mut short, 3), 1), "a column");
+        assert_refused(gpu.gather_into(&items, &items, 0, &mut short), "results");
+        assert_refused(gpu.adjacent_difference_into(&items, &mut short), "results");
+        assert_refused(gpu.lower_bound_into(&items, &items, Order::ASCENDING, &mut short), "results");
+        assert_refused(gpu.upper_bound(&items, &items, Order::ASCENDING.bits(0..4)), "a search's order");
+        assert_refused(gpu.scatter(&short, &items, &mut gpu.zeros(8).unwrap()), "the items");
+    }
+}

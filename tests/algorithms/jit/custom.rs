@@ -1,0 +1,142 @@
+//! Users' operators, comparators and whole kernels.
+
+use bytemuck::{Pod, Zeroable};
+use rand::Rng;
+use warpkit::cudarc::driver::{LaunchConfig, PushKernelArg};
+use warpkit::{Comparator, Diagnostics, Error, Operator, Scan, segments};
+
+use super::{laid_out, layouts};
+use crate::support::gpu;
+use crate::support::inputs::rng;
+use crate::support::watched::{Watched, assert_has};
+
+/// An upper triangular 2×2 matrix. No vector holds a whole number of them.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+struct Matrix(u32, u32, u32);
+
+/// Every matrix here has an odd diagonal, so padding would trap.
+const MATRIX: &str = "
+    struct Matrix { u32 a, b, d; };
+    Matrix product(Matrix x, Matrix y) {
+      if (x.a % 2 == 0 || y.a % 2 == 0) __trap();
+      return {x.a * y.a, x.a * y.b + x.b * y.d, x.d * y.d};
+    }
+    bool before(const Matrix& x, const Matrix& y) { return x.b % 50 > y.b % 50; }";
+
+fn product(x: Matrix, y: Matrix) -> Matrix {
+    Matrix(x.0.wrapping_mul(y.0), x.0.wrapping_mul(y.1).wrapping_add(x.1.wrapping_mul(y.2)), x.2.wrapping_mul(y.2))
+}
+
+fn matrices(len: usize) -> Vec<Matrix> {
+    let mut rng = rng(len as u64);
+    (0..len).map(|_| Matrix(rng.random::<u32>() | 1, rng.random(), rng.random::<u32>() | 1)).collect()
+}
+
+fn operator<T: Pod>(type_name: &str, function: &str, source: &str) -> Operator<T> {
+    // SAFETY: the tests' functions touch no memory, and meet no value that they trap on.
+    unsafe { Operator::new(type_name, function, source) }
+}
+
+kernel_tests! {
+    fn an_operator_keeps_its_operands_in_order_and_sees_no_padding() {
+        let (gpu, op, start) = (gpu(), operator("Matrix", "product", MATRIX), Matrix(3, 1, 5));
+        for layout in layouts(&gpu, 5003) {
+            let items = matrices(layout.len);
+            let rows = || layout.segments.iter().map(|segment| items[segment.clone()].iter().copied());
+            let mut buffer = gpu.upload(&items).unwrap();
+
+            let totals = rows().map(|row| row.reduce(product).unwrap_or(Matrix::zeroed()));
+            assert!(gpu.download(&gpu.reduce_with(layout.cut(&buffer), &op).unwrap()).unwrap().into_iter().eq(totals), "{layout:?}");
+
+            let inclusive = rows().map(|row| row.scan(None, |total, item| Some(*total.insert(total.map_or(item, |total| product(total, item))))).collect());
+            let expected = laid_out(&layout, vec![Matrix::zeroed(); layout.len], inclusive);
+            assert!(gpu.download(&gpu.scan_with(layout.cut(&buffer), &op).unwrap()).unwrap() == expected, "{layout:?}");
+
+            let exclusive = rows().map(|row| row.scan(start, |total, item| Some(std::mem::replace(total, product(*total, item)))).collect());
+            gpu.scan_with_in_place(layout.cut(&mut buffer), Scan::exclusive(&op).initial(start)).unwrap();
+            assert!(gpu.download(&buffer).unwrap() == laid_out(&layout, items.clone(), exclusive), "{layout:?}");
+        }
+    }
+
+    fn an_identity_is_the_total_of_nothing() {
+        let (gpu, least) = (gpu(), operator("u16", "warpkit::Min{}", "").commutative().identity(u16::MAX));
+        let items = Vec::from_iter((0..20_001u32).map(|at| (30_000 - at + at * 7919 % 1009) as u16));
+        let buffer = gpu.upload(&items).unwrap();
+        assert_eq!(gpu.download(&gpu.reduce_with(&buffer, &least).unwrap()).unwrap(), [*items.iter().min().unwrap()]);
+        assert_eq!(gpu.download(&gpu.reduce_with(&gpu.zeros(0).unwrap(), &least).unwrap()).unwrap(), [u16::MAX]);
+    }
+
+    fn a_scan_with_an_identity_keeps_its_operands_in_order() {
+        let source = "struct Line { u32 a, b; }; Line then(Line f, Line g) { return {g.a * f.a, g.a * f.b + g.b}; }";
+        let then = |f: [u32; 2], g: [u32; 2]| [g[0].wrapping_mul(f[0]), g[0].wrapping_mul(f[1]).wrapping_add(g[1])];
+        let (gpu, op) = (gpu(), operator("Line", "then", source).identity([1, 0]));
+        for len in [1, 777, 20_001] {
+            let items = Vec::from_iter(matrices(len).iter().map(|matrix| [matrix.0, matrix.1]));
+            let results = gpu.scan_with(&gpu.upload(&items).unwrap(), Scan::exclusive(&op)).unwrap();
+            let expected = items.iter().scan([1, 0], |total, &item| Some(std::mem::replace(total, then(*total, item))));
+            assert!(gpu.download(&results).unwrap().into_iter().eq(expected), "{len}");
+        }
+    }
+
+    fn sort_by_is_stable_on_every_shape() {
+        // SAFETY: it touches no memory.
+        let (gpu, before) = (gpu(), unsafe { Comparator::new("Matrix", "before", MATRIX) });
+        for layout in layouts(&gpu, 7001) {
+            let mut items = matrices(layout.len);
+            let mut buffer = gpu.upload(&items).unwrap();
+            gpu.sort_by(layout.cut(&mut buffer), &before).unwrap();
+            for segment in &layout.segments {
+                items[segment.clone()].sort_by_key(|item| std::cmp::Reverse(item.1 % 50));
+            }
+            assert!(gpu.download(&buffer).unwrap() == items, "{layout:?}");
+        }
+    }
+
+    fn a_bad_order_or_bad_offsets_stay_within_the_buffer() {
+        let erratic = "bool erratic(u32 a, u32 b) { return (a * 2654435761u ^ b * 40503u) >> 13 & 1; }";
+        // SAFETY: it touches no memory.
+        let erratic = unsafe { Comparator::new("u32", "erratic", erratic) };
+        let watched = Watched::new("memory", Diagnostics::default());
+        let gpu = &watched.gpu;
+        let items = Vec::from_iter(0..8002u32);
+        for offsets in [&[0u32, 8000][..], &[10, 7000, 3, 90_000, 5000, u32::MAX]] {
+            let (mut buffer, offsets) = (gpu.upload(&items).unwrap(), gpu.upload(offsets).unwrap());
+            gpu.sort_by(segments(&mut buffer.as_view_mut().slice_mut(1..8001), &offsets), &erratic).unwrap();
+            assert_has(&watched.take(), &["warpkit memory: scratch: 32000 bytes"]);
+            let after = gpu.download(&buffer).unwrap();
+            assert!(after[0] == 0 && after[8001] == 8001 && after[1..8001].iter().all(|item| (1..8001).contains(item)));
+        }
+    }
+
+    fn a_compile_error_quotes_the_users_line() {
+        let gpu = gpu();
+        let items = gpu.zeros::<[u32; 2]>(1).unwrap();
+        let reason = |source| match gpu.reduce_with(&items, &operator("Pair", "first", source)) {
+            Err(error @ Error::Compile { .. }) => error.to_string(),
+            other => panic!("{other:?}"),
+        };
+        let misspelt = "struct Pair { u32 a, b; };\nPair first(Pair x, Pair y) { return ex; }";
+        assert_has(&reason(misspelt), &["source.cu(2)", "return ex;"]);
+        assert_has(&reason("using Pair = u32; Pair first(Pair x, Pair) { return x; }"), &["has 8 bytes in Rust"]);
+        assert_has(&reason("using Pair = u64; Pair first(Pair x, Pair) { return x; }"), &["aligned to 4 in Rust"]);
+
+        let huge = gpu.reduce_with(&gpu.zeros::<[u64; 17]>(1).unwrap(), &operator("Huge", "first", ""));
+        assert!(matches!(huge, Err(Error::TooLarge { .. })));
+        assert_has(&gpu.compile("", &["--no-such-option"]).unwrap_err().to_string(), &["--no-such-option"]);
+        assert!(matches!(gpu.compile("\0", &[]), Err(Error::InvalidArgument { .. })));
+    }
+
+    fn a_users_kernel_compiles_against_the_headers() {
+        let source = r#"
+            #include <warpkit/warp/reduce.cuh>
+            extern "C" __global__ void total(int* x) { x[threadIdx.x] = warpkit::warp_reduce(x[threadIdx.x], warpkit::Sum{}); }"#;
+        let gpu = gpu();
+        let kernel = gpu.compile(source, &[]).unwrap().load_function("total").unwrap();
+        let mut items = gpu.upload(&Vec::from_iter(0..32)).unwrap();
+        let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
+        // SAFETY: there is an item for each thread.
+        unsafe { gpu.stream().launch_builder(&kernel).arg(&mut items).launch(config) }.unwrap();
+        assert_eq!(gpu.download(&items).unwrap()[0], 496);
+    }
+}

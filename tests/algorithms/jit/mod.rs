@@ -1,0 +1,29 @@
+//! What NVRTC compiles at run time.
+
+mod custom;
+mod expressions;
+
+use warpkit::Gpu;
+
+use crate::support::inputs::Layout;
+
+/// Every shape, with lengths that are no multiple of a vector or of a grid's stride.
+fn layouts(gpu: &Gpu, long: usize) -> Vec<Layout> {
+    let mut layouts = Vec::from([1, 3, 5, 513, long].map(Layout::whole));
+    layouts.extend([Layout::rows(0, 3), Layout::rows(70, 1), Layout::rows(41, 7), Layout::rows(2, long / 3)]);
+    layouts.extend([Layout::strided(33, 5, 11), Layout::strided(2, long / 3, long / 3 + 2)]);
+    layouts
+        .extend([Layout::ragged(gpu, &[0, 5, 1, 0, 0, long / 2, 9, long / 4, 0], 3), Layout::ragged(gpu, &[2; 40], 1)]);
+    layouts.extend([Layout::first(gpu, 101, long), Layout::first(gpu, 0, 9), Layout::first(gpu, 99, 9)]);
+    layouts
+}
+
+/// Each segment's results in its place, among `elsewhere`.
+fn laid_out<T: Copy>(layout: &Layout, mut elsewhere: Vec<T>, results: impl IntoIterator<Item = Vec<T>>) -> Vec<T> {
+    layout
+        .segments
+        .iter()
+        .zip(results)
+        .for_each(|(segment, results)| elsewhere[segment.clone()].copy_from_slice(&results));
+    elsewhere
+}

@@ -1,0 +1,15 @@
+//! Each algorithm against its CPU reference.
+
+mod compact;
+mod elementwise;
+mod histogram;
+mod jit;
+mod moe;
+mod reduce;
+mod sampling;
+mod scan;
+mod shapes;
+mod softmax;
+mod sort;
+mod top_k;
+mod top_k_shards;

@@ -1,0 +1,5 @@
+//! From logits to tokens.
+
+mod processors;
+mod sample;
+mod transformers;

@@ -1,0 +1,11 @@
+//! The tests that run kernels: on a GPU if there is one, and on the simulator otherwise.
+//!
+//! They are one program, named `kernels`, because each program holds its own copy of every kernel.
+
+#[macro_use]
+mod support;
+
+mod algorithms;
+mod headers;
+mod memory;
+mod runtime;

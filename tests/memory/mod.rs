@@ -1,0 +1,8 @@
+//! Buffers, pools and the prefix cache.
+
+mod buffers;
+mod graphs;
+mod no_heap;
+mod pools;
+mod prefix_cache;
+mod stress;

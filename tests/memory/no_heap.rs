@@ -1,0 +1,63 @@
+//! Once warm, the `_into` calls allocate nothing, on the host or on the card.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use warpkit::{Bins, Expr, Op, Operator, rows, segments};
+
+use crate::support::gpu;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it passes everything on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // The simulator shares this heap, where a real driver has its own.
+        if !warpkit_sim::is_launching() {
+            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        }
+        // SAFETY: the caller's promises hold for `System` too.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block came from `System`.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static HEAP: Counting = Counting;
+
+kernel_tests! {
+    fn warm_calls_leave_the_heap_alone() {
+        let (gpu, len) = (gpu(), 12_000);
+        let (items, offsets) = (gpu.zeros::<f32>(len).unwrap(), gpu.upload(&[0, len as u32]).unwrap());
+        let (mut one, mut all) = (gpu.zeros::<f32>(1).unwrap(), gpu.zeros::<f32>(len).unwrap());
+        let mut index = gpu.zeros::<u32>(1).unwrap();
+        // SAFETY: it touches no memory.
+        let add = unsafe { Operator::new("f32", "warpkit::Sum{}", "") }.commutative().identity(0.0);
+        let mut allocations = || {
+            let before = ALLOCATIONS.get();
+            gpu.reduce_into(&items, Op::Sum, &mut one).unwrap();
+            gpu.argmax_into(segments(&items, &offsets), &mut index).unwrap();
+            gpu.scan_into(&items, Op::Sum, &mut all).unwrap();
+            gpu.scan_into(rows(&items, 100), Op::Max, &mut all).unwrap();
+            gpu.softmax_into(rows(&items, 6000), &mut all).unwrap();
+            gpu.softmax_into(segments(&items, &offsets), &mut all).unwrap();
+            gpu.top_k_into(&items, 1, &mut one, &mut index).unwrap();
+            gpu.transform_in_place(&mut all, |y| y * 0.5 + Expr::of(&items) * Expr::per_row(&one)).unwrap();
+            gpu.reduce_with_into(&items, &add, &mut one).unwrap();
+            gpu.select_into(&items, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
+            gpu.unique_into(&items, &mut all, &mut index).unwrap();
+            gpu.histogram_into(&items, Bins::even(1, 0.0..=1.0), &mut index).unwrap();
+            ALLOCATIONS.get() - before
+        };
+        assert!(allocations() > 0, "the first calls set up their state, and this test must see that");
+        assert_eq!(allocations(), 0);
+    }
+}
