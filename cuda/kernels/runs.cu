@@ -1,5 +1,5 @@
 // Runs of equal keys. Names give the type of the values and of their totals, and a thread's share if it is not full.
-#include <warpkit/device/compact/runs.cuh>
+#include <warpkit/device/compact/by_key.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;

@@ -24,7 +24,8 @@ WARPKIT_FN T* opaque(T* pointer) {
   return pointer;
 }
 
-// Zeros that are written once. Those of `= {}` are written again before each branch that may leave them in place.
+// An array of zeros that is written once. With `= {}`, the compiler writes the zeros again before each branch that may
+// leave them in place.
 template <class T, u32 N>
 WARPKIT_FN Array<T, N> zeros() {
   Array<T, N> items;
@@ -38,8 +39,8 @@ WARPKIT_FN Array<T, N> zeros() {
   return items;
 }
 
-// An atomic addition in global memory that the thread does not wait for. In a kernel with fences, `atomicAdd` waits
-// even if its result is unused.
+// PTX's `red`: an atomic addition in global memory that the thread does not wait for. In a kernel with fences,
+// `atomicAdd` waits even if its result is unused.
 WARPKIT_FN void red_add(u32* to, u32 value) {
   asm volatile("red.global.add.u32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
 }

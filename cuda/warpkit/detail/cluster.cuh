@@ -1,5 +1,5 @@
-// Blocks that can read each other's shared memory. Before sm_90 every cluster is one block, so the same code runs
-// everywhere.
+// Thread block clusters: blocks that can read each other's shared memory (distributed shared memory). Before sm_90
+// every cluster is one block, so the same code runs everywhere.
 //
 // Blocks write only their own memory, because a barrier that has to publish no more than that is much quicker.
 #pragma once
@@ -57,13 +57,13 @@ struct Cluster {
     wait();
   }
 
-  // Folds thread 0's `value` of the first `blocks` blocks onto `total`, in every thread. `slot` is shared memory.
+  // Combines `total` with thread 0's `value` of the first `blocks` blocks, in every thread. `slot` is shared memory.
   template <class T, class Op>
   WARPKIT_FN T reduce(T total, T value, u32 blocks, Op op, T* slot) const {
     if (threadIdx.x == 0) *slot = value;
     sync();
     for (u32 block = 0; block < blocks; block++) total = op(total, *peer(slot, block));
-    __threadfence();  // Nothing has used those reads yet.
+    __threadfence();  // Completes those reads, which the barrier alone would not wait for.
     sync();
     return total;
   }

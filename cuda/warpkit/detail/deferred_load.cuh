@@ -1,11 +1,11 @@
-// A small struct that a warp asks for now and uses later.
+// A load of a small struct that a warp starts now and uses later, without waiting in between.
 #pragma once
 #include <warpkit/warp/shuffle.cuh>
 
 namespace warpkit::detail {
 
-// Each lane loads a word of it. If all loaded the same, the compiler would wait for that at once, to move it to the
-// warp's uniform registers.
+// Each lane loads one word of the struct. If all lanes loaded the same words, the compiler would move them to the
+// warp's uniform registers, and wait for them at once to do so.
 template <class T>
 class DeferredLoad {
  public:

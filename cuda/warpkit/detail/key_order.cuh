@@ -34,14 +34,14 @@ WARPKIT_MIRROR struct KeyOrder {
     return bit_cast<T>(Bits<T>(~rising & K(float_sign) ? 0 - rising : rising ^ K(sign)));
   }
 
-  // Whether items with different bits share this key, so that `item` cannot tell which it was.
+  // Whether items with different bits share this key (the two zeros, or the NaNs), so that `item` cannot restore them.
   template <class T>
   WARPKIT_FN bool is_shared(Key<T> key) const {
     const Key<T> rising = key ^ Key<T>(flip);
     return float_sign && (rising == Key<T>(float_sign) || rising == Bits<T>(~0ull));
   }
 
-  // The same for a float's bits.
+  // The same question, asked of a float's bits.
   template <class T>
   WARPKIT_FN bool is_zero_or_nan(T bits) const {
     return (bits & Key<T>(Bits<T>(~0ull) >> 1)) - 1 >= Key<T>(infinity);

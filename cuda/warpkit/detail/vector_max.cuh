@@ -1,4 +1,4 @@
-// The greatest key of a vector, in as few instructions as the card allows.
+// The greatest key among a vector's items, in as few instructions as the card allows.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/vector.cuh>
@@ -43,7 +43,7 @@ WARPKIT_FN T vector_min_or_max(Vector<T> items) {
   return bit_cast<T>(Bits<T>(word));
 }
 
-// `order` is that of As, which holds every T exactly.
+// The items are compared as the type As, which holds every T exactly, and which `order` is for.
 template <class T, class As = T>
 WARPKIT_FN Key<T> greatest_key(Vector<T> items, const KeyOrder& order) {
   if constexpr (HAS_NATIVE_MAX<T>) {

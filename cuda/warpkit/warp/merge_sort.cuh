@@ -6,7 +6,7 @@
 namespace warpkit {
 namespace detail {
 
-// How many of the first `taken` items of the stable merge of a and b come from a.
+// Merge path: how many of the first `taken` items of the stable merge of a and b come from a.
 template <class A, class B, class Index, class Before>
 WARPKIT_FN Index merge_path(A a, Index a_count, B b, Index b_count, Index taken, Before before) {
   Index low = taken > b_count ? taken - b_count : 0, high = min(taken, a_count);
@@ -51,7 +51,7 @@ WARPKIT_FN void merge_sort_shared(T* items, u32 count, Before before) {
   }
   store();
 
-  // Merge runs in pairs, each thread finding its own stretch of the result.
+  // Merge runs in pairs. Each thread finds its own part of the result by merge path.
   for (u32 threads = 1; threads * ITEMS < count; threads *= 2) {
     if (first < count) {
       const u32 run = threads * ITEMS, begin = (Group::rank() & ~(2 * threads - 1)) * ITEMS;

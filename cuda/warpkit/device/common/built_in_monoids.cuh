@@ -1,12 +1,14 @@
-// The folds behind `Op`, argmin and argmax. The operator, the sign and the order are data, so few kernels serve them
-// all.
+// The monoids behind `Op`, argmin and argmax. The operator, the sign and the order are kernel arguments, not template
+// parameters, so that few kernels serve them all.
 #pragma once
 #include <warpkit/detail/vector_max.cuh>
+#include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/monoid.cuh>
+#include <warpkit/device/common/work_plan.cuh>
 
 namespace warpkit::detail {
 
-// And and xor are a bit each, and or is both.
+// The bitwise operators are masks: x | y is (x & y) ^ (x ^ y), so OP_OR is OP_AND and OP_XOR together.
 WARPKIT_MIRROR constexpr u32 OP_SUM = 0;
 WARPKIT_MIRROR constexpr u32 OP_AND = 1;
 WARPKIT_MIRROR constexpr u32 OP_XOR = 2;
@@ -83,7 +85,7 @@ struct Arithmetic {
   }
 };
 
-// The commonest of those folds. With nothing left to choose at run time, it needs far fewer instructions.
+// The commonest of those monoids. With nothing left to choose at run time, it needs far fewer instructions.
 template <class T>
 struct PlainSum : Sum {
   using Item = T;
@@ -115,7 +117,7 @@ struct Greatest {
 template <class T>
 struct ArgGreatest {
   using Item = T;
-  // The item is at `index`, or is the first with this key in the vector that starts there.
+  // `index` is that of the item, or of the vector that holds it: only `store` looks for it within the vector.
   struct Total {
     Key<T> key;
     u32 index_low, index_high;
@@ -165,7 +167,7 @@ WARPKIT_FN Load<typename Monoid::Item> items_of(const MonoidArguments& a) {
   return {static_cast<const typename Monoid::Item*>(a.items)};
 }
 
-// The store of a fold that knows how to write its own totals.
+// The storer for a monoid that knows how to write its own totals.
 template <class Monoid>
 struct OwnStore {
   Monoid monoid;

@@ -5,7 +5,8 @@
 
 namespace warpkit::detail {
 
-// A position counts only the items that segments cover. Bad offsets give positions that are still within `length`.
+// An item's position counts only the items that segments cover; its index counts the whole buffer, gaps included. Bad
+// offsets give positions that are still within `length`.
 struct FlatSegments {
   const Shape& shape;
   u64 origin;  // The index of position 0.
@@ -24,7 +25,7 @@ struct FlatSegments {
     return has_gaps() ? position + position / shape.longest * (shape.stride - shape.longest) : origin + position;
   }
 
-  // Where an offset points.
+  // The position that an offset points to.
   WARPKIT_FN u64 position(u64 offset) const { return min(max(offset, origin) - origin, length); }
 
   // Where a segment starts, and the one before it ends.
@@ -41,7 +42,7 @@ struct FlatSegments {
       return {load_index(shape.bounds, shape.wide, segment), load_index(shape.bounds, shape.wide, segment + 1)};
     };
     if (threadIdx.x >= count) return;
-    // Each turn's offsets are loaded during the turn before.
+    // Each iteration's offsets are loaded during the one before.
     Array<u64, 2> next = bounds(threadIdx.x);
 #pragma unroll 1
     for (u32 i = threadIdx.x; i < count; i += blockDim.x) {
@@ -60,8 +61,8 @@ struct FlatSegments {
     return low;
   }
 
-  // The same among all segments, by a whole warp, which cuts the range in 32 at each step. For ragged segments,
-  // `position` may count a `gap` after each.
+  // The same among all segments, by a 32-ary search that the whole warp makes. For ragged segments, `position` may also
+  // count `gap` extra places after each segment.
   WARPKIT_FN u64 warp_segment_at(u64 position, u32 gap = 0) const {
     if (!is_ragged()) return position / shape.longest;
     u64 low = 0;

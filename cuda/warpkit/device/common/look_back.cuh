@@ -1,23 +1,27 @@
-// What comes before a tile, in one pass and with the same bits on every run.
+// Decoupled look-back: a tile learns the total of all the tiles before it, in a single pass over the input.
 //
-// Each tile publishes its own total, and later the running total through itself. A tile's prefix is always the same
-// window: an earlier tile for each thread, of which the furthest gives its running total and the rest their own. That
-// one is old enough to be there already, so nothing ripples from tile to tile. Blocks draw their tiles from a counter,
-// so a tile only waits for blocks that run.
+// It follows Merrill and Garland, "Single-pass Parallel Prefix Scan with Decoupled Look-back", but looks back over a
+// fixed window. So the order of the operations never depends on timing, and floats give the same bits on every run.
+//   1. A block takes its tile's number from a counter, so it only ever waits for blocks that are running.
+//   2. It publishes the tile's own total (its aggregate).
+//   3. Each of its threads waits for one earlier tile. The furthest gives its inclusive prefix, and the others their
+//      aggregates. That prefix is old enough to be there already, so no wait ripples from tile to tile.
+//   4. It publishes its own inclusive prefix.
 //
-// The state starts as zeros and needs no clearing between launches: every word carries the tag of the launch that
-// wrote it. It is a counter, a high-water mark, and a u64 for each four bytes of each total.
+// The state starts as zeros and is never cleared between launches, since every status carries its launch's epoch:
+//
+//   | launches: 32, tickets: 32 | most words ever used: 64 | padding | aggregates | inclusive prefixes |
 #pragma once
 #include <warpkit/device/common/tile_status.cuh>
 #include <warpkit/warp/reduce.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u64 LOOK_BACK_HEADER_WORDS = 16;  // Words.
+WARPKIT_MIRROR constexpr u64 LOOK_BACK_HEADER_WORDS = 16;
 
 template <class T>
 class LookBack {
-  // Tags come round after 2^31 launches. Sweeping twice as often leaves no word that old.
+  // Epochs repeat after 2^31 launches. Twice as often, statuses that smaller launches no longer overwrite are cleared.
   static constexpr u32 EPOCH_IS_SET = 1u << 31, SWEEP_PERIOD = 1u << 30;
 
  public:
@@ -30,7 +34,8 @@ class LookBack {
   WARPKIT_FN LookBack(void* state, u32 tiles, bool resident, Storage& storage)
       : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
 
-  // This block's tile. Every thread of the grid calls `draw`, starts its loads, and calls `acquire_epoch`.
+  // Returns this block's tile. Every thread of the grid calls `acquire_tile`, starts its loads, and then calls
+  // `acquire_epoch`.
   WARPKIT_FN u32 acquire_tile() const {
     if (resident_) return blockIdx.x;
     take_ticket();
@@ -38,7 +43,8 @@ class LookBack {
     return u32(storage_.ticket);
   }
 
-  // Resident blocks need the counter only for the tag. A barrier must come between this and `before`.
+  // Resident blocks go by their own index, and need the counter only for the epoch, so their loads need not wait for
+  // it. A barrier must come between this and `before`.
   WARPKIT_FN void acquire_epoch() const {
     if (resident_ && gridDim.x > 1) take_ticket();
   }
@@ -82,7 +88,7 @@ class LookBack {
     if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
   }
 
-  // Run by whoever draws the last ticket.
+  // Run by whoever takes the last ticket.
   WARPKIT_FN void prepare_next_launch(u32 launch) const {
     Atomic<u64>(state_).store(u64(launch + 1) << 32);
     const u64 used = u64(tiles_) * TileStatus<T>::WORDS * (has_running_totals() ? 2 : 1);

@@ -1,7 +1,9 @@
-// The threads that share a row: some lanes of a warp, or one or more blocks.
+// The group of threads that shares a row: some lanes of a warp, a block, or several blocks.
 #pragma once
 #include <warpkit/block/reduce.cuh>
+#include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/monoid.cuh>
+#include <warpkit/device/common/work_plan.cuh>
 
 namespace warpkit::detail {
 
@@ -36,8 +38,8 @@ WARPKIT_FN auto reduce_vectors(const Loader& load, const Monoid& monoid, u64 beg
 struct RowGroup {
   u64 row;
   u32 part;  // This block's place among the row's.
-  u32 rank;  // This thread's.
-  u32 size;
+  u32 rank;  // This thread's place in the group.
+  u32 size;  // Threads in the group.
   bool has_row;
   Span span;
 

@@ -1,12 +1,12 @@
-// How a buffer is cut into segments.
+// How a buffer is cut into the segments that an algorithm treats separately. A whole buffer is one row.
 #pragma once
 #include <warpkit/core/types.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 SHAPE_ROWS = 0;  // A whole buffer is one row.
-WARPKIT_MIRROR constexpr u32 SHAPE_SEGMENTS = 1;
-WARPKIT_MIRROR constexpr u32 SHAPE_FIRST = 2;
+WARPKIT_MIRROR constexpr u32 SHAPE_ROWS = 0;      // Equal rows, `stride` items apart.
+WARPKIT_MIRROR constexpr u32 SHAPE_SEGMENTS = 1;  // From each offset to the next.
+WARPKIT_MIRROR constexpr u32 SHAPE_FIRST = 2;     // One segment, whose length is on the device.
 
 struct Span {
   u64 begin;
@@ -36,7 +36,7 @@ WARPKIT_MIRROR struct Shape {
   u32 kind;
   u32 wide;  // Whether the bounds are u64.
 
-  // Clamped to the buffer. Nothing makes these rise, so segments may overlap.
+  // Offset i, or the count, clamped to the buffer. Bad offsets may fall, and then segments overlap.
   WARPKIT_FN u64 bound(u64 i) const { return min(load_index(bounds, wide, i), longest); }
 
   WARPKIT_FN Span segment(u64 i) const {

@@ -1,9 +1,16 @@
-// A block's stretch of the items, held in shared memory: what scans and segmented reductions share.
+// A block's tile of a segmented scan or reduction, staged in shared memory.
+//
+// Tiles cut the items, not the segments, so the work is balanced whatever the segments' lengths. A head is a segment's
+// first item. Dynamic shared memory holds:
+//
+//   | slots of items | a head flag for each item | whatever the kernel needs |
 #pragma once
 #include <warpkit/block/scan.cuh>
 #include <warpkit/device/common/flat_segments.cuh>
+#include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/look_back.cuh>
 #include <warpkit/device/common/monoid.cuh>
+#include <warpkit/device/common/work_plan.cuh>
 
 namespace warpkit::detail {
 
@@ -27,9 +34,8 @@ struct JoinRuns {
   }
 };
 
-// The tile is a row of slots, each with room for N items of up to WIDEST bytes. Threads take turns at slots to move
-// them, and each has `plan.slots` consecutive ones to work on. Dynamic shared memory holds the slots, then a bit for
-// each item that marks the heads, then whatever the kernel needs.
+// A slot has room for N items of up to WIDEST bytes. To load and store, threads take the slots in turn (striped). To
+// compute, each has `plan.slots` consecutive ones (blocked).
 template <class Monoid, u32 WIDEST>
 class Tile {
   using Item = typename Monoid::Item;
@@ -51,7 +57,7 @@ class Tile {
   u64 begin;        // The position of the first item.
   u32 count;        // 0 if the items end before this tile.
 
-  // Draws a tile, and starts to load it.
+  // Acquires a tile, and starts to load it.
   template <class Loader>
   WARPKIT_FN Tile(const WorkPlan& plan, const Loader& load, const Monoid& monoid, Storage& storage)
       : flat(plan.shape),
@@ -72,7 +78,7 @@ class Tile {
     if (plan.ahead && threadIdx.x == 0 && !flat.has_gaps()) load.prefetch(flat.origin + later, items_from(later));
   }
 
-  // Marks the heads, and waits for the items.
+  // Sets the head flags, and waits for the items.
   WARPKIT_FN void finish_loading() {
 #pragma unroll 1
     for (u32 word = threadIdx.x; word < capacity() / 32; word += blockDim.x)
@@ -91,7 +97,7 @@ class Tile {
 
   // The total from the last head up to this thread's first item. Each segment starts from `initial`.
   WARPKIT_FN Total carry(Total initial) const {
-    // Fold this thread's items, from its last head on.
+    // Reduce this thread's items, from its last head on.
     const u32 first = threadIdx.x * share, end = min(first + share, count);
     Run<Total> mine = {monoid_.identity(), false};
     u32 from = first;
@@ -113,7 +119,7 @@ class Tile {
     return (threadIdx.x ? join(tiles, threads.before) : tiles).total;
   }
 
-  // Folds the tile's items from `from` up to `to` onto `total`.
+  // Adds the tile's items from `from` up to `to` to `total`.
   WARPKIT_FN Total accumulate(Total total, u32 from, u32 to) const {
 #pragma unroll 1
     for (u32 at = from / N * N; at < to && from < to; at += N) {
@@ -169,7 +175,7 @@ class Tile {
         if (start < end) visit(segment, local(start), local(end));
       });
     }
-    // Amid a crowd of empty segments, each thread searches for those that start among its own items.
+    // Most of these segments are empty, so each thread searches for those that start among its own items.
 #pragma unroll 1
     for (i32 at = threadIdx.x * share, stop = min(at + share, count); at < stop;) {
       const u64 segment = flat.segment_at(begin + at, first, last);

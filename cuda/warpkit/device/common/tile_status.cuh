@@ -1,4 +1,7 @@
-// Hands a value from one block to another with no fence: each four bytes travel in one word with a tag.
+// A value that one block hands to others through global memory, with no fence: the "tile status" of a decoupled
+// look-back. Each four bytes of the value travel in one atomic word, beside the epoch that says they are current.
+//
+//   | epoch: 32 | four bytes of the value: 32 |
 #pragma once
 #include <warpkit/core/atomic.cuh>
 
@@ -9,7 +12,7 @@ struct TileStatus {
   static constexpr u32 WORDS = (sizeof(T) + 3) / 4;
   u64* words;
 
-  // Number `index` of those that lie in a row from `first`.
+  // Status number `index` of an array that starts at `first`.
   WARPKIT_FN TileStatus(u64* first, u32 index) : words(first + u64(index) * WORDS) {}
 
   WARPKIT_FN void publish(T value, u32 epoch) const {
@@ -19,7 +22,7 @@ struct TileStatus {
     for (u32 i = 0; i < WORDS; i++) Atomic<u64>(words + i).store(u64(epoch) << 32 | pieces[i]);
   }
 
-  // Spins until a value with this tag is there. Whoever posts it must be running already.
+  // Spins until a value of this epoch is there. The block that publishes it must be running already.
   WARPKIT_FN T wait(u32 epoch) const {
     u32 pieces[WORDS];
     for (bool ready = false; !ready;) {

@@ -1,21 +1,24 @@
-// What filters and groupings share. A rule marks some items, a scan counts the marks before each warp, and the warp
-// lists its own, so that it writes its results side by side however sparse they are.
+// Stream compaction in a single pass, with decoupled look-back: what selections and runs of keys share.
 //
-// A rule has
-//   bool operator()(u64 at): whether an item is marked
-//   fetch(u64 at) and u32 eight(fetched, u64 at): the same as a bit for each of eight items, from a multiple of eight
-//   bool can_fetch(): whether that works here
+//   1. A predicate flags some items. Each thread keeps the flags of its consecutive items as the bits of one word.
+//   2. A scan counts the flags before each thread, in this tile and in earlier ones.
+//   3. Each warp lists the places of its flags (flag_list.cuh), and writes a result for each.
+//
+// A predicate has
+//   bool operator()(u64 at)         whether one item is flagged
+//   fetch(u64 at)                   starts to load what it needs for eight items, from a multiple of eight
+//   u32 eight(fetched, u64 at)      their flags, from the lowest bit
+//   bool can_fetch()                whether its buffers allow those two
 #pragma once
 #include <warpkit/block/scan.cuh>
-#include <warpkit/detail/branch_free.cuh>
-#include <warpkit/detail/width.cuh>
+#include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/look_back.cuh>
-#include <warpkit/device/common/monoid.cuh>
+#include <warpkit/device/common/work_plan.cuh>
 
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 COMPACT_MAX_THREADS = 512;
-// Each thread has a word of marks, for a SHARE of consecutive items. A half or a quarter of the full share spreads a
+// Each thread has a word of flags, for a SHARE of consecutive items. A half or a quarter of the full share spreads a
 // small input over more warps, which hide each other's latency.
 WARPKIT_MIRROR constexpr u32 COMPACT_FULL_SHARE = 32;
 WARPKIT_MIRROR constexpr u32 FLAG_LIST_BYTES_PER_THREAD = 66;
@@ -27,15 +30,8 @@ constexpr u32 COMPACT_RESIDENT_THREADS = 1536;
 constexpr u32 COMPACT_RESIDENT_THREADS = 1024;
 #endif
 
-// Where results go. Those past `room` are counted but not written.
-WARPKIT_MIRROR struct BoundedOutput {
-  void* items;
-  u32* count;
-  u32 room;
-};
-
-// A warp's share of a tile whose threads scan a T. The tiles cover one place more than the items, so even no items have
-// a stretch that holds their end.
+// A warp's part of a tile whose threads scan a T. The tiles cover one place more than the items, so that some warp
+// always holds the end of the input, even an empty one, and writes the count.
 template <class T, u32 SHARE = COMPACT_FULL_SHARE>
 class WarpTile {
  public:
@@ -68,11 +64,11 @@ class WarpTile {
     return mine < SHARE ? (1u << mine) - 1 : ~0u >> (32 - SHARE);
   }
 
-  // Whether the whole block has no work. It must still read its marks first.
+  // Whether the whole block has no work. It must still call `read_flags`, which takes its ticket.
   WARPKIT_FN bool is_idle() const { return u64(tile_) * capacity() > length; }
 
-  // The marks of this thread's items, from the lowest bit. Every thread of the grid calls it once. Where `predicate`
-  // cannot fetch the whole stretch, `otherwise()` gives them.
+  // The flags of this thread's items, from the lowest bit. Every thread of the grid calls it once. Where `predicate`
+  // cannot fetch all of the warp's items, `otherwise()` gives them.
   template <class Predicate, class Otherwise>
   WARPKIT_FN u32 read_flags(const Predicate& predicate, Otherwise otherwise) const {
     if (!can_fetch(predicate)) {
@@ -89,7 +85,7 @@ class WarpTile {
     return collect(bytes);
   }
 
-  // The same marks in less code and fewer registers, for `otherwise`.
+  // The same flags in less code and fewer registers, for `otherwise`.
   template <class Predicate>
   WARPKIT_FN u32 flags_step_by_step(const Predicate& predicate) const {
     if (!can_fetch(predicate)) return flags_one_by_one(predicate);
@@ -100,7 +96,7 @@ class WarpTile {
     return collect(bytes);
   }
 
-  // The same for a stretch of any length and alignment.
+  // The same for any number of items, at any alignment.
   template <class Predicate>
   WARPKIT_FN u32 flags_one_by_one(const Predicate& predicate) const {
     u32 flags = 0;
@@ -150,7 +146,7 @@ class WarpTile {
     return count == ITEMS && predicate.can_fetch();
   }
 
-  // Lanes take turns at eight items, and keep a byte of marks from each step.
+  // Lanes take turns at eight items, and keep a byte of flags from each step.
   WARPKIT_FN u64 place(u32 step) const { return begin + (step * WARP_SIZE + lane_index()) * 8; }
 
   // Gives each thread the bytes of its own items.
@@ -169,63 +165,5 @@ class WarpTile {
   const LookBack<T> look_back_;
   u32 tile_;
 };
-
-// The places of a warp's marks within its stretch, in order. The lists are at the start of dynamic shared memory.
-class FlagList {
- public:
-  u32 start;  // The marks before this warp's.
-  u32 count;
-
-  // `before` counts the marks before this thread's. If that is only within the tile, `start` must be set later.
-  WARPKIT_FN FlagList(u32 flags, u32 before, u32 share = COMPACT_FULL_SHARE)
-      : start(shuffle(before, 0)), count(shuffle(before + __popc(flags), WARP_SIZE - 1) - start) {
-    __syncwarp();
-    // The highest bit is the quickest to find.
-#pragma unroll 1
-    for (u32 i = before - start + __popc(flags); flags;) {
-      const u32 bit = bit_width(flags) - 1;
-      (*this)[--i] = lane_index() * share + bit;
-      flags ^= 1u << bit;
-    }
-    __syncwarp();
-  }
-
-  // A word of padding after every 32 spreads evenly spaced writers over the banks.
-  WARPKIT_FN u16& operator[](u32 i) const {
-    return dynamic_shared<u16>()[warp_index() * (WARP_SIZE * FLAG_LIST_BYTES_PER_THREAD / 2) + i + i / 64 * 2];
-  }
-};
-
-// The warp writes `result(i)` for each i below `count` to place `start + i`, as far as there is room.
-template <u32 BATCH = 9, class Result>
-WARPKIT_FN void write_results(const BoundedOutput& output, u32 start, u32 count, Result result) {
-  using T = decltype(result(0));
-  T* const to = static_cast<T*>(output.items) + start;
-  count = min(count, output.room - min(output.room, start));
-  if (count <= WARP_SIZE) {
-    if (lane_index() < count) to[lane_index()] = result(lane_index());
-    return;
-  }
-
-  // The first row starts early, so that each fills whole cache lines. Lanes with nothing to write read the last result.
-#pragma unroll 1
-  for (i32 row = -i32(start % WARP_SIZE); row < i32(count); row += BATCH * WARP_SIZE) {
-    const i32 first = row + lane_index();
-    Array<T, BATCH> held;
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) held[i] = result(min(first + i * WARP_SIZE, count - 1));
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) store_if(first + i * WARP_SIZE < count, to + first + i * WARP_SIZE, held[i]);
-  }
-}
-
-// Copies `count` listed items from number `first` on. They have so many bytes, and their stretch starts at `begin`.
-WARPKIT_FN void copy_listed(const BoundedOutput& output, const FlagList& list, u32 first, u32 count, const void* items,
-                            u32 bytes, u64 begin) {
-  with_width(bytes, [&](auto width) {
-    const auto* const from = static_cast<const decltype(width)*>(items) + begin;
-    write_results(output, list.start + first, count, [&](u32 i) { return from[list[first + i]]; });
-  });
-}
 
 }  // namespace warpkit::detail

@@ -1,20 +1,20 @@
-// Keeps the items that a rule marks, and for a partition the others too, each in their order.
+// Select and stable partition, by stream compaction (compaction.cuh): the flagged items, and then the others, in order.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
-#include <warpkit/device/compact/compaction.cuh>
+#include <warpkit/device/compact/flag_list.cuh>
 
 namespace warpkit::detail {
 
 WARPKIT_MIRROR struct SelectArguments {
   WorkPlan plan;
   const void* items;
-  const u8* flags;  // ByteFlags or a bitmap.
+  const u8* flags;  // A byte or a bit for each item.
   BoundedOutput kept;
   BoundedOutput rejected;  // With no count unless this is a partition.
   u32 item_bytes;          // Or 0 to write the items' indices.
 };
 
-// Marks the items whose byte is not zero.
+// Flags the items whose byte is not zero.
 struct ByteFlags {
   const u8* flags;
 
@@ -24,7 +24,8 @@ struct ByteFlags {
   WARPKIT_FN static u32 eight(u64 bytes, u64) { return four(bytes) | four(bytes >> 32) << 4; }
   WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(flags + at, count); }
 
-  // The sum carries any bit of a byte to its top, and the product lines those up.
+  // A bit for each byte that is not zero. The sum carries any bit of a byte to its top, and the product gathers the
+  // tops.
   WARPKIT_FN static u32 four(u32 bytes) {
     return ((((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & 0x80808080) * 0x00204081 >> 28;
   }
@@ -40,14 +41,14 @@ struct Bitmap {
   WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(bits + at / 8, count / 8); }
 };
 
-// The rule also has `prefetch`, as a load does.
+// The predicate also has `prefetch`, as a loader does.
 template <class Predicate>
 WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicate) {
   __shared__ WarpTile<u32>::Storage storage;
   pdl_launch_dependents();
   pdl_wait();
 
-  // Mark this warp's items.
+  // Flag this warp's items.
   const WarpTile<u32> tile(a.plan, storage);
   const u32 flags = tile.read_flags(predicate, [&] { return tile.flags_one_by_one(predicate); });
   if (tile.is_idle()) return;
@@ -59,13 +60,13 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicat
     prefetch_to_l2(static_cast<const u8*>(a.items) + tile.begin * a.item_bytes, tile.count * a.item_bytes);
   }
 
-  // Count the marks before this thread's, and list the warp's during the wait.
+  // Count the flags before this thread's, and list the warp's during the wait.
   const Prefix<u32> published = tile.publish(__popc(flags), Sum{}, 0);
   FlagList list(flags, published.before);
   const u32 before = tile.before(published, Sum{}, 0);
   list.start = shuffle(before, 0);
 
-  // Write the marked items, and then the others.
+  // Write the flagged items, and then the others.
 #pragma unroll 1
   for (u32 side = 0; side < (a.rejected.count ? 2 : 1); side++) {
     const BoundedOutput output = side ? a.rejected : a.kept;

@@ -32,14 +32,14 @@ WARPKIT_MIRROR struct CopyBlocks {
   u64 planes;
   u64 piece_words;
   u64 piece_tiles;
-  u32 team_bits;  // A team of 2^team_bits threads moves one tile, so that small pieces fill a thread block too.
+  u32 team_bits;  // A group of 2^team_bits threads moves one tile, so that small pieces fill a thread block too.
 };
 
 template <class Word>
 WARPKIT_FN void copy_blocks(const CopyBlocks& job) {
-  // Find this team's tile.
+  // Find this group's tile.
   const u64 thread = u64(blockIdx.x) * COPY_BLOCKS_THREADS + threadIdx.x;
-  const u32 team = 1u << job.team_bits;
+  const u32 group = 1u << job.team_bits;
   const u64 tile = thread >> job.team_bits, piece = tile / job.piece_tiles;
   const u64 copy = piece / job.planes, plane = piece % job.planes;
   if (copy >= job.copies) return;
@@ -48,17 +48,17 @@ WARPKIT_FN void copy_blocks(const CopyBlocks& job) {
   if (!from || !to) return;
 
   // Load every word before storing any: the arrays may be the same, so the compiler would not overlap them.
-  const u64 first = tile % job.piece_tiles * team * COPY_BLOCKS_WORDS + (thread & (team - 1));
+  const u64 first = tile % job.piece_tiles * group * COPY_BLOCKS_WORDS + (thread & (group - 1));
   Array<Word, COPY_BLOCKS_WORDS> words;
 #pragma unroll
   for (u32 i = 0; i < COPY_BLOCKS_WORDS; i++) {
-    if (first + i * team < job.piece_words) words[i] = from[first + i * team];
+    if (first + i * group < job.piece_words) words[i] = from[first + i * group];
   }
 
   // Store them.
 #pragma unroll
   for (u32 i = 0; i < COPY_BLOCKS_WORDS; i++) {
-    if (first + i * team < job.piece_words) to[first + i * team] = words[i];
+    if (first + i * group < job.piece_words) to[first + i * group] = words[i];
   }
 }
 

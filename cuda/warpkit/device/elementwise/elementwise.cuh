@@ -1,4 +1,4 @@
-// Algorithms in which each place is independent of the others.
+// Fill, sequence, gather, scatter, adjacent difference and binary search: each result is independent of the others.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/thread.cuh>
@@ -13,7 +13,7 @@ WARPKIT_MIRROR constexpr u32 ELEMENTWISE_THREADS = 256;
 WARPKIT_MIRROR constexpr u32 ELEMENTWISE_BATCH = 4;
 
 WARPKIT_MIRROR struct ElementwiseArguments {
-  Shape shape;     // The places.
+  Shape shape;     // Of the results, or of the items of a scatter.
   Shape searched;  // The sorted items of a search.
   KeyOrder order;
   const void* items;

@@ -1,4 +1,7 @@
-// Counts the items in each bin. A binning maps an item's bits to its bin, or to any number past the last to skip it.
+// Histogram, by privatisation: each block counts in shared memory, and adds its counts to the global ones at the end.
+// With more bins than shared memory holds, threads add to the global counts directly.
+//
+// A binning maps an item's bits to its bin, or to `bins` to skip it.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/thread.cuh>
@@ -38,7 +41,7 @@ template <class T>
 struct EvenBins {
   const HistogramArguments& a;
 
-  // From here to twice as much, an f64 is a whole number that stands in its low bits. Conversions are slower.
+  // From 2^52 to 2^53, an f64 is a whole number that stands in its low bits. That is quicker than a conversion.
   static constexpr f64 WHOLE = 1ull << 52;
 
   // Finds the nearest edge, which rounding cannot upset, and then the item's side of it. The edge is not fused, so that
@@ -116,7 +119,7 @@ WARPKIT_FN void histogram(const HistogramArguments& a) {
   pdl_wait();
   const u32 length = a.shape.segment(0).length;
 
-  // Too many bins for shared memory. Each thread saves up repeats, so that one crowded bin costs little.
+  // Too many bins for shared memory. Each thread adds a run of equal bins at once, so that one hot bin costs little.
   if (!a.is_private) {
     u32 last = a.bins, repeats = 0;
 #pragma unroll 1

@@ -6,7 +6,7 @@
 
 namespace warpkit::detail {
 
-// The largest item.
+// The most 8-byte words in an item.
 WARPKIT_MIRROR constexpr u32 CUSTOM_WORDS = 16;
 
 WARPKIT_MIRROR struct CustomArguments {
@@ -26,7 +26,7 @@ WARPKIT_FN T from_words(const u64* words) {
   return item[0];
 }
 
-// The fold of an operator whose identity is known.
+// The monoid of an operator whose identity is known.
 template <class T, class Op>
 struct UserMonoid {
   using Item = T;

@@ -1,7 +1,10 @@
-// Kernels that compute their items from an element-wise expression. The host writes a formula for each, which has
-//   Result, the expression's type, and USES_ROWS, whether it depends on an item's segment
-//   Operands<N>, and Operands<N> fetch<N>(arguments, at): N items of each of its buffers
-//   Result evaluate(arguments, operands, i, place): the result for the i-th of those
+// Kernels whose items are computed from an element-wise expression, and never stored.
+//
+// The host writes a `Formula` for each expression, and NVRTC compiles it. It has
+//   Result                                             the expression's type
+//   USES_ROWS                                          whether it depends on an item's segment
+//   Operands<N> fetch<N>(arguments, at)                loads N items from each of its buffers
+//   Result evaluate(arguments, operands, i, place)     the result for the i-th of those
 //   void prefetch(arguments, at, count)
 #pragma once
 #include <warpkit/device/jit/operations.cuh>
@@ -36,7 +39,7 @@ struct Place {
   u64 index, row, column;
 };
 
-// A load, as `fold.cuh` defines one, of a formula's results. It gives their bits as type T.
+// A loader (common/load_store.cuh) of a formula's results. It gives their bits as type T.
 template <class Formula, class T>
 struct Evaluate {
   const ExpressionArguments& a;
@@ -44,7 +47,7 @@ struct Evaluate {
   template <u32 N>
   using Operands = typename Formula::template Operands<N>;
 
-  // Operands that wait in registers let several loads be in flight, but too many would spill.
+  // Whether operands wait in registers until `unpack`. That lets several loads be in flight, but too many would spill.
   template <u32 N>
   static constexpr bool DEFERS = sizeof(Operands<N>) <= 32;
 
@@ -79,7 +82,7 @@ struct Evaluate {
   WARPKIT_FN Array<T, N> results(const Operands<N>& operands, u64 at) const {
     Array<T, N> items;
     const Shape& shape = a.monoid.plan.shape;
-    // One turn for each segment that the items lie in. Mostly that is one, and its values are loaded once.
+    // One iteration for each segment that the items lie in. Mostly that is one, and its values are loaded once.
 #pragma unroll 1
     for (u32 done = 0; done < N;) {
       const u64 first = at + done;
@@ -99,7 +102,7 @@ struct Evaluate {
   }
 };
 
-// The items that a shape covers, in runs of N. Those at the ends may be shorter, and past the end they are empty.
+// The items that a shape covers, as vectors of N. Those at the ends may be shorter, and past the end they are empty.
 template <u32 N>
 struct Vectors {
   FlatSegments flat;

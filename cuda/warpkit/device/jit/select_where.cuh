@@ -10,7 +10,7 @@ WARPKIT_MIRROR struct SelectWhereArguments {
   SelectArguments select;
 };
 
-// Marks the items for which a formula is true.
+// Flags the items for which a formula is true.
 template <class Formula>
 struct Satisfies {
   Evaluate<Formula, u8> values;

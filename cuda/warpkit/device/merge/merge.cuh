@@ -1,4 +1,7 @@
-// Merges two sorted buffers. Of equal keys, the first buffer's come first.
+// Stable merge of two sorted buffers, partitioned by merge path (Green, McColl and Bader, "GPU Merge Path").
+//
+//   1. Each block has a tile of the output, and searches for how many items of each buffer come before its two ends.
+//   2. It loads those keys into shared memory, and ranks each among the other buffer's by binary search.
 #pragma once
 #include <warpkit/block/merge_sort.cuh>
 #include <warpkit/device/radix_sort/arguments.cuh>
@@ -8,7 +11,7 @@ namespace warpkit::detail {
 WARPKIT_MIRROR constexpr u32 MERGE_THREADS = 256;
 WARPKIT_MIRROR constexpr u32 MERGE_TILE = 2048;
 
-// Of `sort`, only the order and the buffers count. Its `input` is the first buffer, and its `spare` the second.
+// Of `sort`, only the order and the buffers count. Its `input` is the first buffer, and its `alternate` the second.
 WARPKIT_MIRROR struct MergeArguments {
   SortArguments sort;
   u64 first_length;

@@ -1,4 +1,5 @@
-// A stable merge sort by a user's comparator: each block sorts a tile, and then passes merge runs in pairs.
+// Stable merge sort by a user's comparator: each block sorts a tile, and then passes merge the sorted runs in pairs,
+// partitioned by merge path (Green, McColl and Bader, "GPU Merge Path").
 //
 // The items are laid end to end and cut into groups that no segment crosses: a long row, as many short rows as fit in a
 // tile, or else everything. A comparator that is no strict weak order scrambles the items, but stays in bounds.
@@ -17,10 +18,10 @@ WARPKIT_MIRROR struct SortByArguments {
   u64 group;         // Positions in a group.
   u64 run;           // The length of the runs that this pass merges.
   u32 tiles;         // In a group.
-  u32 to_alternate;  // Whether this pass writes the spare copy. A merge reads the other.
+  u32 to_alternate;  // Whether this pass writes the alternate buffer. A merge reads the other.
 };
 
-// The items or their spare copy, by position.
+// The items or their alternate buffer, by position.
 template <class T>
 struct Positions {
   const SortByArguments& a;
@@ -113,7 +114,7 @@ WARPKIT_FN void sort_by_merge(const SortByArguments& a) {
   }
   if (begin == end) return;
 
-  // Find the stretch of each run that makes this tile, and load both.
+  // Find the part of each run that makes this tile, and load both.
   if (warp_index() < 2) {
     const u64 taken = (warp_index() ? end : begin) - low;
     const u64 split = warp_merge_path(from + low, middle - low, from + middle, high - middle, taken, Before{});

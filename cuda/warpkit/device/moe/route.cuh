@@ -1,4 +1,5 @@
-// Picks each token's experts, a warp to a token.
+// Top-k gating for a mixture of experts, a warp to a token: score the experts, drop those outside the best groups
+// (as DeepSeek-V3 does), pick the best k, and weigh them.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/detail/packed_key.cuh>

@@ -1,6 +1,6 @@
-// What a sort works on, and the lists of work that it makes for itself.
+// The radix sort's arguments, and the records of the work lists that it keeps in scratch memory.
 #pragma once
-#include <warpkit/detail/packed_key.cuh>
+#include <warpkit/detail/key_range.cuh>
 #include <warpkit/device/common/shape.cuh>
 #include <warpkit/device/radix_sort/radix_rank.cuh>
 
@@ -8,7 +8,7 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 SORT_THREADS = 512;
 
-// Items for each thread in a leaf, so that it fits the 64 KiB of sm_75 and two blocks fit a multiprocessor's registers.
+// Items for each thread of a local sort. So many fit the 64 KiB of sm_75, and let two blocks share a multiprocessor.
 WARPKIT_MIRROR constexpr u32 SORT_LOCAL_ITEMS = 14;
 WARPKIT_MIRROR constexpr u32 SORT_LOCAL_WIDE_ITEMS = 10;  // For 64-bit keys.
 
@@ -17,8 +17,9 @@ constexpr u32 LOCAL_SORT_ITEMS = sizeof(K) == 8 ? SORT_LOCAL_WIDE_ITEMS : SORT_L
 template <class K>
 constexpr u32 LOCAL_SORT_SIZE = SORT_THREADS * LOCAL_SORT_ITEMS<K>;
 
-// The most items for each thread in a tile that is split. One block has a multiprocessor's registers to itself, because
-// long runs matter most: where two tiles' runs share a sector, the memory may have to read it back to merge them.
+// The most items for each thread of a tile that is scattered. One block has a multiprocessor's registers to itself,
+// because long runs of a digit matter most: where two tiles' runs share a 32-byte sector, DRAM may have to read it back
+// to merge them.
 WARPKIT_MIRROR constexpr u32 SORT_TILE_ITEMS = 32;
 WARPKIT_MIRROR constexpr u32 SORT_TILE_WIDE_ITEMS = 24;
 
@@ -27,14 +28,14 @@ constexpr u32 TILE_ITEMS = sizeof(K) == 8 ? SORT_TILE_WIDE_ITEMS : SORT_TILE_ITE
 template <class K>
 using SortTile = WarpStriped<SORT_THREADS, TILE_ITEMS<K>>;
 
-// Small inputs are cut into smaller chunks and leaves, down to this, to keep more of the card busy.
+// Small inputs are cut into smaller chunks and local sorts, down to this many items, to keep more of the card busy.
 WARPKIT_MIRROR constexpr u64 SORT_GRAIN = 2048;
 
-// Where items are. They move from the input to the spare copy, and then between that and the output.
+// The buffer that some items are in. They leave the input, and then ping-pong between the other two.
 enum PingPong : u32 { INPUT, ALTERNATE, OUTPUT };
 
-// Part of a segment that holds its own final items, in no order yet, and is too long for a leaf. It is cut into chunks,
-// which one block each counts, and it is listed once for each.
+// A range of a segment that holds the right items but not yet in order, and is too long for a local sort. It is cut
+// into chunks, and the work list has a copy of it for each.
 WARPKIT_MIRROR struct Bucket {
   u64 begin;
   u64 size;
@@ -43,12 +44,12 @@ WARPKIT_MIRROR struct Bucket {
   u32 first_chunk;  // In the list, if there are several.
   u32 chunks;
   u32 chunk_size;  // The last ones may get fewer items, or none.
-  u32 chunk_rows;  // Of targets. A chunk of one move needs none, as the block that plans it makes that move.
-  u32 first_row;
-  u32 buffer;
+  u32 chunk_rows;  // Rows of scatter targets for each chunk. 0 if a chunk is one job, which stays with its block.
+  u32 first_row;   // Of the scatter targets.
+  u32 buffer;      // A PingPong.
 };
 
-// What a chunk shows to the bucket's others.
+// What a chunk publishes for the bucket's other chunks.
 struct alignas(32) ChunkCounts {
   u32 of_digit[DIGITS];
   u64 least, greatest;
@@ -56,26 +57,27 @@ struct alignas(32) ChunkCounts {
 WARPKIT_MIRROR constexpr u64 SORT_COUNTS_BYTES = 1056;
 static_assert(sizeof(ChunkCounts) == SORT_COUNTS_BYTES);
 
-// Chunks whose counts are also summed together, so that adding up a bucket's takes a few dozen loads.
+// The counts of every so many chunks are also summed as they are published, so that adding up a whole bucket's takes
+// only a few dozen loads.
 WARPKIT_MIRROR constexpr u32 SORT_GROUP = 12;
 
-// Items of a chunk that one block takes to their digits' places: a tile, or a few in turn.
+// Items of a chunk that one block scatters by their digits: a tile, or a few tiles in turn.
 WARPKIT_MIRROR struct ScatterJob {
   u64 begin;
   u64 offset;  // In the bucket.
   u64 low;     // With `factor` and `shift`, the map from keys to digits.
   u32 factor;
   u32 size;
-  u32 row;  // Of its targets.
+  u32 row;  // Its row of scatter targets.
   u16 shift;
   u8 from;
   u8 to;
 };
 
-// Items that one block takes to the output: part of one segment, or several whole ones.
+// Items that one block sorts into the output: part of one segment, or several whole ones.
 WARPKIT_MIRROR struct LocalSortJob {
   u64 begin;
-  u64 first_segment;  // If it is in order: how far into its segment it begins, as far as indices need that.
+  u64 first_segment;  // If `is_in_order`, this is instead how far into its segment the job begins.
   u64 segments;       // 0 for a part of one.
   u32 size;
   u16 buffer;
@@ -93,7 +95,7 @@ struct Level {
   JobCount scatters;
 };
 
-// The sampled level; then a digit, and one level to learn that the keys span fewer bits, eight times.
+// The sampled level, and then two for each of eight bytes: one may only learn that the keys span fewer bits.
 constexpr u32 MAX_LEVELS = 20;
 
 // The lengths of the lists.
@@ -112,10 +114,10 @@ WARPKIT_MIRROR struct SortLists {
   // These have room for one.
   ChunkCounts* counts;
   ScatterJob* scatters;
-  void* targets;  // A row says where a move's first item of each digit goes. Each block has one of its own, first.
+  void* targets;  // Rows of DIGITS places, where a job's first item of each digit goes. The first are the blocks' own.
   // These last through all the levels.
   LocalSortJob* local_sorts;
-  SortCounters* counters;  // Null if every segment fits a leaf, and so there are no lists.
+  SortCounters* counters;  // Null if every segment fits a local sort, and so there are no lists.
   u64* splitters;
   // These are zeros between launches.
   u32* barrier;
@@ -155,7 +157,7 @@ WARPKIT_MIRROR struct SortArguments {
   u32 by_value;        // Whether the keys are all the bits of an f32 or an f64.
   u32 rows_per_block;  // Without lists.
   u32 tile;            // The items that shared memory has room for.
-  u32 scatter_size;    // The most items of a move, in whole tiles.
+  u32 scatter_size;    // The most items of a scatter job, in whole tiles.
   u32 chunks;          // About how many the whole input makes.
 
   template <class T>

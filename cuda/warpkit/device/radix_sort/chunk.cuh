@@ -1,4 +1,5 @@
-// Counts the digits of a chunk of a bucket, and from the whole bucket's counts plans where its items go.
+// The count and plan phases of a level: the histogram of one chunk's digits, and from the whole bucket's histogram,
+// where the chunk's items go.
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/detail/block_min_max.cuh>
@@ -9,7 +10,7 @@ namespace warpkit::detail {
 
 template <class K>
 struct ChunkStorage {
-  u32 counts[2][DIGITS + 1];  // For alternate tiles. The last is for fillers.
+  u32 counts[2][DIGITS + 1];  // For even and odd tiles. The last count is for padding.
   u64 sums[DIGITS + 1];
   u16 job_ends[DIGITS];
   bool starts_job[DIGITS];
@@ -33,7 +34,8 @@ class Chunk {
 
   WARPKIT_FN bool is_whole_bucket() const { return bucket_.chunks == 1; }
 
-  // Leaves with each move how many of each digit come before it in the chunk.
+  // Counts the chunk's digits, and finds its least and greatest key. Each scatter job's targets start as the counts of
+  // the chunk's items before it.
   WARPKIT_FN void count() {
     ChunkStorage<K>& s = storage();
     const u32 digit = threadIdx.x;
@@ -65,7 +67,7 @@ class Chunk {
     block_min_max(keys_.low, keys_.high, s.min_max);
   }
 
-  // Shows the counts to the bucket's other chunks.
+  // Publishes the counts for the bucket's other chunks.
   WARPKIT_FN void publish() const {
     const u32 number = bucket_.first_chunk + index_;
     ChunkCounts& mine = a_.lists.counts[number];
@@ -74,8 +76,8 @@ class Chunk {
     if (threadIdx.x == 0) mine.least = keys_.low, mine.greatest = keys_.high;
   }
 
-  // Lists the chunk's moves, or returns its only one. Otherwise the result has size 0. A bucket's last chunk, which is
-  // its shortest, also gives the next level its work.
+  // Lists the chunk's scatter jobs. If there is only one, this block will do it: it is returned instead, and otherwise
+  // the result has size 0. A bucket's last chunk, which is its shortest, also lists the next level's work.
   WARPKIT_FN ScatterJob plan() {
     u64 before = 0, count = count_;
     if (!is_whole_bucket()) gather(before, count);
@@ -95,8 +97,8 @@ class Chunk {
     for (u32 i = threadIdx.x; i < scatters; i += SORT_THREADS) {
       a_.lists.scatters[storage().first_scatter + i] = scatter(i, first_row() + i, to);
     }
-    const bool is_last = map_.is_one_byte() ? map_.later_bytes(a_) == 0 : map_.is_exact();
-    if (leads && !is_last && !map_.is_one_byte()) add_children(start, to);
+    const bool is_last = map_.is_lsd() ? map_.later_bytes(a_) == 0 : map_.is_exact();
+    if (leads && !is_last && !map_.is_lsd()) add_children(start, to);
     if (leads && is_last && threadIdx.x == 0) work_.next().add_in_order(whole, to);
     return bucket_.chunk_rows ? ScatterJob{} : scatter(0, blockIdx.x, to);
   }
@@ -159,13 +161,14 @@ class Chunk {
   // Whether the keys are all equal, or are better counted again: because they fall outside the range that was guessed,
   // or span much less than it.
   WARPKIT_FN bool needs_no_scatter() const {
-    if (map_.is_one_byte()) return false;
+    if (map_.is_lsd()) return false;
     if (keys_.low == keys_.high) return true;
     if (map_.is_by_splitters()) return false;
     if (keys_.low < bucket_.low || keys_.high > bucket_.high) return true;
     return !map_.is_exact() && keys_.high - keys_.low < Key<K>(bucket_.high - bucket_.low) / 16;
   }
 
+  // Adds `base`, where the chunk's first item of `digit` goes, to each of its jobs' targets.
   WARPKIT_FN void finish_targets(u32 digit, u64 base, u32 scatters) const {
     if (!bucket_.chunk_rows) return set_target(blockIdx.x, digit, base);
     const auto add = [&](auto* targets, auto base) {
@@ -183,25 +186,25 @@ class Chunk {
             u8(bucket_.buffer),     u8(to)};
   }
 
-  // Makes a bucket of each digit that needs one, and packs the other digits into leaves. Thread d <= DIGITS knows
-  // where digit d starts.
+  // Makes a bucket of each digit that is too long for a local sort, and packs neighbouring short digits into one.
+  // Thread d <= DIGITS knows where digit d starts.
   WARPKIT_FN void add_children(u64 start, u32 buffer) const {
     ChunkStorage<K>& s = storage();
     const u32 digit = threadIdx.x;
     if (digit <= DIGITS) s.sums[digit] = start;
     __syncthreads();
 
-    // Find how far a leaf would reach from each digit.
+    // Find how far a local sort would reach if it started at each digit.
     u32 end = digit + 1;
     if (digit < DIGITS) {
       for (u32 step = DIGITS / 2; step > 0; step /= 2) {
-        if (end + step <= DIGITS && s.sums[end + step] - start <= work_.grain.job) end += step;
+        if (end + step <= DIGITS && s.sums[end + step] - start <= work_.grain.local_sort) end += step;
       }
       s.job_ends[digit] = end;
       s.starts_job[digit] = digit == 0;
     }
 
-    // Find those that follow from the first, by jumps that double.
+    // Follow that chain from digit 0, by pointer jumping, to find where the jobs really start.
     for (u32 jump = end; __syncthreads_or(digit == 0 && jump < DIGITS);) {
       const bool jumps = digit < DIGITS && jump < DIGITS, is_reached = jumps && s.starts_job[digit];
       const u32 further = jumps ? s.job_ends[jump] : DIGITS;

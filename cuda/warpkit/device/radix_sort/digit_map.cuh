@@ -4,8 +4,9 @@
 
 namespace warpkit::detail {
 
-// The first key of each digit but 0, as a binary tree in an array. A node's place in its row is the path to it, first
-// turn in the lowest bit. So each step of a search only adds a constant, and reads from different banks.
+// The splitters of a sample sort: the first key of each digit but 0, as a binary search tree in an array. A node's
+// place in its level is the path to it, with the first turn in the lowest bit. So each step of a search only adds a
+// constant, and lanes read from different banks.
 template <class K>
 struct Splitters {
   Key<K> nodes[DIGITS];
@@ -34,11 +35,12 @@ struct Splitters {
 template <class K>
 constexpr bool IS_SAMPLED = sizeof(K) >= 4;
 
-// Cuts a range of keys into equal parts, or asks the splitters, or takes the eight bits at `shift`.
+// Maps keys to digits in one of three ways: by equal parts of a range, by the splitters, or as the byte at `shift`.
 template <class K>
 struct DigitMap {
-  // Special factors. ONE_BYTE gives the same digits as EXACT, as its other bit lands above them.
-  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u, ONE_BYTE = EXACT + DIGITS * EXACT;
+  // A digit is ((key - low) >> shift) * factor / EXACT, but for two special factors. LSD_BYTE needs no code of its own:
+  // it gives the same digits as EXACT, since its other bit lands above them.
+  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u, LSD_BYTE = EXACT + DIGITS * EXACT;
 
   Key<K> low;
   u32 shift, factor;
@@ -51,8 +53,8 @@ struct DigitMap {
 
   WARPKIT_FN bool is_by_splitters() const { return IS_SAMPLED<K> && factor == BY_SPLITTERS; }
 
-  // Whether this is a pass of a sort from the lowest digit, and if so how many come after it.
-  WARPKIT_FN bool is_one_byte() const { return sizeof(K) == 4 && factor == ONE_BYTE; }
+  // Whether this is a pass of an LSD sort, and if so how many come after it.
+  WARPKIT_FN bool is_lsd() const { return sizeof(K) == 4 && factor == LSD_BYTE; }
   WARPKIT_FN u32 later_bytes(const SortArguments& a) const {
     return (bit_width(Key<K>(a.key_mask)) - shift - 1) / DIGIT_BITS;
   }
@@ -69,11 +71,11 @@ struct DigitMap {
     return low + (Key<K>(div_ceil(digit * EXACT, factor)) << shift);
   }
 
-  // Where a bucket's items go. After an even number of levels they should be in the output, and so go first to the
-  // spare copy. Leaves are a little quicker in place.
+  // Where a bucket's items go. Local sorts are a little quicker in place, so items that will take an even number of
+  // levels go to the alternate buffer first, and end in the output.
   WARPKIT_FN PingPong destination(const SortArguments& a, const Bucket& bucket) const {
     if (a.keys.at<K>(bucket.buffer) == a.keys.output) return ALTERNATE;
-    const bool is_even = is_one_byte() ? later_bytes(a) % 2 : bucket.size > DIGITS * LOCAL_SORT_SIZE<K> && !is_exact();
+    const bool is_even = is_lsd() ? later_bytes(a) % 2 : bucket.size > DIGITS * LOCAL_SORT_SIZE<K> && !is_exact();
     return bucket.buffer == INPUT && is_even ? ALTERNATE : OUTPUT;
   }
 

@@ -1,4 +1,4 @@
-// Maps keys to numbers below a limit, in their order, as evenly as their range allows.
+// Maps keys to numbers below a limit by linear interpolation over their range, so in their order.
 #pragma once
 #include <warpkit/device/radix_sort/arguments.cuh>
 

@@ -4,8 +4,9 @@
 
 namespace warpkit::detail {
 
-// Lives in shared memory, so that it costs the job no registers. Taking a ticket and reading its job are both trips to
-// L2, so a block takes them ahead of time: the ticket two jobs early, and the job one.
+// A queue lives in shared memory, so that it costs the job no registers. Taking a ticket from the counter and reading
+// the job of that number are both trips to L2, so a block makes them ahead of time: the first two jobs early, and the
+// second one job early.
 template <class Job>
 class JobQueue {
  public:
@@ -38,7 +39,7 @@ class JobQueue {
   // After a barrier, asks for the job of the next turn.
   WARPKIT_FN Pending request(const Job* jobs, JobCount* count) const {
     if (warp_index() > 0) return {};
-    // An increment, because the assembler would wait for an addition in order to share it out.
+    // An increment, because ptxas merges a warp's additions, and would wait for the result to share it out.
     return {lane_index() == 0 && ticket_ < count_ ? atomicInc(&count->taken, ~1u) : count_,
             read(jobs, count_, ticket_)};
   }

@@ -1,4 +1,4 @@
-// Takes every leaf to the output.
+// The radix sort's second kernel: blocks take local sorts from a queue, and load one while they finish the one before.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/radix_sort/job_queue.cuh>
@@ -32,7 +32,7 @@ WARPKIT_FN void copy_sorted(const SortArguments& a, const LocalSortJob& job) {
   });
 }
 
-// Sorts the listed leaves or, without lists, this block's rows.
+// Does the listed local sorts or, without lists, sorts this block's rows.
 template <class K>
 WARPKIT_FN void sort_leaves(const SortArguments& a) {
   static_assert(sizeof(LocalSortStorage<K>) <= SORT_LOCAL_BYTES);

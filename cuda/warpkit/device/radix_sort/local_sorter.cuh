@@ -1,8 +1,10 @@
-// Sorts a leaf in shared memory and writes it to the output.
+// A block's sort of a few thousand items in shared memory: a bucket sort, with an LSD radix sort to fall back on.
 //
-// Spreading n keys over n bins of their range leaves about one to a bin, and a few comparisons rank each within its
-// own, however wide the keys. If they crowd a bin instead, passes from the lowest digit sort them. The items
-// themselves stay where they are until their ranks are known.
+//   1. Interpolation gives each of the n keys a place in their range, whose top bits are one of n bins.
+//   2. A counting sort groups the keys by bin. That leaves about one in each, however wide they are.
+//   3. A few comparisons rank each key within its bin.
+// If some bin is too full for step 3, stable passes over the keys' bytes rank them instead. Either way the items stay
+// where they are until their ranks are known, and then go straight to the output.
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/core/vector.cuh>
@@ -13,9 +15,12 @@
 
 namespace warpkit::detail {
 
-// Stands for an item while it is ranked. From the top, it has the low bits of where the item's bin starts, then the
-// key's place in the bin's range, then the item's position. Neighbours' starts are close, so their entries compare by
-// the sign of their difference.
+// Stands for an item while it is ranked:
+//
+//   | low bits of the bin's first slot: 7 | place within the bin: 12 | the item's position: 13 |
+//
+// Only neighbouring entries are compared. Their bins start close together, so the sign of their difference orders them
+// although the slot wraps.
 struct Entry {
   static constexpr u32 POSITION_BITS = 13, FINE_BITS = 12, START_SHIFT = POSITION_BITS + FINE_BITS;
   static constexpr u32 POSITIONS = 1 << POSITION_BITS;
@@ -41,7 +46,7 @@ struct LocalSortStorage {
     struct {
       K keys[SIZE];
       union {
-        u32 bins[SIZE + WARP_SIZE];       // The last are for fillers.
+        u32 bins[SIZE + WARP_SIZE];       // The last are for padding.
         Entry entries[SIZE + WARP_SIZE];  // Past the real ones, some stand for an empty bin.
         RadixRankStorage<SORT_THREADS> rank;
         u16 positions[SIZE];
@@ -61,13 +66,13 @@ class LocalSorter {
   WARPKIT_FN LocalSorter(const SortArguments& a, const LocalSortJob& job)
       : a_(a), job_(job), tile_(job.size), has_segments_(job.segments > 1) {}
 
-  // `bits` are the leaf's keys. Calls `midway` after the first barrier, and `load_next` before the last stores.
+  // `bits` are the job's keys. Calls `midway` after the first barrier, and `load_next` before the last stores.
   template <class F, class G>
   WARPKIT_FN void sort(const Array<K, LOCAL_SORT_ITEMS<K>>& bits, F midway, G load_next) {
     LocalSortStorage<K>& s = storage();
     if (threadIdx.x == 0 && values()) prefetch_to_l2(values(), tile_.count * a_.value_bytes);
 
-    // Let the last leaf's items leave, and find where the segments are.
+    // Wait for the last job's items to leave shared memory, and find where the segments are.
     if (has_segments_ && threadIdx.x < SIZE / WARP_SIZE) s.segments.heads[threadIdx.x] = 0;
     __syncthreads();
     midway();
@@ -134,7 +139,7 @@ class LocalSorter {
   const LocalSortJob& job_;
   const WarpStriped<SORT_THREADS, ITEMS> tile_;
   const bool has_segments_;
-  Array<u32, ITEMS> permutation_;  // In the end, each has a rank above the position of the item that goes there.
+  Array<u32, ITEMS> permutation_;  // In the end: | a rank: 16 | the position of the item that has it: 16 |
 
   WARPKIT_FN static LocalSortStorage<K>& storage() { return *dynamic_shared<LocalSortStorage<K>>(); }
 
@@ -187,7 +192,10 @@ class LocalSorter {
     constexpr u32 FINE = Entry::FINE_BITS, BIN_UNIT = BIN_CAPACITY << FINE;
     LocalSortStorage<K>& s = storage();
 
-    // Count, and note below each place how many came before it in the bin.
+    // Count the keys of each bin. The count that a key finds is its own slot within the bin, and is kept in new low
+    // bits:
+    //   | bin | place within the bin: FINE | slot within the bin: 5 |
+    // In a bin that is too full the slot wraps, but then it is never used.
     tile_.fill(places, [](u32) { return (SIZE + lane_index()) << FINE; });
     tile_.each([&](u32 i) {
       places[i] = places[i] * BIN_CAPACITY + atomicAdd(s.bins + (places[i] >> FINE), 1) % BIN_CAPACITY;
@@ -201,7 +209,7 @@ class LocalSorter {
     store_aligned(s.bins + threadIdx.x * ITEMS, counts);
     if (__syncthreads_or(fullest >= BIN_CAPACITY)) return false;
 
-    // The entries take the bins' room, so every start is read first.
+    // Replace each bin by its first slot. The entries overwrite the bins, so all of those are read first.
     tile_.each([&](u32 i) { places[i] = s.bins[places[i] / BIN_UNIT] * BIN_UNIT + places[i] % BIN_UNIT; });
     __syncthreads();
     tile_.each([&](u32 i) {
@@ -211,6 +219,7 @@ class LocalSorter {
     return true;
   }
 
+  // Padding repeats the last slot.
   WARPKIT_FN u32 own_slot(u32 i) const { return min(tile_.position(i), tile_.count - 1); }
 
   // Neighbouring lanes take neighbouring entries, so their reads seldom conflict.
@@ -240,7 +249,7 @@ class LocalSorter {
       permutation_[i] = (rank << 16) + me.position();
     });
 
-    // One copy of this code stays in the instruction cache, where one for each entry would not.
+    // Keys that share a place are compared in full. A loop keeps one copy of that code in the instruction cache.
     for (; tied; tied &= tied - 1) {
       const u32 which = __ffs(tied) - 1, before = rank_in_place(own_slot(which)) << 16;
 #pragma unroll
@@ -264,7 +273,7 @@ class LocalSorter {
     return rank;
   }
 
-  // Orders the items' positions: by the keys' digits, and then by their segments'.
+  // The fallback: an LSD radix sort of the items' positions, by their keys' bytes and then by their segments'.
   WARPKIT_FN void rank_by_digits(Key<K> least, u32 key_digits) {
     LocalSortStorage<K>& s = storage();
 #pragma unroll

@@ -1,4 +1,6 @@
-// Where each item of a tile goes when the tile is ordered by an 8-bit digit.
+// Block-wide radix ranking: where each item of a tile goes when the tile is ordered by an 8-bit digit.
+//
+// Each warp counts its digits with shared atomics, a scan turns the counts into starts, and the warps hand out ranks.
 #pragma once
 #include <warpkit/block/scan.cuh>
 #include <warpkit/device/radix_sort/warp_striped.cuh>
@@ -20,7 +22,7 @@ struct DigitRun {
   u32 number;  // Among the runs that have items.
 };
 
-// Turns digits into ranks, in two steps. Fillers rank past the real items.
+// Turns digits into ranks, in two steps. Padding ranks past the real items.
 template <u32 THREADS, u32 ITEMS>
 class RadixRank {
  public:
@@ -68,15 +70,16 @@ class RadixRank {
   const WarpStriped<THREADS, ITEMS> tile_;
   RadixRankStorage<THREADS>& storage_;
   u32* const counts_;
-  u32 collisions_;  // How many of the warp's items share a digit with each lane's first, summed over the lanes.
+  u32 collisions_;  // How many of the warp's items share a digit with each lane's first, summed over lanes.
 
   WARPKIT_FN DigitRun turn_counts_into_starts() const {
     const u32 digit = threadIdx.x;
-    u32 count = digit == DIGITS - 1 ? 0 - tile_.fillers() : 0;
+    u32 count = digit == DIGITS - 1 ? 0 - tile_.padding() : 0;
     if (digit < DIGITS) {
 #pragma unroll
       for (u32 warp = 0; warp < WARPS; warp++) count += storage_.counts[warp][digit];
     }
+    // One scan serves both: | digits that have items: 16 | items: 16 |
     const u32 before = block_exclusive_sum<THREADS>(count + (count ? 1 << 16 : 0), storage_.scan).before;
     if (digit < DIGITS) {
 #pragma unroll

@@ -1,12 +1,18 @@
-// A stable radix sort from the top digit down, in two launches.
+// Stable MSD (most significant digit first) radix sort, finished by local sorts in shared memory.
 //
-// The first splits every bucket into 256 by the range that its keys span, level by level, until the pieces fit a block.
-// The second sorts those leaves. So a wide key costs no more passes than a narrow one, and bits that never vary cost
-// none. The segments are simply the first level's buckets and leaves.
+// It builds on Stehle and Jacobsen, "A Memory Bandwidth-Efficient Hybrid Radix Sort on GPUs". But a digit is not a
+// fixed byte: it is one of 256 parts of the range that a bucket's keys span (digit_map.cuh). So a wide key costs no
+// more passes than a narrow one, and bits that never vary cost none. Segments are simply the first level's buckets.
 //
-// Levels are planned on the device, by a grid that is all resident and waits for itself between phases. A block counts
-// many tiles in a row, but neighbouring tiles are moved at the same time by different blocks: their runs share cache
-// lines, which must be completed while they are still in L2.
+// `split_buckets` is a cooperative grid, which repeats these steps for each level of the tree:
+//   1. Count. A bucket is cut into chunks, and one block counts each chunk's digits (chunk.cuh).
+//   2. Plan. The counts say where each tile's items go. Each digit's items become a bucket of the next level or, if
+//      they fit a block, part of a local sort (work_list.cuh).
+//   3. Scatter. Blocks take the tiles in order (scatter.cuh). Neighbouring tiles write to the same cache lines, which
+//      are thus completed while they are still in L2.
+// Then `local_sorts` sorts those small pieces into the output (local_sort.cuh).
+//
+// One kind of input, 32-bit keys that are skewed at every scale, goes through the same steps as an LSD sort instead.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/radix_sort/chunk.cuh>
@@ -44,7 +50,8 @@ WARPKIT_FN void list_segments(const WorkList<K>& first) {
     is_malformed |= shape.bound(i) > shape.bound(i + 1);
   if (is_malformed) a.lists.counters->is_malformed = 1;
 
-  // The segments that begin in one window make a leaf, but for the last if it reaches too far.
+  // Short segments share local sorts: all those that begin in one window of the buffer make a job. If the last of them
+  // is too long for that, it is listed on its own.
   constexpr u32 WINDOW = LOCAL_SORT_SIZE<K> - LOCAL_SORT_SIZE<K> / 16;
   for (u64 begin = me * WINDOW; begin < shape.longest; begin += threads * WINDOW) {
     const u64 from = begin <= shape.bound(0) ? 0 : shape.segment_at(begin - 1) + 1;
@@ -76,17 +83,18 @@ WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
   const KeySample<K> sample(a, all.length);
   const bool by_splitters = IS_SAMPLED<K> && !sample.find_even_range(keys);
   if (by_splitters) sample.choose_splitters();
-  // Until each block has well over a leaf, the levels are too few for passes from the lowest digit to be quicker.
+  // An LSD sort pays only where the MSD sort would need several levels: once each block has well over one local sort.
   const bool is_large = all.length > gridDim.x * (LOCAL_SORT_SIZE<K> + SORT_GRAIN);
-  const bool by_bytes = sizeof(K) == 4 && by_splitters && is_large && sample.is_uneven_between_splitters();
+  const bool is_lsd = sizeof(K) == 4 && by_splitters && is_large && sample.is_uneven_between_splitters();
   if (threadIdx.x == 0) s.root = first.bucket(all, {keys.low, keys.high}, INPUT);
   if (threadIdx.x == WARP_SIZE) {
-    // Fewer digits make longer runs. Where even keys need a second level but not all of it, give each block a bucket.
+    // Fewer digits make longer runs, which scatter faster. If uniform keys need a second level but not all 256 of its
+    // digits, take just enough here to give each block one bucket.
     const u64 local_sorts = all.length / LOCAL_SORT_SIZE<K>;
-    const bool may_spare = IS_SAMPLED<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
-    s.root_map = DigitMap<K>::over(a, keys, may_spare ? min(gridDim.x, DIGITS) : DIGITS);
+    const bool may_use_fewer = IS_SAMPLED<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
+    s.root_map = DigitMap<K>::over(a, keys, may_use_fewer ? min(gridDim.x, DIGITS) : DIGITS);
     if (by_splitters) s.root_map.factor = DigitMap<K>::BY_SPLITTERS;
-    if (by_bytes) s.root_map = {0, a.lowest_bit, DigitMap<K>::ONE_BYTE};
+    if (is_lsd) s.root_map = {0, a.lowest_bit, DigitMap<K>::LSD_BYTE};
   }
   __syncthreads();
   return true;
@@ -101,9 +109,9 @@ WARPKIT_FN u32 take_job(u32* taken, u32 jobs, u32& ticket) {
   return ticket;
 }
 
-// Counts the level's chunks, plans their moves and makes them, and says whether there were any. A block goes on to
-// the next phase at once where that needs no other block: a bucket of one chunk, or a chunk of one move. The phases
-// are a loop so that the kernel has one copy of each.
+// Counts, plans and scatters one level, and says whether it had any work. A block goes on to the next phase at once
+// where that needs no other block: in a bucket of one chunk, or a chunk of one scatter job. The phases are a loop, so
+// that the kernel holds only one copy of the code of each.
 template <class K>
 WARPKIT_FN bool split_level(const WorkList<K>& now, SplitStorage<K>& s) {
   enum Phase : u32 { COUNT, PLAN, SCATTER };
@@ -146,10 +154,10 @@ WARPKIT_FN bool split_level(const WorkList<K>& now, SplitStorage<K>& s) {
   return true;
 }
 
-// After a level the root is done with, unless it is being sorted from the lowest digit.
+// After a level, the root bucket is done with. Only an LSD sort takes it up again, with the next byte.
 template <class K>
 WARPKIT_FN void leave_root(const SortArguments& a, SplitStorage<K>& s) {
-  if (s.root.chunks && s.root_map.is_one_byte() && s.root_map.later_bytes(a)) {
+  if (s.root.chunks && s.root_map.is_lsd() && s.root_map.later_bytes(a)) {
     s.root.buffer = s.root_map.destination(a, s.root);
     s.root_map.shift += DIGIT_BITS;
   } else {

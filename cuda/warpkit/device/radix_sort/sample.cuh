@@ -1,8 +1,9 @@
-// Chooses the first level's digits from a sample, when the input is one segment.
+// Chooses the first level's digits from a sample of the keys, when the input is one segment.
 //
-// Keys that fill some range evenly get equal parts of it. All others get splitters, which cost more to ask but give
-// each digit about as many keys, and a frequent key a digit of its own. If they are uneven even between the splitters,
-// as sparse bits are, 32-bit keys are quicker to sort from the lowest digit. A sample that misleads costs only time.
+// Keys that are uniform over some range get equal parts of it. All others get splitters, as in a sample sort: those
+// cost more to search, but give each digit about as many keys, and a frequent key a digit of its own. If the keys are
+// skewed even between the splitters, as sparse bits are, 32-bit keys are quicker in an LSD sort. A sample that misleads
+// costs only time.
 #pragma once
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/detail/block_min_max.cuh>
@@ -15,7 +16,7 @@ class KeySample {
  public:
   WARPKIT_FN KeySample(const SortArguments& a, u64 size) : a_(a), size_(size) {}
 
-  // Whether the keys are even, and if so their likely range. Every block finds the same.
+  // Whether the keys look uniform, and if so their likely range. Every block finds the same.
   WARPKIT_FN bool find_even_range(KeyRange<Key<K>>& range) const {
     __shared__ MinMaxStorage<Key<K>> min_max;
     if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
@@ -25,7 +26,7 @@ class KeySample {
     const DigitMap<K> map = DigitMap<K>::over(a_, seen);
     const u32 before = atomicAdd(counts() + map.part_of(key), 1);
     const Key<K> steps = (seen.high - seen.low) >> a_.lowest_bit;
-    // A digit may have five times its share, as chance can give it, or else what still fits a leaf.
+    // A digit may have five times its share, as chance can give it, or else what still fits a local sort.
     const bool is_crowded =
         before >= 5 * SORT_THREADS / DIGITS && before * size_ > SORT_THREADS * LOCAL_SORT_SIZE<K> * 7 / 8;
     if (__syncthreads_or(is_crowded) && steps >= DIGITS) return false;
@@ -38,7 +39,7 @@ class KeySample {
 
   // Fills every block's splitters. The whole grid calls it.
   WARPKIT_FN void choose_splitters() const {
-    // More keys for each digit make the digits more even, which counts where they just fit the leaves.
+    // Oversampling makes the digits more even, which counts where they only just fit the local sorts.
     const u64 wanted = size_ >> 26 ? 32 : min(size_ >> 16, 8ull);
     const u32 each = max(min(min(u32(wanted), gridDim.x / 4), a_.tile / DIGITS) / 2, 1u) * 2, count = each * DIGITS;
     Key<K>* sample = dynamic_shared<Key<K>>();
@@ -90,7 +91,7 @@ class KeySample {
     return of_digit;
   }
 
-  // A key from the i-th stretch of the input. The place in it varies, so that a period in the keys cannot hide.
+  // A key from the i-th `stride` items of the input. The place among them varies, so that periodic keys cannot hide.
   WARPKIT_FN Key<K> pick(u32 i, u32 stride) const {
     const u32 scrambled = (i * 0x9e3779b9 ^ i * i) * 0x85ebca6b;
     return a_.key(a_.keys.at<K>(INPUT)[u64(i) * stride + __umulhi(scrambled, stride)]);

@@ -1,4 +1,8 @@
-// Makes moves: takes each tile's items to their digits' places.
+// The scatter phase of a level.
+//
+//   1. A block ranks a tile's keys by digit (radix_rank.cuh), and reorders them in shared memory.
+//   2. The items of each digit now form a run, which it writes to that digit's target with coalesced stores.
+//   3. The values follow the same way, while the next tile's keys load (write_out.cuh).
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/core/vector.cuh>
@@ -13,8 +17,8 @@ struct RunMap {
   enum Column : u32 { KEYS, VALUES };
 
   alignas(16) u32 heads[SORT_THREADS];        // A bit for each position, set where a run starts.
-  u32 runs_before[SORT_THREADS / WARP_SIZE];  // Each warp's stretch.
-  u8* origins[2][DIGITS];                     // Where the tile would begin, to put a run of each column in its place.
+  u32 runs_before[SORT_THREADS / WARP_SIZE];  // How many runs start before each warp's items.
+  u8* origins[2][DIGITS];                     // For each run: the address of position p is this, plus p items.
 
   // A barrier comes between any two of these three steps.
   WARPKIT_FN void clear() {
@@ -55,12 +59,12 @@ struct RunMap {
 struct ScatterStorage {
   RadixRankStorage<SORT_THREADS> rank;
   RunMap runs;
-  u64 targets[DIGITS];  // For the next tile of the move.
+  u64 targets[DIGITS];  // For the next tile of the job.
 };
 WARPKIT_MIRROR constexpr u32 SORT_SCATTER_BYTES = 24832;
 static_assert(sizeof(ScatterStorage) <= SORT_SCATTER_BYTES);
 
-// One tile of a move, from `offset` on.
+// One tile of a scatter job, from `offset` on, in the form that `write_out` takes.
 template <class K>
 struct ScatteredTile {
   const SortArguments& a;
@@ -93,7 +97,7 @@ class Scatterer {
   WARPKIT_FN Scatterer(const SortArguments& a, JobQueue<ScatterJob>& queue, JobCount* count)
       : a_(a), queue_(queue), count_(count) {}
 
-  // Makes moves until the queue has none left.
+  // Does scatter jobs until the queue has none left.
   WARPKIT_FN void run() {
     load_tile();
     while (queue_.has_job(turn_)) scatter_tile();
@@ -105,7 +109,7 @@ class Scatterer {
   const SortArguments& a_;
   JobQueue<ScatterJob>& queue_;
   JobCount* const count_;
-  u32 turn_ = 0, done_ = 0;  // Which move is at hand, and how much of it has been made.
+  u32 turn_ = 0, done_ = 0;  // Which job is at hand, and how many of its items are done.
   Array<K, ITEMS> keys_;
 
   WARPKIT_FN SortTile<K> tile_of(const ScatterJob& scatter) const {
@@ -126,7 +130,7 @@ class Scatterer {
     ScatteredTile<K> scattered = {a_, scatter, offset, tile, zeros<u32, ITEMS>()};
     if (threadIdx.x == 0 && scattered.values()) prefetch_to_l2(scattered.values(), tile.count * a_.value_bytes);
 
-    // The target is read in halves, as widening it would wait for it.
+    // The target is read in halves, because widening it to 64 bits would wait for the load.
     u32 low = 0, high = 0;
     if (offset == 0 && threadIdx.x < DIGITS) {
       const u64 at = (u64(scatter.row) * DIGITS + threadIdx.x) << a_.lists.wide_targets;
@@ -141,7 +145,7 @@ class Scatterer {
     map.each(a_, tile, keys_, [&](u32 i, Key<K>, u32 digit) { ranks[i] = digit; });
     RadixRank<SORT_THREADS, ITEMS> ranking(ranks, tile, s.rank);
     s.runs.clear();
-    const DigitRun run = ranking.finish(map.is_one_byte() || must_be_stable(tile));
+    const DigitRun run = ranking.finish(map.is_lsd() || must_be_stable(tile));
     tile.each([&](u32 i) { scattered.template staged<K>()[ranks[i]] = keys_[i]; });
     if (threadIdx.x < DIGITS) {
       const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low, shift = target - run.start;

@@ -1,4 +1,4 @@
-// Which segment each position of a leaf is in.
+// Which segment each position of a local sort is in.
 #pragma once
 #include <warpkit/core/types.cuh>
 

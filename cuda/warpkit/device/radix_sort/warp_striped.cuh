@@ -1,12 +1,12 @@
-// Deals a tile's items to a block. Each warp has a stretch of them, which it takes 32 at a time.
+// The warp-striped arrangement of a tile: each warp has consecutive items, and its lanes take turns at them.
 #pragma once
 #include <warpkit/core/thread.cuh>
 #include <warpkit/detail/branch_free.cuh>
 
 namespace warpkit::detail {
 
-// A branch for each item would cost more than the work, so the last warp with any items fills up its stretch with
-// copies of the last. These fillers go through every step, but are never stored.
+// A branch for each item would cost more than the work, so the last warp with any items pads its part with copies of
+// the last one. Padding goes through every step, but is never stored.
 template <u32 THREADS, u32 ITEMS>
 struct WarpStriped {
   u32 count, rounds, first;
@@ -22,12 +22,12 @@ struct WarpStriped {
   }
 
   WARPKIT_FN u32 warp_items() const { return rounds * WARP_SIZE; }
-  WARPKIT_FN u32 fillers() const { return (warp_items() - count % warp_items()) % warp_items(); }
+  WARPKIT_FN u32 padding() const { return (warp_items() - count % warp_items()) % warp_items(); }
   WARPKIT_FN bool is_warp_full() const { return left >= i32(warp_items()); }
   WARPKIT_FN u32 position(u32 i) const { return first + i * WARP_SIZE; }
   WARPKIT_FN bool has(u32 i) const { return i32(i * WARP_SIZE) < i32(count - first); }
 
-  // Calls f(i) for each of this thread's items and fillers.
+  // Calls f(i) for each of this thread's items, padding included.
   template <class F>
   WARPKIT_FN void each(F f) const {
     if (left <= 0) return;
@@ -50,10 +50,10 @@ struct WarpStriped {
     return mine;
   }
 
-  // Gives each filler the number filler(i).
+  // Gives each item of padding the number pad(i).
   template <class F>
-  WARPKIT_FN void fill(Array<u32, ITEMS>& numbers, F filler) const {
-    if (!is_warp_full()) each([&](u32 i) { numbers[i] = has(i) ? numbers[i] : filler(i); });
+  WARPKIT_FN void fill(Array<u32, ITEMS>& numbers, F pad) const {
+    if (!is_warp_full()) each([&](u32 i) { numbers[i] = has(i) ? numbers[i] : pad(i); });
   }
 
  private:

@@ -1,16 +1,16 @@
-// Cuts buckets into chunks, and adds work to a level's lists.
+// The MSD radix sort's work lists: the buckets of each level, cut into chunks, and the local sorts.
 #pragma once
 #include <warpkit/device/radix_sort/arguments.cuh>
 
 namespace warpkit::detail {
 
-// Sizes are divided in grains, because 32-bit division is far quicker.
+// Sizes are counted in grains of SORT_GRAIN items before they are divided, because 32-bit division is far quicker.
 WARPKIT_FN u32 grains_in(u64 items) { return div_ceil(items, SORT_GRAIN); }
 
 // How finely this input is cut. Its length may be known only on the device.
 struct Grain {
-  u32 chunk;  // In grains.
-  u32 job;    // In items.
+  u32 chunk;       // In grains.
+  u32 local_sort;  // In items.
 
   template <class K>
   WARPKIT_FN static Grain of(const SortArguments& a) {
@@ -18,11 +18,14 @@ struct Grain {
     const u32 total = grains_in(shape.kind == SHAPE_FIRST  ? shape.bound(0)
                                 : shape.kind == SHAPE_ROWS ? shape.count * shape.longest
                                                            : shape.longest);
-    const u32 job = total <= 2 * gridDim.x ? SORT_GRAIN : total <= 4 * gridDim.x ? 2 * SORT_GRAIN : LOCAL_SORT_SIZE<K>;
-    return {max(div_ceil(total, a.chunks), 1u), job};
+    const u32 items = total <= 2 * gridDim.x   ? SORT_GRAIN
+                      : total <= 4 * gridDim.x ? 2 * SORT_GRAIN
+                                               : LOCAL_SORT_SIZE<K>;
+    return {max(div_ceil(total, a.chunks), 1u), items};
   }
 };
 
+// The lists of level `number`.
 template <class K>
 struct WorkList {
   const SortArguments& a;
@@ -53,6 +56,7 @@ struct WorkList {
     if (at < a.lists.max_local_sorts) a.lists.local_sorts[at] = job;
   }
 
+  // Lists some items as what they need next: a copy, a local sort, or another split.
   WARPKIT_FN void add(Span span, KeyRange<u64> keys, u32 buffer) const {
     if (keys.low == keys.high) return add_in_order(span, buffer);
     if (span.length <= LOCAL_SORT_SIZE<K>) return add({span.begin, 0, 0, u32(span.length), u16(buffer), false});
@@ -65,7 +69,7 @@ struct WorkList {
     for (u32 i = 0; i < added.chunks; i++) (is_short ? short_buckets() : long_chunks())[added.first_chunk + i] = added;
   }
 
-  // Items that only have to reach the output, in pieces that are no shorter than leaves.
+  // Lists sorted items that only have to be copied to the output, in pieces no shorter than a local sort.
   WARPKIT_FN void add_in_order(Span span, u32 buffer) const {
     if (a.keys.at<K>(buffer) == a.keys.output) return;
     const u32 grains = grains_in(span.length),

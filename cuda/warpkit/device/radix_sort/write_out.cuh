@@ -7,12 +7,12 @@ namespace warpkit::detail {
 // A load queues behind the scattered stores before it. So whatever is needed next, and last of all `load_next`, is
 // asked for just before each round of stores. `job` has:
 //
-//   values()                    the tile's values, or null if they are indices
-//   index(position)             such an index
-//   staged<V>()                 shared memory for one word of each value
-//   slot(i)                     where this thread's item i goes in that
-//   write_keys()
-//   write_values<V, WORDS>(word)
+//   values()                      the tile's values, or null if they are indices
+//   index(position)               such an index
+//   staged<V>()                   shared memory for one word of each value
+//   slot(i)                       where this thread's item i goes in that
+//   write_keys()                  stores the keys
+//   write_values<V, WORDS>(word)  stores one word of each value
 template <u32 ITEMS, class Job, class F>
 WARPKIT_FN void write_out(const SortArguments& a, WarpStriped<SORT_THREADS, ITEMS> tile, const Job& job, F load_next) {
   a.with_value_type([&](auto type, auto words) {

@@ -1,7 +1,11 @@
-// One total for each segment, by a commutative fold, straight from global memory.
+// Segmented reduction by a commutative monoid, straight from global memory, balanced by merge path.
 //
-// The segments lie along a path: each one's items, and then a few places that stand for the cost of its end. Warps take
-// equal stretches of that path, so neither long segments nor crowds of empty ones unbalance them.
+// It adapts Merrill and Garland, "Merge-based Parallel Sparse Matrix-Vector Multiplication". The path takes a step for
+// each item and SEGMENT_END_COST steps for each segment's end, and warps get equal parts of it. So neither long
+// segments nor many empty ones unbalance them.
+//   1. Each warp searches for the segment in which its part starts.
+//   2. It walks its part, 32 segments at a time, and stores the totals of those that lie wholly inside.
+//   3. A segmented scan with decoupled look-back completes the segments that cross from one part to the next.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/row_group.cuh>
@@ -21,10 +25,10 @@ WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin
   const u32 scalars = count - body;
   const auto scalar_at = [&](u32 i) { return begin + (i < head ? i : i + body); };
 
-  // Fold the whole vectors. A lone lane comes back to each cache line, but a group is done with it.
+  // Reduce the whole vectors. A lone lane comes back to each cache line, but a group reads it once, and so streams.
   auto total = reduce_vectors(load, monoid, begin + head, body, rank, lanes, lanes > 1);
 
-  // Fold the loose items on either side of them.
+  // Reduce the unaligned head and tail, item by item.
 #pragma unroll 1
   for (u32 first = rank; first < scalars; first += BATCH * lanes) {
     Uninitialized<typename Monoid::Item, BATCH> items;
@@ -39,7 +43,8 @@ WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin
   return lanes == WARP_SIZE ? monoid.across_lanes(total, WARP_SIZE) : monoid.across_lanes(total, lanes);
 }
 
-// The total of each lane's own piece. Short ones are folded side by side, and longer ones in turn by groups of lanes.
+// The total of each lane's own piece of a segment. Short pieces are reduced side by side, a lane to each, and longer
+// ones in turn by groups of lanes.
 template <class Loader, class Monoid>
 WARPKIT_FN auto reduce_pieces(const Loader& load, const Monoid& monoid, u64 begin, u32 count) {
   constexpr u32 ITEMS_PER_LANE = 12 * ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>, GROUP = 8;
@@ -57,7 +62,8 @@ WARPKIT_FN auto reduce_pieces(const Loader& load, const Monoid& monoid, u64 begi
   return total;
 }
 
-// The segment at `diagonal`, which is `fraction` of the way along. If the segments are alike, one look finds it.
+// The segment at step `diagonal` of the path, which is `fraction` of the way along. If the segments have about the same
+// length, the first probe finds it.
 WARPKIT_FN u64 find_segment(const FlatSegments& flat, u64 diagonal, f32 fraction) {
   const u64 count = flat.shape.count, guess = fraction * count, low = guess - min(guess, u64(WARP_SIZE / 2));
   const u64 probe = low + lane_index();
@@ -66,15 +72,15 @@ WARPKIT_FN u64 find_segment(const FlatSegments& flat, u64 diagonal, f32 fraction
   return 0 < begun && begun < WARP_SIZE ? low + begun - 1 : flat.warp_segment_at(diagonal, SEGMENT_END_COST);
 }
 
-// What a warp leaves to be settled with its neighbours.
+// The segments at either end of a warp's part, which it shares with its neighbours.
 template <class Total>
 struct PartialSegments {
-  Total first;  // The part of the first segment that lies in this stretch. Only lane 0 has it, and the flag.
+  Total first;  // What this warp has of its first segment. Only lane 0 has it, and `first_ends`.
   bool first_ends;
-  Run<Total> last;  // The part of a segment that goes on. Any segment's end counts as a head.
+  Run<Total> last;  // What it has of a segment that goes on. Any segment's end counts as a head.
 };
 
-// Stores the totals of the segments that end within `size` places from `diagonal`, but for segment `first`.
+// Stores the totals of the segments that end within `size` steps from `diagonal`, except that of segment `first`.
 template <class Loader, class Monoid, class Storer>
 WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Monoid& monoid, const Storer& store,
                           u64 first, u64 diagonal, i32 size) {
@@ -85,7 +91,7 @@ WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Mo
   const auto load_end = [&](u32 i) { return load_index(shape.bounds, shape.wide, first + min(i + 1, most)); };
   PartialSegments<typename Monoid::Total> ends = {monoid.identity(), false, {monoid.identity(), false}};
 
-  // Each turn takes a segment for each lane. Its offsets are loaded during the turn before.
+  // Each iteration takes a segment for each lane. Its offsets are loaded during the one before.
   u64 next = load_end(lane_index());
   i32 resume = 0;
 #pragma unroll 1
@@ -106,7 +112,7 @@ WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Mo
       ends.last.total = shuffle(total, __ffs(beyond) - 1);
       return ends;
     }
-    // Offsets that run backward must not make the walk cover its stretch again and again.
+    // Offsets that run backward must not make the walk cover the same items again and again.
     resume = max(resume, warp_reduce(to, Max{}) + END);
   }
 }
@@ -120,7 +126,7 @@ WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const 
   pdl_launch_dependents();
   pdl_wait();
 
-  // Draw a tile, and walk each warp's stretch of it.
+  // Acquire a tile, and walk each warp's part of it.
   const FlatSegments flat(plan.shape);
   const LookBack<Run<Total>> look_back(plan.state, gridDim.x, plan.resident, look_back_storage);
   const u32 tile = look_back.acquire_tile(), warps = blockDim.x / WARP_SIZE;
@@ -131,7 +137,7 @@ WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const 
   if (threadIdx.x == 0) earliest = (flat.start(first) + first * SEGMENT_END_COST) / (warps * size);
   const PartialSegments<Total> ends = walk_path(flat, load, monoid, store, first, diagonal, size);
 
-  // A stretch's first segment gets the rest of its total from the warps and tiles before.
+  // A warp's first segment gets the rest of its total from the warps and tiles before.
   const JoinRuns<Monoid> join{monoid};
   const Run<Total> none = {monoid.identity(), false};
   const auto here = scan_threads(lane_index() ? none : ends.last, join, blockDim.x, true, warp_storage);

@@ -8,7 +8,8 @@ namespace warpkit::detail {
 // The best token's weight is 2^WEIGHT_BITS. A token that would have half of 1, or less, has none.
 WARPKIT_MIRROR constexpr u32 WEIGHT_BITS = 31;
 
-// So many halvings of the best token's probability make a depth of 1, where the weight is 0.
+// A token's gap is how far its logit lies below the best, scaled so that this many halvings of the probability make a
+// gap of 1, where the weight is 0.
 WARPKIT_MIRROR constexpr u32 OCTAVES = WEIGHT_BITS + 1;
 
 // Each attempt succeeds at least half the time.
@@ -18,7 +19,7 @@ WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
 WARPKIT_MIRROR struct Slot {
   u64 seed;
   u64 position;
-  f32 scale;  // From a difference of logits to a depth.
+  f32 scale;  // From a difference of logits to a gap.
   f32 top_p;
   f32 max_gap;  // What min-p keeps.
   u32 top_k;    // 0 keeps every token.
@@ -34,7 +35,7 @@ WARPKIT_FN f32 logit_gap(f32 best, f32 logit, f32 scale) {
   return __saturatef(__fmul_rn(__fsub_rn(best, logit), scale));
 }
 
-// 2^(WEIGHT_BITS - depth * OCTAVES): the nearest whole power, times a Taylor polynomial of the rest.
+// 2^(WEIGHT_BITS - gap * OCTAVES): the nearest whole power, times a Taylor polynomial of the rest.
 WARPKIT_FN u32 weight_at(f32 gap) {
   const f32 rounded = fmaf(gap, -f32(OCTAVES), ROUNDER);
   const f32 rest = fmaf(gap, -f32(OCTAVES), __fsub_rn(ROUNDER, rounded));
@@ -45,9 +46,9 @@ WARPKIT_FN u32 weight_at(f32 gap) {
   return __float2uint_rn(__uint_as_float(__float_as_uint(power) + (__float_as_uint(rounded) << 23)));
 }
 
-// Tokens lie end to end, best first, each as long as its weight. Top-p keeps those that start before `nucleus`. Where
-// the last of them ends is costly to learn, so a point is drawn from a range that surely covers it, and drawn again
-// if it lands on a token that is not kept.
+// Inverse transform sampling with rejection. The CDF lays the tokens end to end, best first, each as long as its
+// weight. Top-p keeps those that start before `nucleus`. Where the last of them ends is costly to learn, so a point is
+// drawn from a range that surely covers it, and drawn again if it lands on a token that is not kept.
 struct Draw {
   u64 nucleus, range, stream;
 

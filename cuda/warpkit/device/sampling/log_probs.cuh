@@ -1,7 +1,6 @@
-// Log-probabilities under the raw logits. One read of a row finds both its likeliest tokens and its sum of
-// exponentials.
+// Log-probabilities under the raw logits. One read of a row finds both its likeliest tokens and its online softmax.
 #pragma once
-#include <warpkit/device/softmax/softmax.cuh>
+#include <warpkit/device/softmax/online_softmax.cuh>
 #include <warpkit/device/top_k/threshold_select.cuh>
 
 namespace warpkit::detail {
@@ -10,7 +9,7 @@ WARPKIT_MIRROR struct LogProbArguments {
   f32* log_probs;   // Of the drawn tokens; or null.
   u64* rendezvous;  // With those, one for each row. They start and end as zero.
   f32* top_log_probs;
-  u32* top_tokens;  // Are there already, if the sieve cannot hold so many.
+  u32* top_tokens;  // A top-k has written them already, if they are more than a block holds.
   u32 top_count;
 
   WARPKIT_FN bool is_wanted() const { return log_probs || top_count; }
@@ -35,7 +34,7 @@ WARPKIT_FN void meet(const LogProbArguments& a, u64 row, OnlineSoftmax mine, boo
   a.log_probs[row] = is_token ? log_probability(mine.max, theirs) : log_probability(theirs.max, mine);
 }
 
-// A cluster reports on row `index`, which is not empty.
+// A cluster finds the log-probabilities of row `index`, which is not empty.
 template <class T>
 WARPKIT_FN void log_probs_of_row(const LogProbArguments& a, u64 index, ThresholdSelect<LogitRow<T>> selector,
                                  LogProbStorage& storage) {
@@ -58,7 +57,7 @@ WARPKIT_FN void log_probs_of_row(const LogProbArguments& a, u64 index, Threshold
   sum = monoid.across_lanes(sum, WARP_SIZE);
   if (lane_index() == 0) storage.of_warps[warp_index()] = sum;
 
-  // The sieve's barriers also serve to add up those sums.
+  // The selection's barriers also serve to add up those sums.
   const bool ranks = a.top_count <= selector.capacity();
   const u32 k = ranks ? max(a.top_count, 1u) : 1;
   KeyRange<u64> range = selector.find_threshold(k);

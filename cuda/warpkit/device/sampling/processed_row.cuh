@@ -1,7 +1,8 @@
-// A row of logits as the sampler sees it after the bias, the penalties and the mask. It is never written out.
+// A row of logits as the sampler sees it after the logits processors: the bias, the penalties and the mask. It is never
+// written out.
 //
-// In the row's vectors, a token that is masked or has a history reads as -inf. Each token with a history comes again as
-// one more edge, with its adjusted logit. What it leaves behind has no weight, so it is never drawn.
+// In the row's vectors, a token that is masked or has a history reads as -inf, and so has no weight. Each token with a
+// history then comes a second time, as one more of the row's scalars, with its processed logit.
 #pragma once
 #include <warpkit/detail/deferred_load.cuh>
 #include <warpkit/device/sampling/draw.cuh>
@@ -10,7 +11,8 @@
 
 namespace warpkit::detail {
 
-// It leaves a place's lowest bit free, to tell a token's edge from what it left behind.
+// Rows this short leave the lowest bit of a tiebreak free. It tells a token's second appearance from its first, so that
+// their packed keys differ even when both are -inf.
 WARPKIT_MIRROR constexpr u64 MAX_PROCESSED_ROW = 0x7fffffff;
 
 template <class T>
@@ -52,7 +54,7 @@ class ProcessedRow : public LogitRow<T, f32> {
   }
 
   WARPKIT_FN Array<u64, SCALARS_AT_ONCE> scalar_keys(u32 first, u32 step) const {
-    // Find the tokens. Those of the history come after the row's own edges.
+    // Find the tokens. Those of the history come after the row's own head and tail.
     const HistorySummary summary = summary_.get();
     const u32 own = this->scalars, count = own + summary.records;
     Array<TokenRecord, SCALARS_AT_ONCE> records = {};
@@ -69,7 +71,7 @@ class ProcessedRow : public LogitRow<T, f32> {
     for (u32 i = 0; i < SCALARS_AT_ONCE; i++)
       logits[i] = this->item(records[i].token), bytes[i] = allowed(records[i].token / 8);
 
-    // Adjust them.
+    // Process them.
     Array<u64, SCALARS_AT_ONCE> packed_keys = {};
 #pragma unroll
     for (u32 i = 0, scalar = first; i < SCALARS_AT_ONCE; i++, scalar += step) {

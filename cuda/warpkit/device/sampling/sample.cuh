@@ -1,7 +1,9 @@
-// Draws a token from each row of logits, a cluster to a row.
+// Draws a token from each row of logits by inverse transform sampling (draw.cuh), with no sort of the row.
 //
-// After a top-k that fits the sieve, the survivors are all that can be drawn. Otherwise a histogram of the whole
-// row's weights says which window of standings the drawn point falls in, and only that window is gathered and sorted.
+//   1. A cluster reads the row, and finds its best logit and any top-k threshold (top_k/threshold_select.cuh).
+//   2. If the top k fit a block, it sorts them and draws among them.
+//   3. Otherwise it makes a histogram of the whole row's weights by logit gap, which is a coarse CDF. It gathers and
+//      sorts only the bin that the drawn point falls in.
 #pragma once
 #include <warpkit/detail/deferred_load.cuh>
 #include <warpkit/detail/pdl.cuh>
@@ -33,7 +35,7 @@ WARPKIT_MIRROR constexpr u32 WEIGHT_BINS = 256;  // A block has at least as many
 
 constexpr u32 UNLIKELY_BIN = WEIGHT_BINS - 1;  // For the tokens that min-p drops.
 
-// Part of the line on which the tokens lie.
+// An interval of the CDF.
 struct CdfInterval {
   u64 begin, weight;
 
@@ -56,7 +58,7 @@ class Sampler {
   WARPKIT_FN Sampler(ThresholdSelect<Row>& selector, f32 best, u32* token, SampleStorage& storage)
       : selector_(selector), slot_(storage.slot), best_(best), token_(token), storage_(storage) {}
 
-  // Draws from the best k <= capacity() tokens of `range`, whose cells are listed.
+  // Draws from the best k <= capacity() tokens of `range`, whose groups are listed.
   WARPKIT_FN void draw_from_best(KeyRange<u64> range, u32 k) {
     const u32 count = selector_.gather_best(range, k);
     if (selector_.cluster.rank != 0) return;
@@ -112,7 +114,7 @@ class Sampler {
   u32* const token_;
   SampleStorage& storage_;
 
-  // A thread's stretch of the sorted survivors.
+  // A thread's part of the sorted candidates.
   struct Candidates {
     Array<u32, GROUPS_PER_THREAD> weights;
     u64 begin, likely, total;
@@ -125,13 +127,13 @@ class Sampler {
 
   WARPKIT_FN f32 gap_of_key(u32 key) const { return logit_gap(best_, f32(selector_.row.item_with(key)), slot_.scale); }
 
-  // Never falls as the depth grows. The bits of a subnormal float are a whole number.
+  // Never falls as the gap grows. The bits of a subnormal float are a whole number.
   WARPKIT_FN static u32 gap_bin(f32 gap, f32 max_gap) {
     const u32 bin = __float_as_uint(__fmul_rn(gap, __uint_as_float(UNLIKELY_BIN - 1)));
     return gap <= max_gap ? bin : UNLIKELY_BIN;
   }
 
-  // Lays the first `count` survivors end to end from `begin`.
+  // Lays the first `count` candidates end to end on the CDF, from `begin`.
   WARPKIT_FN Candidates lay_out(u32 count, u64 begin) {
     Candidates mine = {};
     u64 sum = 0;
@@ -148,7 +150,7 @@ class Sampler {
     return mine;
   }
 
-  // Writes the survivor at `point` as the token, unless top-p drops it.
+  // Writes the candidate at `point` as the token, unless top-p drops it.
   WARPKIT_FN bool accept(const Candidates& mine, u64 point, u64 nucleus) {
     bool accepted = false;
     u64 begin = mine.begin;
@@ -163,7 +165,7 @@ class Sampler {
     return __syncthreads_or(accepted);
   }
 
-  // `deal(add)` calls add(depths, bins) on arrays of tokens, whose weights go in those bins. Thread i gets bin i.
+  // `deal(add)` calls add(gaps, bins) on arrays of tokens, whose weights go in those bins. Thread i gets bin i.
   template <class Deal>
   WARPKIT_FN Weighed weigh(Deal deal) {
     // Lanes have columns of their own, so that a row of equal logits is no slower. Shared memory has no quick 64-bit
@@ -216,7 +218,7 @@ class Sampler {
     return {{prefix.before, weight}, prefix.total};
   }
 
-  // Weighs every token, by depth.
+  // Weighs every token, by gap.
   WARPKIT_FN Weighed weigh_row() {
     const f32 scale = slot_.scale, max_gap = slot_.max_gap;
     return weigh([&](auto add) {
@@ -235,7 +237,7 @@ class Sampler {
     });
   }
 
-  // Weighs the tokens of a window that the listed cells cover, by bin_of(standing, depth).
+  // Weighs the tokens of a range that the listed groups cover, by bin_of(packed key, gap).
   template <class BinOf>
   WARPKIT_FN Weighed weigh_range(KeyRange<u64> range, BinOf bin_of) {
     return weigh([&](auto add) {
@@ -256,7 +258,7 @@ class Sampler {
     return storage_.found_bin;
   }
 
-  // The standings of `kept` that have weight and fall in a bin of depths. A warp searches for each end.
+  // The keys of `kept` that have weight and fall in a bin of gaps. A warp searches for each end.
   WARPKIT_FN KeyRange<u64> range_of_bin(u32 bin, KeyRange<u64> kept) {
     if (warp_index() < 2) {
       // Find the least key in a bin before `limit`. That of -inf is in none, and the one past the best counts as in
@@ -277,7 +279,7 @@ class Sampler {
     return {max(kept.low, pack_key(storage_.bin_keys[0], 1)), pack_key(storage_.bin_keys[1] - 1, BEST_TIEBREAK)};
   }
 
-  // Shrinks a window that starts at `begin` to a part that still holds `point`.
+  // Shrinks a range that starts at `begin` of the CDF to a part that still holds `point`.
   WARPKIT_FN void narrow(KeyRange<u64>& range, u64 point, u64& begin) {
     // Ties all weigh the same, so it is enough to count them.
     range = selector_.trim(range);
@@ -322,7 +324,7 @@ WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleS
   const Slot slot = pending.get();
   if (threadIdx.x == 0) storage.slot = slot;
 
-  // List the cells of the best k. A mask may leave fewer, and the ties at -inf need not be parted if the rest fit.
+  // List the groups of the best k. A mask may leave fewer, and the ties at -inf need not be parted if the rest fit.
   const u32 k = slot.top_k < span.length ? slot.top_k : 0;
   const bool fits = k > 0 && k <= selector.capacity();
   KeyRange<u64> range = selector.find_threshold(max(k, 1u));

@@ -1,7 +1,7 @@
-// The sampler with histories, a mask or log-probabilities, in one launch.
+// The sampler with logits processors (processed_row.cuh) or log-probabilities (log_probs.cuh), in one launch.
 //
-// A row has a cluster that draws from its adjusted logits and, for log-probabilities, a second one that reports on its
-// raw ones. The two are neighbours, so they run at about the same time and the row leaves memory once.
+// A row has a cluster that draws from its processed logits and, for log-probabilities, a second one that reads its raw
+// ones. The two are neighbours, so they run at about the same time and the row leaves DRAM once.
 #pragma once
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/detail/pdl.cuh>

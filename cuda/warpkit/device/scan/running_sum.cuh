@@ -1,5 +1,7 @@
-// The commonest scan: sums over one segment. With no heads to look for, and zeros past the end, it is straight-line
-// code with about a third of the general scan's instructions.
+// The commonest scan: prefix sums of one segment, in a single pass with decoupled look-back (common/look_back.cuh).
+//
+// The steps are those of scan.cuh. But with no head flags to test, and zeros past the end, this is straight-line code
+// with about a third of the instructions, and it scans its tile while it waits for the look-back.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/built_in_monoids.cuh>
@@ -14,8 +16,8 @@ WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MOST_SLOTS = 27;
 constexpr u32 RUNNING_SUM_MAX_THREADS = 512;
 
-// Each warp has a stretch of the tile in dynamic shared memory. T is at least as wide as the items.
-// Any associative `op` will do, if `zero` is its identity.
+// Each warp has its own part of the tile in dynamic shared memory. T is at least as wide as the items. Any associative
+// `op` will do, if `zero` is its identity.
 template <u32 SLOTS, class Item, class T, class Loader, class Storer, class Op = Sum>
 WARPKIT_FN void running_sum(const WorkPlan& plan, const Loader& load, const Storer& store, T initial, bool exclusive,
                             Op op = {}, T zero = {}) {
@@ -29,7 +31,7 @@ WARPKIT_FN void running_sum(const WorkPlan& plan, const Loader& load, const Stor
   pdl_launch_dependents();
   pdl_wait();
 
-  // Draw a tile, and load this warp's stretch. Prefetching keeps DRAM busy while tiles wait for their prefixes.
+  // Acquire a tile, and load this warp's part. Prefetching keeps DRAM busy while tiles wait for their prefixes.
   const LookBack<T> look_back(plan.state, gridDim.x, plan.resident, storage);
   const u32 tile = look_back.acquire_tile();
   const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * WARP_ITEMS;

@@ -1,4 +1,8 @@
-// A scan of every segment of any shape, in one pass.
+// Segmented scan of any shape by any monoid, in a single pass with decoupled look-back (common/look_back.cuh).
+//
+//   1. A block stages its tile in shared memory, and flags the heads of its segments.
+//   2. Each thread reduces its consecutive items. The block scans those totals, and looks back for the earlier tiles'.
+//   3. Each thread scans its items in place, from the total before them, and the block writes them out.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/built_in_monoids.cuh>

@@ -1,8 +1,12 @@
-// Softmax, log-softmax and log-sum-exp.
+// Softmax and log-softmax, by online softmax (online_softmax.cuh).
+//
+// A row that fits the shared memory of some lanes, a block or a cluster is read only once, by `softmax_rows`. Any other
+// shape takes two launches: a reduction leaves each segment's state, and `normalize` reads the items again.
 #pragma once
 #include <warpkit/detail/cluster.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/reduce/reduce.cuh>
+#include <warpkit/device/softmax/online_softmax.cuh>
 
 namespace warpkit::detail {
 
@@ -10,61 +14,6 @@ WARPKIT_MIRROR constexpr u32 SOFTMAX_PLAIN = 0;
 WARPKIT_MIRROR constexpr u32 SOFTMAX_LOG = 1;
 // Items for each block of `normalize`.
 WARPKIT_MIRROR constexpr u32 NORMALIZE_TILE = 4096;
-
-WARPKIT_FN f32 quick_exp(f32 x) {
-  f32 power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504f));
-  return power;
-}
-
-// A sum of exponentials, as exp(max) * sum_of_exps. The max is always finite, so infinite items make no NaN of their
-// own.
-struct alignas(8) OnlineSoftmax {
-  f32 max, sum_of_exps;
-};
-
-template <class T>
-struct LogSumExp {
-  using Item = T;
-  using Total = OnlineSoftmax;
-  static constexpr f32 LARGEST = 3.40282347e38f;
-  const MonoidArguments& a;
-
-  WARPKIT_FN OnlineSoftmax identity() const { return {-LARGEST, 0}; }
-  WARPKIT_FN OnlineSoftmax map(T item, u64) const { return accumulate(identity(), Array<T, 1>{item}, 0); }
-
-  WARPKIT_FN OnlineSoftmax operator()(OnlineSoftmax x, OnlineSoftmax y) const {
-    const f32 max = fmaxf(x.max, y.max);
-    return {max, x.sum_of_exps * quick_exp(x.max - max) + y.sum_of_exps * quick_exp(y.max - max)};
-  }
-
-  template <u32 N>
-  WARPKIT_FN OnlineSoftmax accumulate(OnlineSoftmax total, const Array<T, N>& items, u64) const {
-    f32 max = total.max, sum_of_exps = 0;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) max = fmaxf(max, f32(items[i]));
-    max = fminf(max, LARGEST);
-#pragma unroll
-    for (u32 i = 0; i < N; i++) sum_of_exps += quick_exp(f32(items[i]) - max);
-    return {max, total.sum_of_exps * quick_exp(total.max - max) + sum_of_exps};
-  }
-
-  WARPKIT_FN OnlineSoftmax across_lanes(OnlineSoftmax total, u32 lanes) const {
-    // As integers, the hardware can compare them.
-    const auto rising = [](i32 bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
-    const f32 max = __int_as_float(rising(warp_reduce(rising(__float_as_int(total.max)), Max{}, lanes)));
-    return {max, warp_reduce(__fmul_rn(total.sum_of_exps, quick_exp(total.max - max)), Sum{}, lanes)};
-  }
-
-  // The logarithm, or the sum itself for `normalize`.
-  WARPKIT_FN void store(u64 segment, OnlineSoftmax total) const {
-    if (a.result_bytes == sizeof(OnlineSoftmax)) {
-      static_cast<OnlineSoftmax*>(a.results)[segment] = total;
-    } else {
-      Arithmetic<T, f32>{a}.store(segment, total.max + logf(total.sum_of_exps));
-    }
-  }
-};
 
 // Turns a row's items into their results, which have the type of the items or are f32.
 template <class T>
@@ -98,7 +47,7 @@ class Normalizer {
   f32 peak_, scale_;
 };
 
-// Some lanes, a block or a cluster to a row, which waits in dynamic shared memory so that it is read only once.
+// Gives some lanes, a block or a cluster to each row, and keeps the row in dynamic shared memory meanwhile.
 template <class T>
 WARPKIT_FN void softmax_rows(const MonoidArguments& a) {
   constexpr u32 N = VECTOR_ITEMS<T>;

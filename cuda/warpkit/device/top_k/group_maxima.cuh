@@ -1,7 +1,8 @@
-// A row, dealt into cells that remember enough of it to find its best items again.
+// One read of a row that keeps the maxima of its groups of items, so that only a few need be read again.
 //
-// A cluster deals the row's vectors round-robin, GROUPS_PER_THREAD cells to a thread, and keeps only each cell's two
-// best keys. Given a bound, it reads again just the cells that reach it, and most of those for a single vector.
+// A cluster deals the row's vectors round-robin into GROUPS_PER_THREAD groups for each thread, which keeps each group's
+// two best keys in registers. Given a threshold, it reads again just the groups that reach it, and of most only the
+// vector that held the best.
 #pragma once
 #include <warpkit/detail/cluster.cuh>
 #include <warpkit/device/top_k/ranked_row.cuh>
@@ -9,11 +10,11 @@
 
 namespace warpkit::detail {
 
-// GroupMaxima for each thread. A block also has room for that many survivors, and as many standings again to work in.
+// A block also has room for as many candidates, and as many packed keys again to work in.
 WARPKIT_MIRROR constexpr u32 GROUPS_PER_THREAD = 4;
 
-// Where a window lies. One in the middle of the ranking has far more cells listed than it has items, and is only for
-// logits that hold no NaN.
+// Where a range of keys lies. One in the middle of the ranking has far more groups listed than it has items, and is
+// only for logits that hold no NaN.
 enum class Lies { AT_TOP, IN_MIDDLE };
 
 // Row is a RankedRow, or extends one.
@@ -31,11 +32,11 @@ class GroupMaxima {
   // `listed` is in shared memory, and must be zero for each new list.
   WARPKIT_FN GroupMaxima(Row row, Cluster cluster, u32& listed) : row(row), cluster(cluster), listed_(listed) {}
 
-  // Dynamic shared memory starts with room for the items that survive a bound.
+  // Dynamic shared memory starts with room for the candidates: the items that reach a threshold.
   WARPKIT_FN static u32 capacity() { return GROUPS_PER_THREAD * blockDim.x; }
   WARPKIT_FN static S* candidates() { return dynamic_shared<S>(); }
 
-  // Calls f(cell, vector's index, vector) on this thread's share of the row's middle. A second pass goes BACKWARD, to
+  // Calls f(group, vector's index, vector) on this thread's share of the row's vectors. A second pass goes BACKWARD, to
   // start with what is still in the caches.
   template <bool BACKWARD, class F>
   WARPKIT_FN void stream(F f) const {
@@ -78,8 +79,9 @@ class GroupMaxima {
     read([](PackedVector<T>, K) {});
   }
 
-  // Lists this block's cells that may hold a standing of `bound` or better. The list fills from the front with their
-  // first vectors, and from the back with the best vectors of those whose others are all worse.
+  // Lists this block's groups that may hold a key of `bound` or better. The list fills from the front with the first
+  // vectors of groups that must be read whole, and from the back with the best vectors of those whose others are all
+  // worse.
   WARPKIT_FN void list_groups(S bound) {
     constexpr u32 WHOLE = 1, SINGLE = 1 << 16;
     Array<u32, GROUPS_PER_THREAD> kinds;
@@ -97,13 +99,13 @@ class GroupMaxima {
     __syncthreads();
   }
 
-  // After `read`: calls f on the standings of this thread's share of the edges, and on some zeros.
+  // After `read`: calls f on the keys of this thread's share of the scalars, and on some zeros.
   template <class F>
   WARPKIT_FN void each_scalar(F f) const {
     visit_scalars(1, one_by_one(f));
   }
 
-  // Calls f on the standing of each item in the window, which the listed cells cover, and on some outside it.
+  // Calls f on the key of each item in the range, which the listed groups cover, and on some outside it.
   template <Lies LIES, class F>
   WARPKIT_FN void each_in(KeyRange<S> range, F f) const {
     visit<LIES>(range, one_by_one(f));
@@ -117,13 +119,13 @@ class GroupMaxima {
   }
 
  protected:
-  u32& listed_;  // Counts the cells that are listed whole and, in its high half, those listed for one vector.
+  u32& listed_;                                        // | groups listed for one vector: 16 | groups listed whole: 16 |
   Array<K, GROUPS_PER_THREAD> best_key_, second_key_;  // Each of another vector.
   Array<u32, GROUPS_PER_THREAD> best_vector_;          // The first that holds the best key.
   S best_scalar_ = 0;                                  // Of this thread's share.
   K second_scalar_ = 0;
 
-  // As large as the survivors. Its first half holds the list of cells, and later the sort's bins.
+  // As large as the candidates. Its first half holds the list of groups, and later the sort's bins.
   template <class U>
   WARPKIT_FN static U* workspace() {
     return reinterpret_cast<U*>(candidates() + capacity());
@@ -136,7 +138,7 @@ class GroupMaxima {
     return (thread / WARP_SIZE * cluster.size + cluster.rank) * WARP_SIZE + thread % WARP_SIZE;
   }
 
-  // The cell's best standing, if that is at `offset` in its vector.
+  // The group's best packed key, if that is at `offset` in its vector.
   WARPKIT_FN S group_key(u32 group, u32 offset) const {
     return row.packed_key(best_key_[group], row.vector_start(best_vector_[group]) + offset);
   }
@@ -147,7 +149,7 @@ class GroupMaxima {
     return __popc(__ballot_sync(ALL_LANES, count)) > 4 || count ? atomicAdd(counter, count) : 0;
   }
 
-  // A visitor takes an array of standings, a whole warp at a time, and returns whether to go on. This makes one.
+  // A visitor takes an array of packed keys, a whole warp at a time, and returns whether to go on. This makes one.
   template <class F>
   WARPKIT_FN static auto one_by_one(F f) {
     return [f](const auto& packed_keys) {
@@ -166,7 +168,7 @@ class GroupMaxima {
     }
   }
 
-  // They are read again only if more than a thread's best may reach the bound.
+  // The scalars are read again only if more than a thread's best may reach the bound.
   template <class Visitor>
   WARPKIT_FN void visit_scalars(S bound, Visitor f) const {
     if (Row::SCALARS_AT_ONCE > 1 && __any_sync(ALL_LANES, key_of(bound) <= second_scalar_)) return stream_scalars(f);
@@ -178,7 +180,7 @@ class GroupMaxima {
     return min((max(position, row.head) - row.head) / WIDTH, row.vectors) >> bit_width(groups() - 1);
   }
 
-  // Comparing logits takes far less than making their standings.
+  // Comparing logits takes far fewer instructions than packing their keys.
   WARPKIT_FN bool may_hold(KeyRange<S> range, PackedVector<T> vector) const {
     const f32 low = f32(row.item_with(key_of(range.low))), high = f32(row.item_with(key_of(range.high)));
     bool holds = false;
@@ -187,12 +189,12 @@ class GroupMaxima {
     return holds;
   }
 
-  // Shows a visitor each standing in the window once, and some others.
+  // Shows a visitor each key in the range once, and some others.
   template <Lies LIES, class Visitor>
   WARPKIT_FN void visit(KeyRange<S> range, Visitor f) const {
     constexpr u32 IN_FLIGHT = LIES == Lies::AT_TOP ? 1 : 4;
 
-    // Each whole cell has a vector in each round. A window of ties covers only some rounds.
+    // Each whole group has a vector in each round. A range of ties covers only some rounds.
     u32 first_round = 0, rounds = (row.vectors + groups() - 1) >> bit_width(groups() - 1);
     if (LIES == Lies::IN_MIDDLE && key_of(range.low) == key_of(range.high)) {
       first_round = round_of(row.position_of(range.high));

@@ -1,6 +1,6 @@
-// A row of items, seen as standings.
+// A row of items, seen as packed keys.
 #pragma once
-#include <warpkit/detail/packed_key.cuh>
+#include <warpkit/detail/key_range.cuh>
 #include <warpkit/detail/vector_max.cuh>
 
 namespace warpkit::detail {
@@ -41,7 +41,7 @@ struct alignas(16) PackedVector {
   }
 };
 
-// Its aligned middle is read as vectors. The items on either side of that are its edges.
+// Its aligned middle is read as vectors. The unaligned head and tail are its scalars, which are read one by one.
 template <class T, class Order = GivenOrder<T>>
 struct RankedRow {
   using Stored = T;
@@ -54,7 +54,7 @@ struct RankedRow {
   const T* items;
   Order order;
   u32 length, head, vectors, scalars;
-  u32 shift;  // Places fill their 32 bits from the top, so that a histogram can tell ties apart.
+  u32 shift;  // Tiebreaks fill their 32 bits from the top, so that a histogram can tell ties apart.
 
   WARPKIT_FN RankedRow(const T* items, u32 length, Order order = {})
       : items(items),
@@ -91,14 +91,14 @@ struct RankedRow {
       for (u32 i = 0; i < 4; i++) vector.words[i] = packed_min_or_max<T, false>(vector.words[i], vector.words[i]);
     }
     Array<S, WIDTH> packed_keys;
-    u32 place = ~(vector_start(index) << shift);
+    u32 tiebreak = ~(vector_start(index) << shift);
 #pragma unroll
-    for (u32 i = 0; i < WIDTH; i++, place -= 1 << shift)
-      packed_keys[i] = pack_key(order_without_nans().key(Item(vector.unpack()[i])), place);
+    for (u32 i = 0; i < WIDTH; i++, tiebreak -= 1 << shift)
+      packed_keys[i] = pack_key(order_without_nans().key(Item(vector.unpack()[i])), tiebreak);
     return packed_keys;
   }
 
-  // Those of edges `first`, `first + step`, and so on. Past the last edge they are 0.
+  // The packed keys of scalars `first`, `first + step`, and so on. Past the last they are 0.
   WARPKIT_FN Array<S, SCALARS_AT_ONCE> scalar_keys(u32 first, u32) const {
     return {first < scalars ? packed_key_at(scalar_position(first)) : 0};
   }

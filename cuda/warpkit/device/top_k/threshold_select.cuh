@@ -1,13 +1,15 @@
-// Finds the best items of a row in little more than one read.
+// Threshold select: the best items of a row in little more than one read.
 //
-// The k-th best of its cells gives a bound that at least k items reach, and only about k cells can hold such items. So
-// those alone are read again, and their survivors are sorted in the shared memory of the cluster's first block.
-// Neither the order of the row nor its ties make the bound wrong. They can make it loose, and then histograms of the
-// same cells tighten it.
+// The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it.
+//   1. A cluster reads the row, and keeps the maxima of its groups (group_maxima.cuh).
+//   2. It takes a few times k of them as samples, whose k-th is the threshold.
+//   3. It reads again the groups that reach it, and gathers their candidates in its first block, which sorts them.
+// Neither the order of the row nor its ties make the threshold wrong. They can make it loose, and if the candidates
+// overflow, radix select (radix_select.cuh) tightens it.
 #pragma once
 #include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/device/top_k/bucket_sort.cuh>
 #include <warpkit/device/top_k/group_maxima.cuh>
-#include <warpkit/device/top_k/radix_select.cuh>
 
 namespace warpkit::detail {
 
@@ -18,7 +20,7 @@ struct ThresholdSelectStorage {
   MinMaxStorage<K> min_max;
   KeyRange<PackedKey<K>> own_range, range;
   u32 listed, candidates;
-  u32 pooled[16];  // Each block's survivors.
+  u32 pooled[16];  // Each block's count of candidates.
 };
 
 template <class Row>
@@ -37,11 +39,11 @@ class ThresholdSelect : public GroupMaxima<Row> {
     forget();
   }
 
-  // After `read`: a window that holds the best k items or more, and starts at the best key. This includes a barrier for
+  // After `read`: a range that holds the best k items or more, and starts at the best key. This includes a barrier for
   // the cluster.
   WARPKIT_FN KeyRange<S> find_threshold(u32 k) {
-    // A large k would need thousands of delegates in every block. But then each block has enough for a fair share of
-    // the k, and the loosest of their bounds is nearly as good.
+    // A large k would need thousands of samples in every block. But then each block has enough for a fair share of the
+    // k, and the loosest of their thresholds is nearly as good.
     const bool is_shared_out = cluster.size > 1 && k > 256 && k <= members() / 2 && row.vectors >= members();
     const u32 share = is_shared_out ? (k + cluster.size - 1) >> bit_width(cluster.size - 1) : k;
     const Cluster contributors = is_shared_out ? Cluster{} : cluster;
@@ -49,7 +51,7 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return is_shared_out ? widest(range) : range;
   }
 
-  // Drops the keys at either end of a window that no item has.
+  // Drops the keys at either end of a range that no item has.
   WARPKIT_FN KeyRange<S> trim(KeyRange<S> range) const {
     K least = ~K(0), greatest = 0;
     this->template each_in<Lies::IN_MIDDLE>(range, [&](S packed_key) {
@@ -60,7 +62,7 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return {max(range.low, taken.low), min(range.high, taken.high)};
   }
 
-  // Copies the window's items to the first block's survivors, and returns how many there are. That block must then
+  // Copies the range's items to the first block's candidates, and returns how many there are. That block must then
   // `sort` them. If they do not fit, returns 0 and is ready to try again.
   template <Lies LIES>
   WARPKIT_FN u32 gather(KeyRange<S> range) {
@@ -92,8 +94,8 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return count;
   }
 
-  // Gathers at least the best k items, from a window that `find_threshold` gave and whose cells are listed, and returns
-  // how many. If k is past the capacity, it gathers none, and leaves exactly those k in the window.
+  // Gathers at least the best k items, from a range that `find_threshold` gave and whose groups are listed, and returns
+  // how many. If k is past the capacity, it gathers none, and leaves exactly those k in the range.
   WARPKIT_FN u32 gather_best(KeyRange<S>& range, u32 k) {
     const bool fits = k <= capacity();
     while (true) {
@@ -104,13 +106,13 @@ class ThresholdSelect : public GroupMaxima<Row> {
     }
   }
 
-  // In the first block: sorts the best k of the `count` survivors to the front.
+  // In the first block: sorts the best k of the `count` candidates to the front.
   WARPKIT_FN void sort(KeyRange<S> range, u32 count, u32 k) {
     bucket_sort<GROUPS_PER_THREAD>(candidates(), count, k, range, Base::template workspace<u32>(), storage_.select);
     cluster.wait();
   }
 
-  // Forgets the list and the survivors. Barriers must come before and after.
+  // Forgets the list and the candidates. Barriers must come before and after.
   WARPKIT_FN void forget() {
     if (threadIdx.x == 0) storage_.listed = storage_.candidates = 0;
   }
@@ -118,12 +120,12 @@ class ThresholdSelect : public GroupMaxima<Row> {
  private:
   ThresholdSelectStorage<K>& storage_;
 
-  // In the workspace's second half, since others may still read them while this block lists its cells.
+  // In the workspace's second half, since others may still read them while this block lists its groups.
   WARPKIT_FN static S* own_samples() { return Base::template workspace<S>() + capacity() / 2; }
 
-  // Returns how many survivors the cluster has. If they fit, the first block appends the others' to its own.
+  // Returns how many candidates the cluster has. If they fit, the first block appends the others' to its own.
   WARPKIT_FN u32 pool_candidates() const {
-    // A group of threads asks each block for its count and, without waiting for that, for its first few survivors.
+    // Some threads ask each block for its count and, without waiting for that, for its first few candidates.
     const u32 bits = bit_width(blockDim.x - 1) - bit_width(cluster.size - 1), threads = 1 << bits;
     const u32 block = threadIdx.x >> bits, mine = threadIdx.x & (threads - 1);
     const bool fetches = cluster.rank == 0 && block > 0;
@@ -143,15 +145,15 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return count;
   }
 
-  // Each voting block holds them all, dealt to its threads.
+  // Each contributing block holds all the samples, dealt to its threads.
   struct Samples {
     Array<S, GROUPS_PER_THREAD> mine;
-    u32 count;  // With the zeros that stand for empty cells.
+    u32 count;  // With the zeros that stand for empty groups.
     u32 live;   // Without them.
   };
 
-  // Picks the best of each group of the voting blocks' cells. A different item stands at or above each. Groups are as
-  // large as leaves several delegates for each of the k.
+  // Merges the contributing blocks' groups into as few larger ones as leaves several for each of the k, and takes the
+  // maximum of each as a sample. Each sample is reached by an item of its own, so k items reach the k-th sample.
   WARPKIT_FN Samples take_samples(u32 k, Cluster contributors) {
     Array<S, GROUPS_PER_THREAD> best;
 #pragma unroll
@@ -194,7 +196,7 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return all;
   }
 
-  // A window from the best delegate's key down to a little past the k-th.
+  // A range from the best sample's key down to a little past the k-th.
   WARPKIT_FN KeyRange<S> bound_samples(Samples samples, u32 k) {
     // Find a range of keys that k of them are in. Where half of them would do, the worse of each pair can be left out.
     K least = ~K(0), greatest = 0;
@@ -222,7 +224,7 @@ class ThresholdSelect : public GroupMaxima<Row> {
     return {radix_select<S>(each, {pack_key(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
   }
 
-  // The window that covers every block's.
+  // The range that covers every block's.
   WARPKIT_FN KeyRange<S> widest(KeyRange<S> own) const {
     if (threadIdx.x == 0) storage_.own_range = own;
     cluster.sync();

@@ -1,4 +1,4 @@
-// The best k items of each segment.
+// The best k items of each segment: by threshold select (threshold_select.cuh), or for short rows by a warp alone.
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/detail/pdl.cuh>
@@ -99,14 +99,14 @@ WARPKIT_FN bool find_task(const TopKArguments& a, u64 index, TopKTask<T>& task) 
   return true;
 }
 
-// Writes the items that reach `bound`, in the row's order. Each warp has a stretch of the row.
+// Writes the items that reach `bound`, in the row's order. Each warp has a part of the row.
 template <class T>
 WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const ThresholdSelect<RankedRow<T>>& selector,
                                  PackedKey<T> bound, RadixSelectStorage& storage) {
   const auto& row = selector.row;
   const u32 warps = blockDim.x / WARP_SIZE,
-            stretch = div_ceil(row.length, selector.cluster.size * blockDim.x) * WARP_SIZE;
-  const u32 begin = (selector.cluster.rank * warps + warp_index()) * stretch, end = min(begin + stretch, row.length);
+            share = div_ceil(row.length, selector.cluster.size * blockDim.x) * WARP_SIZE;
+  const u32 begin = (selector.cluster.rank * warps + warp_index()) * share, end = min(begin + share, row.length);
 
   u32 count = 0;
 #pragma unroll 4
@@ -124,7 +124,7 @@ WARPKIT_FN void put_in_row_order(const TopKTask<T>& task, const ThresholdSelect<
   }
 }
 
-// A cluster to a task. The best come out sorted if they fit the sieve, and otherwise in the row's order.
+// A cluster to a task. The best come out sorted if they fit a block, and otherwise in the row's order.
 template <class T>
 WARPKIT_FN void top_k(const TopKArguments& a) {
   __shared__ ThresholdSelectStorage<Key<T>> storage;

@@ -1,4 +1,4 @@
-// The best few of a warp's standings.
+// The best few of a warp's packed keys: each lane sorts its own, and the warp pops the best of their heads k times.
 #pragma once
 #include <warpkit/warp/reduce.cuh>
 
@@ -24,7 +24,7 @@ WARPKIT_FN void sort_descending(Array<S, N>& items) {
   }
 }
 
-// Gives lane i < k <= 32 the warp's i-th greatest standing.
+// Gives lane i < k <= 32 the warp's i-th greatest key.
 template <class S, u32 N>
 WARPKIT_FN S warp_select(Array<S, N> items, u32 k) {
   sort_descending(items);

@@ -1,0 +1,65 @@
+// Online softmax: the maximum of some logits and the sum of their exponentials, found together in one pass.
+//
+// It follows Milakov and Gimelshein, "Online normalizer calculation for softmax": the sum is kept relative to the
+// maximum so far, and is rescaled whenever that grows.
+#pragma once
+#include <warpkit/device/common/built_in_monoids.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_FN f32 quick_exp(f32 x) {
+  f32 power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504f));
+  return power;
+}
+
+// Stands for exp(max) * sum_of_exps. `max` is clamped to the finite floats, so that infinite items make no NaN of their
+// own.
+struct alignas(8) OnlineSoftmax {
+  f32 max, sum_of_exps;
+};
+
+template <class T>
+struct LogSumExp {
+  using Item = T;
+  using Total = OnlineSoftmax;
+  static constexpr f32 LARGEST = 3.40282347e38f;
+  const MonoidArguments& a;
+
+  WARPKIT_FN OnlineSoftmax identity() const { return {-LARGEST, 0}; }
+  WARPKIT_FN OnlineSoftmax map(T item, u64) const { return accumulate(identity(), Array<T, 1>{item}, 0); }
+
+  WARPKIT_FN OnlineSoftmax operator()(OnlineSoftmax x, OnlineSoftmax y) const {
+    const f32 max = fmaxf(x.max, y.max);
+    return {max, x.sum_of_exps * quick_exp(x.max - max) + y.sum_of_exps * quick_exp(y.max - max)};
+  }
+
+  template <u32 N>
+  WARPKIT_FN OnlineSoftmax accumulate(OnlineSoftmax total, const Array<T, N>& items, u64) const {
+    f32 max = total.max, sum_of_exps = 0;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) max = fmaxf(max, f32(items[i]));
+    max = fminf(max, LARGEST);
+#pragma unroll
+    for (u32 i = 0; i < N; i++) sum_of_exps += quick_exp(f32(items[i]) - max);
+    return {max, total.sum_of_exps * quick_exp(total.max - max) + sum_of_exps};
+  }
+
+  WARPKIT_FN OnlineSoftmax across_lanes(OnlineSoftmax total, u32 lanes) const {
+    // The hardware has a maximum across lanes only for integers, so map the floats to integers in the same order.
+    const auto rising = [](i32 bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
+    const f32 max = __int_as_float(rising(warp_reduce(rising(__float_as_int(total.max)), Max{}, lanes)));
+    return {max, warp_reduce(__fmul_rn(total.sum_of_exps, quick_exp(total.max - max)), Sum{}, lanes)};
+  }
+
+  // Stores the log-sum-exp, or the state itself for `normalize`.
+  WARPKIT_FN void store(u64 segment, OnlineSoftmax total) const {
+    if (a.result_bytes == sizeof(OnlineSoftmax)) {
+      static_cast<OnlineSoftmax*>(a.results)[segment] = total;
+    } else {
+      Arithmetic<T, f32>{a}.store(segment, total.max + logf(total.sum_of_exps));
+    }
+  }
+};
+
+}  // namespace warpkit::detail
