@@ -5,7 +5,7 @@ use std::fmt;
 
 use cudarc::driver::SyncOnDrop;
 
-use crate::memory::Lease;
+use crate::memory::pool::ScratchScope;
 use crate::runtime::abi::{self, Address, Shape};
 use crate::runtime::{Device, Kernel, Launch, Module, Range, Topic};
 use crate::tuning::{Policy, Size};
@@ -20,7 +20,7 @@ const MAX_BUFFERS: usize = abi::EXPRESSION_BUFFERS as usize + 6;
 pub(crate) struct Call<'a> {
     gpu: &'a Gpu,
     guards: [Option<SyncOnDrop<'a>>; MAX_BUFFERS],
-    lease: Lease<'a>,
+    scope: ScratchScope<'a>,
     /// A profiler's range, which takes the name of the call's first kernel.
     range: OnceCell<Option<Range>>,
 }
@@ -31,7 +31,7 @@ impl Gpu {
         Ok(Call {
             gpu: self,
             guards: Default::default(),
-            lease: self.memory.lease(&self.kernels)?,
+            scope: ScratchScope::open(&self.memory, &self.kernels)?,
             range: OnceCell::new(),
         })
     }
@@ -68,17 +68,17 @@ impl<'a> Call<'a> {
 
     /// Memory for this call alone. It starts as garbage.
     pub fn scratch(&mut self, bytes: usize) -> Result<Address> {
-        self.lease.scratch(bytes).inspect(|_| self.gpu.dump_memory("scratch", bytes))
+        self.scope.scratch(bytes).inspect(|_| self.gpu.dump_memory("scratch", bytes))
     }
 
     /// Memory that lasts from call to call. It starts as zeros, and kernels leave it ready for the next launch.
     pub fn state(&mut self, name: &'static str, bytes: usize) -> Result<Address> {
-        self.lease.state(name, bytes).inspect(|_| self.gpu.dump_memory(name, bytes))
+        self.scope.state(name, bytes).inspect(|_| self.gpu.dump_memory(name, bytes))
     }
 
     /// Refuses work that a graph cannot replay.
     pub fn check_not_capturing(&self, what: &'static str) -> Result<()> {
-        self.lease.check_not_capturing(what)
+        self.scope.check_not_capturing(what)
     }
 
     /// `default`, with whatever the tuning says for this size.
@@ -140,3 +140,6 @@ impl<'a> Call<'a> {
         address
     }
 }
+
+#[cfg(test)]
+mod tests;

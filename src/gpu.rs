@@ -1,4 +1,4 @@
-//! The handle that every algorithm hangs from.
+//! The handle through which every algorithm is called.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaModule, CudaStream};
 
 use crate::diagnostics::{describe_card, describe_versions};
-use crate::memory::{Memory, Pool};
+use crate::memory::pool::{GpuMemory, Pool};
 use crate::runtime::{Device, Kernels, Loader, Topic, driver};
 use crate::{Diagnostics, Result, Tuning};
 
@@ -17,7 +17,7 @@ use crate::{Diagnostics, Result, Tuning};
 pub struct Gpu {
     pub(crate) stream: Arc<CudaStream>,
     pub(crate) kernels: Arc<Kernels>,
-    pub(crate) memory: Arc<Memory>,
+    pub(crate) memory: Arc<GpuMemory>,
     pub(crate) tuning: Tuning,
     pub(crate) device: Device,
     pub(crate) diagnostics: Arc<Diagnostics>,
@@ -25,23 +25,40 @@ pub struct Gpu {
 
 impl Gpu {
     /// Opens card number `ordinal`, with a stream of its own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`on`](Self::on). A card that does not exist is an [`Error::Driver`](crate::Error::Driver).
     pub fn new(ordinal: usize) -> Result<Self> {
         driver::probe()?;
         Self::on(CudaContext::new(ordinal)?.new_stream()?)
     }
 
     /// Works on a stream that the caller made. Its context's settings stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::NoDriver`](crate::Error::NoDriver) or [`Error::CardTooOld`](crate::Error::CardTooOld) if warpkit
+    ///   cannot run here.
+    /// - [`Error::Setting`](crate::Error::Setting) or [`Error::Tuning`](crate::Error::Tuning) if a `WARPKIT_*` variable,
+    ///   or the tuning file that one names, cannot be used.
+    /// - [`Error::Driver`](crate::Error::Driver).
     pub fn on(stream: Arc<CudaStream>) -> Result<Self> {
         driver::probe()?;
         let diagnostics = Arc::new(Diagnostics::from_env()?);
         let device = Device::query(stream.context(), diagnostics.runtime.forced_target)?;
         let (kernels, tuning) = (Kernels::of(stream.context()), Tuning::for_target(device.target)?);
-        let memory = Arc::new(Memory::new(&stream, None)?);
+        let memory = Arc::new(GpuMemory::new(&stream, None)?);
         Ok(Self { stream, kernels, memory, tuning, device, diagnostics }.with_first_reports())
     }
 
     /// The same card and stream, with these diagnostics in place of the environment's. A change of SM target brings
     /// that target's tuning.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`](crate::Error::Setting) if the card cannot run the forced target, or
+    /// [`Error::Tuning`](crate::Error::Tuning) if the target changes and the file in `WARPKIT_TUNING` cannot be used.
     pub fn with_diagnostics(&self, diagnostics: Diagnostics) -> Result<Self> {
         let device = Device::query(self.stream.context(), diagnostics.runtime.forced_target)?;
         let same_target = device.target == self.device.target;
@@ -56,8 +73,13 @@ impl Gpu {
     }
 
     /// The same card and stream, with buffers and scratch from another pool of the same context.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a pool of another context, or
+    /// [`Error::Driver`](crate::Error::Driver).
     pub fn with_pool(&self, pool: &Pool) -> Result<Self> {
-        Ok(Self { memory: Arc::new(Memory::new(&self.stream, Some(pool))?), ..self.clone() })
+        Ok(Self { memory: Arc::new(GpuMemory::new(&self.stream, Some(pool))?), ..self.clone() })
     }
 
     /// Where buffers and scratch come from.
@@ -71,6 +93,10 @@ impl Gpu {
     }
 
     /// Waits until all queued work has finished.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Driver`](crate::Error::Driver) if any of that work failed.
     pub fn synchronize(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)
     }
@@ -80,7 +106,8 @@ impl Gpu {
     /// `options` go to NVRTC after warpkit's own. The result is cached in memory and on disk, but files that the source
     /// includes from the disk are no part of the key. Nothing runs until a launch, which cudarc marks `unsafe`.
     ///
-    /// ```no_run
+    /// ```
+    /// # warpkit_sim::install_if_no_gpu();
     /// let source = r#"
     ///     #include <warpkit/warp/reduce.cuh>
     ///     extern "C" __global__ void total(float* x) { x[threadIdx.x] = warpkit::warp_reduce(x[threadIdx.x], OP{}); }

@@ -1,11 +1,11 @@
 //! CUDA graphs that own their memory.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::{CudaGraph, result};
 
-use crate::memory::{GraphMemory, Recording};
+use crate::memory::pool::{Capture, CapturedMemory};
 use crate::{Error, Gpu, Result};
 
 /// Recorded work that can be launched again and again, from [`Gpu::capture`].
@@ -14,7 +14,7 @@ use crate::{Error, Gpu, Result};
 /// recorded. Dropping it frees them in stream order, without waiting.
 pub struct Graph {
     graph: Mutex<Option<CudaGraph>>,
-    memory: Arc<GraphMemory>,
+    memory: CapturedMemory,
 }
 
 // SAFETY: the driver's graphs may be used from any thread, one at a time, which the mutex sees to.
@@ -24,6 +24,10 @@ unsafe impl Sync for Graph {}
 
 impl Graph {
     /// Queues the recorded work on the stream that it was recorded on.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Driver`] if the driver refuses the launch.
     pub fn launch(&self) -> Result<()> {
         let Some(graph) = &*self.graph.lock().unwrap_or_else(PoisonError::into_inner) else { return Ok(()) };
         let stream = self.memory.stream();
@@ -45,7 +49,8 @@ impl Gpu {
     /// If `record` fails or panics, the capture ends and the stream works as before. Other threads' warpkit calls on
     /// this stream wait until it has ended, so `record` must not wait for them.
     ///
-    /// ```no_run
+    /// ```
+    /// # warpkit_sim::install_if_no_gpu();
     /// let gpu = warpkit::Gpu::new(0)?;
     /// // SAFETY: this program uses one stream.
     /// unsafe { gpu.stream().context().disable_event_tracking() };
@@ -60,7 +65,9 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// [`Error::EventTracking`] if cudarc is tracking events, which no capture survives.
+    /// [`Error::EventTracking`] if cudarc is tracking events, which no capture survives;
+    /// [`Error::InvalidArgument`] if the stream is already being captured; whatever `record` returns; or
+    /// [`Error::Driver`] if something in `record` broke the capture.
     ///
     /// # Safety
     ///
@@ -70,9 +77,9 @@ impl Gpu {
         if self.stream.context().is_managing_stream_synchronization() {
             return Err(Error::EventTracking);
         }
-        let recording = Recording::begin(&self.memory)?;
+        let capture = Capture::begin(&self.memory)?;
         record(self)?;
-        let (graph, memory) = recording.finish()?;
+        let (graph, memory) = capture.finish()?;
         Ok(Graph { graph: Mutex::new(graph), memory })
     }
 }

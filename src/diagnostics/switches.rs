@@ -8,13 +8,14 @@ use crate::runtime::Settings;
 use crate::tuning::{Overrides, Rule};
 use crate::{Error, Result};
 
-/// What a [`Gpu`](crate::Gpu) reports about its work, and the choices that are taken out of its hands.
+/// What a [`Gpu`](crate::Gpu) reports about its work, and switches that override its choices.
 ///
 /// A new `Gpu` takes these from the environment variables named below, and
 /// [`Gpu::with_diagnostics`](crate::Gpu::with_diagnostics) sets them in code.
-/// The default has everything off, which costs a test of a flag.
+/// The default has everything off, and a switch that is off costs only the test of a flag.
 ///
-/// ```no_run
+/// ```
+/// # warpkit_sim::install_if_no_gpu();
 /// use warpkit::{Diagnostics, Gpu};
 ///
 /// let diagnostics = Diagnostics::default().dump("policy,launch")?.force_policy("top_k:cluster=4")?.synchronize();
@@ -32,6 +33,10 @@ pub struct Diagnostics {
 
 impl Diagnostics {
     /// What the `WARPKIT_*` variables ask for.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`], which names the variable whose value cannot be used.
     pub fn from_env() -> Result<Self> {
         Self::default()
             .with_variable("WARPKIT_DUMP", Self::dump)?
@@ -50,6 +55,10 @@ impl Diagnostics {
     ///
     /// They are `version`, `device`, `images`, `compile_params`, `source`, `ptx`, `policy`, `launch` and `memory`, or
     /// `all`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] for any other word.
     pub fn dump(mut self, topics: &str) -> Result<Self> {
         list(topics).try_for_each(|topic| self.runtime.dump.enable(topic))?;
         Ok(self)
@@ -62,12 +71,20 @@ impl Diagnostics {
     }
 
     /// `WARPKIT_FORCE_POLICY`: sets knobs at every size, as in `top_k:threads=512:cluster=4,sample:cluster=1`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] for a malformed rule, or for an algorithm, knob or value that does not exist.
     pub fn force_policy(mut self, rules: &str) -> Result<Self> {
         self.overrides.forced.extend(parse_rules(rules)?);
         Ok(self)
     }
 
     /// `WARPKIT_EXCLUDE_POLICY`: passes over any policy that has all the knobs of a rule, as in `top_k:cluster=16`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Setting`] for a malformed rule, or for an algorithm, knob or value that does not exist.
     pub fn exclude_policy(mut self, rules: &str) -> Result<Self> {
         self.overrides.excluded.extend(parse_rules(rules)?);
         Ok(self)

@@ -11,7 +11,7 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use crate::{Error, Result, runtime};
 
-/// The one type of allocation that is plain device memory.
+/// The allocation type of ordinary device memory, which the driver calls pinned.
 pub const PINNED: u32 = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32;
 
 /// `CUmemLocation`, whose fields cudarc names differently for each CUDA version.
@@ -50,7 +50,7 @@ fn capture_status(stream: &CudaStream) -> Result<CUstreamCaptureStatus, DriverEr
     ask(stream, || unsafe { result::stream::is_capturing(stream.cu_stream()) })
 }
 
-/// Binds the context only if it must: that would be a third of the time that an allocation takes.
+/// Runs a query about `stream`. It binds the context only if it must, as that is a third of a warm allocation's time.
 fn ask<T>(stream: &CudaStream, mut question: impl FnMut() -> Result<T, DriverError>) -> Result<T, DriverError> {
     // The default streams' handles mean "of the current context".
     let names_its_context = stream.cu_stream().addr() > 2;
@@ -68,8 +68,8 @@ pub fn is_capturing(stream: &CudaStream) -> bool {
         && capture_status(stream).is_ok_and(|status| status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
-/// Whether work on the stream would neither join a capture nor, as the legacy stream's can, break one.
-pub fn is_quiet(stream: &CudaStream) -> bool {
+/// Whether work can be queued on the stream without joining a capture or, as the legacy stream's work can, breaking one.
+pub fn is_outside_capture(stream: &CudaStream) -> bool {
     capture_status(stream) == Ok(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
@@ -122,6 +122,7 @@ pub fn is_pinned<T>(items: &[T]) -> Result<bool> {
     Ok(kind != 0)
 }
 
+/// Turns the driver's out-of-memory error into `None`.
 pub fn unless_out_of_memory<T>(result: Result<T, DriverError>) -> Result<Option<T>> {
     match result {
         Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
@@ -129,13 +130,14 @@ pub fn unless_out_of_memory<T>(result: Result<T, DriverError>) -> Result<Option<
     }
 }
 
-/// While it lives, this thread may allocate and wait without breaking a capture, its own or another thread's.
-pub struct Relaxed {
+/// Puts this thread in the relaxed stream-capture mode until it is dropped. The thread may then allocate and wait
+/// without breaking a capture, its own or another thread's.
+pub struct RelaxedCapture {
     before: CUstreamCaptureMode,
     this_thread: PhantomData<*const ()>,
 }
 
-impl Relaxed {
+impl RelaxedCapture {
     /// Also makes the context current.
     pub fn enter(context: &CudaContext) -> Result<Self> {
         context.bind_to_thread()?;
@@ -156,7 +158,7 @@ impl Relaxed {
     }
 }
 
-impl Drop for Relaxed {
+impl Drop for RelaxedCapture {
     fn drop(&mut self) {
         // SAFETY: as in `exchange`.
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.before) };
@@ -185,7 +187,7 @@ impl SideStream {
 
 impl Drop for SideStream {
     fn drop(&mut self) {
-        let _relaxed = Relaxed::in_drop(self.0.context());
+        let _relaxed = RelaxedCapture::in_drop(self.0.context());
         // SAFETY: the stream is ours, and the driver lets its work finish.
         self.0.context().record_err(unsafe { result::stream::destroy(self.0.cu_stream()) });
     }

@@ -18,8 +18,8 @@ pub(crate) struct Size {
 
 impl Size {
     pub fn of(shape: &Shape, width: usize) -> Self {
-        let sharers = if shape.kind == SHAPE_SEGMENTS { shape.count.max(1) } else { 1 };
-        Self { width, rows: shape.count, length: shape.longest / sharers }
+        let segments = if shape.kind == SHAPE_SEGMENTS { shape.count.max(1) } else { 1 };
+        Self { width, rows: shape.count, length: shape.longest / segments }
     }
 }
 

@@ -52,6 +52,10 @@ pub struct Tuning {
 
 impl Tuning {
     /// Reads a tuning file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tuning`] if the file cannot be read, or with the line of the first mistake in it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let error = |line, reason| Error::Tuning { path: Some(path.to_owned()), line, reason };

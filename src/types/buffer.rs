@@ -1,4 +1,4 @@
-//! The one idea of a buffer: device memory whose pointer warpkit can trust.
+//! What counts as a buffer: device memory whose pointer warpkit can trust.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ pub(crate) use sealed::{Of, Read, Write};
 mod sealed {
     use super::*;
 
-    /// The type of the items. A seal that left it out could be reused with a type of the user's.
+    /// Seals the type of the items. Without it, a user could implement `Readable<TheirType>` for a buffer of ours.
     pub trait Of<T> {}
 
     pub trait Read {
@@ -42,6 +42,7 @@ mod sealed {
     }
 }
 
+/// Implements [`Readable`] for types whose `DevicePtr` can be trusted.
 macro_rules! readable {
     ($($buffer:ty),*) => {$(
         impl<T> Readable<T> for $buffer {}
@@ -60,6 +61,7 @@ macro_rules! readable {
     )*};
 }
 
+/// Implements [`Writable`] for types whose `DevicePtrMut` can be trusted.
 macro_rules! writable {
     ($($buffer:ty),*) => {$(
         impl<T> Writable<T> for $buffer {}
@@ -71,8 +73,10 @@ macro_rules! writable {
     )*};
 }
 
-readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>, crate::Buffer<T>);
-writable!(CudaSlice<T>, CudaViewMut<'_, T>, crate::Buffer<T>);
+pub(crate) use {readable, writable};
+
+readable!(CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
+writable!(CudaSlice<T>, CudaViewMut<'_, T>);
 
 /// Device memory that something other than cudarc owns.
 #[derive(Debug)]

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, result};
+use slab::Slab;
 
-use super::frees::Frees;
-use super::{Allocator, Budget, Caching, Footprint};
-use crate::memory::Stats;
-use crate::memory::driver::{Relaxed, unless_out_of_memory};
-use crate::memory::ledger::{ALIGNMENT, Buddy, Slots};
+use super::allocator::{Allocator, Budget, Caching, Footprint};
+use super::buddy::Buddy;
+use super::pending_frees::PendingFrees;
+use crate::memory::block::ALIGNMENT;
+use crate::memory::driver::{RelaxedCapture, unless_out_of_memory};
+use crate::stats::Stats;
 use crate::{Error, Result};
 
 /// One driver allocation, counted in units.
@@ -19,12 +21,12 @@ struct Arena {
     unit: usize,
     units: usize,
     blocks_out: usize,
-    frees: Frees,
+    frees: PendingFrees,
 }
 
 impl Arena {
     fn new(context: &Arc<CudaContext>, budget: Budget, unit: usize) -> Result<Self> {
-        let _relaxed = Relaxed::enter(context)?;
+        let _relaxed = RelaxedCapture::enter(context)?;
         let budget = budget.bytes(context)?;
         let units = budget / unit;
         Error::check(units > 0, "the budget", "at least one block")?;
@@ -33,12 +35,12 @@ impl Arena {
             let stats = Stats { budget, largest_free: context.mem_get_info()?.0, ..Stats::default() };
             return Err(Error::OutOfMemory { requested: units * unit, stats });
         };
-        Ok(Self { context: context.clone(), base, unit, units, blocks_out: 0, frees: Frees::default() })
+        Ok(Self { context: context.clone(), base, unit, units, blocks_out: 0, frees: PendingFrees::default() })
     }
 
     /// The address of the block at unit `start`.
     fn lend(&mut self, start: usize, stream: &CudaStream) -> Result<u64> {
-        self.frees.precede(stream)?;
+        self.frees.order_before(stream)?;
         self.blocks_out += 1;
         Ok(self.base + (start * self.unit) as u64)
     }
@@ -60,7 +62,7 @@ impl Drop for Arena {
     fn drop(&mut self) {
         // A block that never came back may still be in use, and a leak is better than a fault.
         if self.blocks_out == 0 {
-            let _relaxed = Relaxed::in_drop(&self.context);
+            let _relaxed = RelaxedCapture::in_drop(&self.context);
             let idle = self.frees.synchronize();
             // SAFETY: every block is back, and the work on it has finished.
             self.context.record_err(idle.and_then(|()| unsafe { result::free_sync(self.base) }));
@@ -78,13 +80,18 @@ pub struct BuddyAllocator {
 
 impl BuddyAllocator {
     /// Reserves the whole budget now, and keeps it until dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`] if the card has no room for the budget, [`Error::InvalidArgument`] for a budget under
+    /// 256 bytes or a fraction outside 0 to 1, or [`Error::Driver`].
     pub fn new(context: &Arc<CudaContext>, budget: Budget) -> Result<Self> {
         let arena = Arena::new(context, budget, ALIGNMENT)?;
         Ok(Self { buddy: Buddy::new(arena.units), arena })
     }
 }
 
-// SAFETY: the ledger's ranges are disjoint and within the arena, which orders their reuse.
+// SAFETY: the buddy system's ranges are disjoint and within the arena, which orders their reuse.
 unsafe impl Allocator for BuddyAllocator {
     fn context(&self) -> &Arc<CudaContext> {
         &self.arena.context
@@ -114,20 +121,31 @@ unsafe impl Allocator for BuddyAllocator {
 #[derive(Debug)]
 pub struct BlockPool {
     arena: Arena,
-    slots: Slots,
+    /// The keys are the numbers of the blocks in use.
+    used: Slab<()>,
 }
 
 impl BlockPool {
     /// Reserves as many blocks as fit in the budget, each of `block_bytes` rounded up to 256.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::OutOfMemory`] if the card has no room for the budget, [`Error::InvalidArgument`] for an empty block, a
+    /// budget under one block or a fraction outside 0 to 1, or [`Error::Driver`].
     pub fn new(context: &Arc<CudaContext>, budget: Budget, block_bytes: usize) -> Result<Self> {
         Error::check(block_bytes > 0, "a block", "at least one byte")?;
         let unit = block_bytes.div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT);
         let arena = Arena::new(context, budget, unit)?;
-        Ok(Self { slots: Slots::new(arena.units), arena })
+        Ok(Self { used: Slab::new(), arena })
+    }
+
+    fn has_room(&self) -> bool {
+        self.used.len() < self.arena.units
     }
 }
 
-// SAFETY: each slot has one holder and is within the arena, which orders its reuse.
+// SAFETY: each slot has one holder. A slab reuses vacant keys first, so the slot is within the arena, which orders
+// its reuse.
 unsafe impl Allocator for BlockPool {
     fn context(&self) -> &Arc<CudaContext> {
         &self.arena.context
@@ -138,16 +156,16 @@ unsafe impl Allocator for BlockPool {
     }
 
     fn allocate(&mut self, bytes: usize, stream: &CudaStream) -> Result<Option<u64>> {
-        let slot = if bytes <= self.arena.unit { self.slots.take() } else { None };
+        let slot = (bytes <= self.arena.unit && self.has_room()).then(|| self.used.insert(()));
         slot.map(|slot| self.arena.lend(slot, stream)).transpose()
     }
 
     unsafe fn free(&mut self, address: u64, _bytes: usize, stream: &CudaStream) -> Result<()> {
-        self.slots.give_back(self.arena.take_back(address, stream)?);
+        self.used.remove(self.arena.take_back(address, stream)?);
         Ok(())
     }
 
     fn footprint(&self) -> Footprint {
-        self.arena.footprint(self.slots.available().min(1))
+        self.arena.footprint(self.has_room().into())
     }
 }

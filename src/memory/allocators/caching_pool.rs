@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream};
 
+use super::allocator::{Allocator, Budget, Caching, Footprint};
+use super::driver_pool::DriverPool;
 use super::paged::Paged;
-use super::{Allocator, Budget, Caching, DriverPool, Footprint};
 use crate::Result;
 
 /// Smaller blocks are left to the driver: they are a small share of the bytes, and each would pin a whole page.
 const SMALLEST_PAGED_BLOCK: usize = 256 << 10;
 /// Under this, rounding to pages would cost more than it saves.
 const SMALLEST_PAGED_BUDGET: usize = 64 << 20;
-/// Enough that holes never use up the addresses.
+/// The virtual addresses that are reserved for each byte of the budget, so that holes between blocks do not use them up.
 const ADDRESSES_PER_BYTE: usize = 4;
 
 /// The default allocator: size classes, cached for each stream, over memory that grows as it is needed.
@@ -28,6 +29,11 @@ pub struct CachingPool {
 
 impl CachingPool {
     /// Creates an empty pool on the context's card.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a fraction outside 0 to 1, or
+    /// [`Error::Driver`](crate::Error::Driver).
     pub fn new(context: &Arc<CudaContext>, budget: Budget) -> Result<Self> {
         let driver = DriverPool::new(context, budget)?;
         let most = driver.footprint().budget.min(context.total_mem()?);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
-use super::{Allocator, Budget, Caching, Footprint};
+use super::allocator::{Allocator, Budget, Caching, Footprint};
 use crate::Result;
-use crate::memory::driver::{Location, PINNED, Relaxed, unless_out_of_memory};
+use crate::memory::driver::{Location, PINNED, RelaxedCapture, unless_out_of_memory};
 
 /// The driver's stream-ordered pool under a budget, with no cache in front: every request is a driver call.
 ///
@@ -35,8 +35,13 @@ const _: () = assert!(size_of::<PoolProperties>() == size_of::<sys::CUmemPoolPro
 
 impl DriverPool {
     /// Creates a pool of its own on the context's card. It takes no memory yet.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a fraction outside 0 to 1, or
+    /// [`Error::Driver`](crate::Error::Driver).
     pub fn new(context: &Arc<CudaContext>, budget: Budget) -> Result<Self> {
-        let _relaxed = Relaxed::enter(context)?;
+        let _relaxed = RelaxedCapture::enter(context)?;
         let mut this = Self { context: context.clone(), pool: None, budget: budget.bytes(context)?, reserved: 0 };
         if context.has_async_alloc() {
             let properties = PoolProperties {
@@ -111,7 +116,7 @@ unsafe impl Allocator for DriverPool {
 impl Drop for DriverPool {
     fn drop(&mut self) {
         let Some(pool) = self.pool else { return };
-        let _relaxed = Relaxed::in_drop(&self.context);
+        let _relaxed = RelaxedCapture::in_drop(&self.context);
         // SAFETY: the pool is ours, and the driver keeps it until its last block is freed.
         self.context.record_err(unsafe { sys::cuMemPoolDestroy(pool) }.result());
     }

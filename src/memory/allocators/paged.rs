@@ -1,14 +1,15 @@
-//! A range of addresses that has memory behind it only where it is needed.
+//! A range of virtual addresses that has memory behind it only where it is needed, by CUDA's virtual memory API.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, sys};
 
-use super::frees::Frees;
+use super::buddy::Buddy;
+use super::pending_frees::PendingFrees;
 use crate::Result;
-use crate::memory::driver::{Location, PINNED, Relaxed, unless_out_of_memory};
-use crate::memory::ledger::{ALIGNMENT, Buddy};
+use crate::memory::block::ALIGNMENT;
+use crate::memory::driver::{Location, PINNED, RelaxedCapture, unless_out_of_memory};
 
 /// `CUmemAllocationProp`, whose fields cudarc names differently for each CUDA version.
 #[derive(Debug)]
@@ -30,7 +31,7 @@ const _: () = assert!(size_of::<Access>() == size_of::<sys::CUmemAccessDesc>());
 #[derive(Clone, Copy, Debug, Default)]
 struct Page {
     mapped: bool,
-    /// The blocks that lie on it.
+    /// The number of blocks that lie on it.
     blocks: u32,
 }
 
@@ -45,7 +46,7 @@ pub struct Paged {
     pages: Vec<Page>,
     mapped: usize,
     buddy: Buddy,
-    frees: Frees,
+    frees: PendingFrees,
 }
 
 impl Paged {
@@ -65,7 +66,7 @@ impl Paged {
         let pages = vec![Page::default(); addresses.div_ceil(page_bytes)];
         // SAFETY: reserving addresses touches no memory.
         unsafe { sys::cuMemAddressReserve(&mut base, pages.len() * page_bytes, 0, 0, 0) }.result()?;
-        let (buddy, frees) = (Buddy::new(pages.len() * page_bytes / ALIGNMENT), Frees::default());
+        let (buddy, frees) = (Buddy::new(pages.len() * page_bytes / ALIGNMENT), PendingFrees::default());
         Ok(Self { context: context.clone(), properties, base, page_bytes, pages, mapped: 0, buddy, frees })
     }
 
@@ -84,18 +85,18 @@ impl Paged {
 
     /// A block, if it needs no more than `room` bytes of new pages.
     pub fn allocate(&mut self, bytes: usize, room: usize, stream: &CudaStream) -> Result<Option<u64>> {
-        self.frees.precede(stream)?;
+        self.frees.order_before(stream)?;
         let Some(start) = self.buddy.allocate(bytes.div_ceil(ALIGNMENT)) else { return Ok(None) };
         let (address, pages) = (self.base + (start * ALIGNMENT) as u64, self.pages_under(start, bytes));
-        let backed = self.back(pages.clone(), room);
-        match backed {
+        let mapped = self.map_missing(pages.clone(), room);
+        match mapped {
             Ok(true) => self.pages[pages].iter_mut().for_each(|page| page.blocks += 1),
             _ => self.buddy.free(start..start + bytes.div_ceil(ALIGNMENT)),
         }
-        Ok(backed?.then_some(address))
+        Ok(mapped?.then_some(address))
     }
 
-    /// The block's pages stay mapped for the next.
+    /// Frees a block. Its pages stay mapped, for later blocks.
     pub fn free(&mut self, address: u64, bytes: usize, stream: &CudaStream) -> Result<()> {
         self.frees.record(stream)?;
         let start = (address - self.base) as usize / ALIGNMENT;
@@ -120,7 +121,7 @@ impl Paged {
     }
 
     /// Maps those of the pages that are not mapped, if `room` and the card allow.
-    fn back(&mut self, pages: Range<usize>, room: usize) -> Result<bool> {
+    fn map_missing(&mut self, pages: Range<usize>, room: usize) -> Result<bool> {
         let missing = Vec::from_iter(pages.filter(|&page| !self.pages[page].mapped));
         let bytes = missing.len() * self.page_bytes;
         // Asking first saves filling the card for a request that cannot succeed.
@@ -162,7 +163,7 @@ impl Paged {
 
 impl Drop for Paged {
     fn drop(&mut self) {
-        let _relaxed = Relaxed::in_drop(&self.context);
+        let _relaxed = RelaxedCapture::in_drop(&self.context);
         let trimmed = self.trim();
         self.context.record_err(trimmed);
         // A block that never came back may still be in use, and a leak is better than a fault.

@@ -3,12 +3,14 @@
 //! An entry is a checksum of the rest, and then the key, the PTX and the cubin, each after its length. It holds the
 //! whole key, so two keys with one hash cannot be confused.
 
+use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
-use std::{env, io, process};
+
+use tempfile::NamedTempFile;
 
 use super::nvrtc::Compiled;
 
@@ -59,15 +61,13 @@ impl DiskCache {
     }
 
     pub fn write(&self, key: &str, compiled: &Compiled) -> io::Result<()> {
-        static WRITES: AtomicU32 = AtomicU32::new(0);
         let parts = [key.as_bytes(), compiled.ptx.as_bytes(), &compiled.cubin];
         let body = parts.map(|part| [&(part.len() as u64).to_le_bytes(), part].concat()).concat();
 
         // An entry gets its name only once it is whole. What a killed writer leaves is evicted like any entry.
-        let path = self.path(key);
-        let partial = path.with_extension(format!("{}-{}", process::id(), WRITES.fetch_add(1, Ordering::Relaxed)));
-        let written = fs::write(&partial, [&hash(&body).to_le_bytes(), &body[..]].concat());
-        written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| drop(fs::remove_file(&partial)))?;
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&[&hash(&body).to_le_bytes(), &body[..]].concat())?;
+        file.persist(self.path(key))?;
         self.evict()
     }
 
@@ -181,7 +181,7 @@ mod tests {
     fn the_least_recently_used_files_are_evicted() {
         let (_parent, mut cache) = cache();
         cache.max_bytes = 300;
-        let leftover = cache.folder.join("killed.1-0");
+        let leftover = cache.folder.join(".tmpKilled");
         fs::write(&leftover, [0; 20]).unwrap();
         ["a", "b"].into_iter().for_each(|key| cache.write(key, &program(0)).unwrap());
         for (path, age) in [(leftover.clone(), 30), (cache.path("a"), 20), (cache.path("b"), 10)] {

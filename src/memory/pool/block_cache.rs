@@ -1,21 +1,10 @@
-//! Size classes, and the freed blocks that one stream keeps for its next requests.
+//! The freed blocks that one stream keeps for its next requests.
 
 use std::collections::BTreeMap;
 
-use super::{ALIGNMENT, Block};
+use crate::memory::block::Block;
 
-/// Bounds the waste of rounding to a sixteenth.
-const CLASSES_PER_DOUBLING: usize = 16;
-/// The card's page. Weights and caches are large and allocated once, so coarser classes would only waste memory.
-const LARGEST_STEP: usize = 2 << 20;
-
-/// The smallest class that holds `bytes`, unless that overflows.
-pub fn size_class(bytes: usize) -> Option<usize> {
-    let step = (1 << bytes.max(1).ilog2()) / CLASSES_PER_DOUBLING;
-    let below_step = step.clamp(ALIGNMENT, LARGEST_STEP) - 1;
-    Some(bytes.checked_add(below_step)? & !below_step)
-}
-
+/// The free blocks of one size.
 #[derive(Debug, Default)]
 struct Bin {
     addresses: Vec<u64>,
@@ -24,14 +13,14 @@ struct Bin {
 
 /// Free blocks by size.
 #[derive(Debug, Default)]
-pub struct Cache {
+pub struct BlockCache {
     /// A bin that runs empty stays until the next eviction, so that a warm cycle never touches the heap.
     bins: BTreeMap<usize, Bin>,
     bytes: usize,
     clock: u64,
 }
 
-impl Cache {
+impl BlockCache {
     pub fn take(&mut self, bytes: usize) -> Option<Block> {
         let address = self.bins.get_mut(&bytes)?.addresses.pop()?;
         self.bytes -= bytes;
@@ -50,8 +39,10 @@ impl Cache {
         self.bins.iter().rev().find(|(_, bin)| !bin.addresses.is_empty()).map_or(0, |(&bytes, _)| bytes)
     }
 
-    /// Removes what a miss of `missed` bytes shows to be stale: the next smaller block, which a growing request has
-    /// probably left behind, and then the least recently used sizes until at most `limit` bytes remain.
+    /// Removes the blocks that should go after a miss of `missed` bytes.
+    ///
+    /// First goes the next smaller block, if it has at least half that size, since a growing buffer has probably left
+    /// it behind. Then the least recently used sizes go, until at most `limit` bytes remain.
     pub fn evict(&mut self, missed: usize, limit: usize) -> Vec<Block> {
         self.bins.retain(|_, bin| !bin.addresses.is_empty());
         let outgrown = self.bins.range(missed / 2..missed).next_back().map(|(&bytes, _)| bytes);
@@ -80,25 +71,12 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
-
-    #[test]
-    fn classes_are_aligned_tight_and_stable() {
-        let mut rng = StdRng::seed_from_u64(2);
-        for _ in 0..20_000 {
-            let scale = rng.random_range(0..44);
-            let bytes = rng.random_range(1..=1usize << scale);
-            let class = size_class(bytes).unwrap();
-            assert!(class >= bytes && class.is_multiple_of(ALIGNMENT));
-            assert!(class - bytes < (bytes / 16).clamp(ALIGNMENT, LARGEST_STEP));
-            assert_eq!(size_class(class), Some(class));
-        }
-        assert_eq!(size_class(usize::MAX), None);
-    }
+    use crate::memory::block::ALIGNMENT;
 
     #[test]
     fn every_block_comes_out_once() {
         let mut rng = StdRng::seed_from_u64(3);
-        let (mut cache, mut model) = (Cache::default(), Vec::<Block>::new());
+        let (mut cache, mut model) = (BlockCache::default(), Vec::<Block>::new());
         for address in 0..5000 {
             let bytes = ALIGNMENT * rng.random_range(1..12);
             let out = match rng.random_range(0..20) {

@@ -5,7 +5,7 @@ use crate::call::Call;
 use crate::runtime::abi::{Address, BlockArray, COPY_BLOCKS_THREADS, COPY_BLOCKS_WORDS, CopyBlocks};
 use crate::runtime::{Launch, modules};
 
-/// The shape of a block: a piece of `piece_bytes` in each of its planes.
+/// The shape of a block. A *plane* is one layer's keys or its values, and a block has one *piece* in each plane.
 #[derive(Clone, Copy, Debug)]
 pub struct BlockShape {
     pub planes: u64,

@@ -2,16 +2,16 @@
 
 use std::sync::Mutex;
 
-use super::lock;
+use super::lock::lock;
 
 static DEFERRED: Mutex<Vec<Box<dyn Send>>> = Mutex::new(Vec::new());
 
-/// Calls no CUDA function.
+/// Keeps `owner` until the next [`drop_deferred`]. It calls no CUDA function, so any thread may call it at any time.
 pub fn drop_later(owner: impl Send + 'static) {
     lock(&DEFERRED).push(Box::new(owner));
 }
 
-/// Every pool's slow paths call this. It may change the current context.
+/// Drops all that was deferred, which may change the current context. The slow paths of every pool call this.
 pub fn drop_deferred() {
     // What still cannot be freed defers itself again, so the lock must be let go first.
     let deferred = std::mem::take(&mut *lock(&DEFERRED));

@@ -1,14 +1,4 @@
-//! The allocators' bookkeeping: plain data structures that never call the driver.
-
-mod buddy;
-mod cache;
-mod slots;
-mod workspace;
-
-pub(super) use buddy::Buddy;
-pub(super) use cache::{Cache, size_class};
-pub(super) use slots::Slots;
-pub(super) use workspace::Workspace;
+//! The unit in which allocators and pools deal.
 
 /// Every block starts at a multiple of this many bytes.
 pub(super) const ALIGNMENT: usize = 256;

@@ -1,12 +1,11 @@
 //! Why the prefix cache refused a call.
 
-use std::fmt;
-
-/// Why a [`PrefixCache`](super::PrefixCache) refused a call. Every sequence is as it was before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a [`PrefixCache`](crate::memory::PrefixCache) refused a call. Every sequence is as it was before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PrefixError {
     /// Too many blocks are held: release a sequence and try again.
+    #[error("{needed} blocks are needed and {available} available")]
     #[non_exhaustive]
     OutOfBlocks {
         /// The blocks that the call would take.
@@ -15,12 +14,14 @@ pub enum PrefixError {
         available: usize,
     },
     /// Every row of the block tables is taken.
+    #[error("all {limit} rows of the block tables are taken")]
     #[non_exhaustive]
     TooManySequences {
         /// The layout's `max_sequences`.
         limit: usize,
     },
     /// The sequence would outgrow its row of the block tables.
+    #[error("a sequence of {tokens} tokens is past the limit of {limit}")]
     #[non_exhaustive]
     TooLong {
         /// The length it would have.
@@ -29,6 +30,7 @@ pub enum PrefixError {
         limit: usize,
     },
     /// A commit or a truncation reaches beyond the sequence.
+    #[error("{tokens} tokens is past the end of a sequence of {len}")]
     #[non_exhaustive]
     PastEnd {
         /// The length asked for.
@@ -37,21 +39,6 @@ pub enum PrefixError {
         len: usize,
     },
     /// The sequence was released, or belongs to another cache.
+    #[error("the sequence was released or belongs to another cache")]
     UnknownSequence,
 }
-
-impl fmt::Display for PrefixError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OutOfBlocks { needed, available } => {
-                write!(f, "{needed} blocks are needed and {available} available")
-            }
-            Self::TooManySequences { limit } => write!(f, "all {limit} rows of the block tables are taken"),
-            Self::TooLong { tokens, limit } => write!(f, "a sequence of {tokens} tokens is past the limit of {limit}"),
-            Self::PastEnd { tokens, len } => write!(f, "{tokens} tokens is past the end of a sequence of {len}"),
-            Self::UnknownSequence => f.write_str("the sequence was released or belongs to another cache"),
-        }
-    }
-}
-
-impl std::error::Error for PrefixError {}

@@ -1,18 +1,20 @@
-//! Sequences of tokens, and the blocks that hold them. No driver here.
+//! Sequences of tokens, and the blocks that hold them. Nothing here calls the driver.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use slab::Slab;
+
+use super::layout::{NO_BLOCK, PrefixLayout};
 use super::tree::{Parent, Tree};
-use super::{NO_BLOCK, PrefixError, PrefixLayout, PrefixStats};
 use crate::Result;
-use crate::memory::ledger::Slots;
+use crate::error::PrefixError;
 
 /// Names a sequence in a [`PrefixCache`](super::PrefixCache), until it is released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sequence {
     row: usize,
-    /// Unique in the process, so that a stale name or another cache's is never taken for the row's present tenant.
+    /// Unique in the process, so that a released sequence, or another cache's, is not mistaken for the one in its row.
     serial: u64,
 }
 
@@ -23,6 +25,31 @@ impl Sequence {
     }
 }
 
+/// A prefix cache's figures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PrefixStats {
+    /// Blocks that some sequence holds.
+    pub held_blocks: usize,
+    /// Blocks that no sequence holds, kept for a hit until their room is needed.
+    pub cached_blocks: usize,
+    /// Blocks that hold nothing.
+    pub free_blocks: usize,
+    /// Cached blocks that were forgotten.
+    pub evictions: u64,
+    /// The tokens of all prompts that were started.
+    pub prompt_tokens: u64,
+    /// Those of them that were cached.
+    pub hit_tokens: u64,
+}
+
+impl PrefixStats {
+    /// The share of prompt tokens that were cached, or 0 before the first.
+    pub fn hit_rate(&self) -> f64 {
+        self.hit_tokens as f64 / self.prompt_tokens.max(1) as f64
+    }
+}
+
 /// One row of the block tables. Blocks that hold uncommitted tokens are never shared.
 #[derive(Debug, Default)]
 pub struct Row {
@@ -30,8 +57,8 @@ pub struct Row {
     pub committed: usize,
     pub blocks: Vec<u32>,
     salt: Vec<u8>,
-    serial: Option<u64>,
-    /// Set when the length has changed since the last upload, and covers the entries that have.
+    /// Set if the row has changed since the last upload. The range covers the changed entries, and may be empty if only
+    /// the length is new.
     stale: Option<Range<usize>>,
 }
 
@@ -48,7 +75,8 @@ pub struct Index {
     layout: PrefixLayout,
     tree: Tree,
     rows: Vec<Row>,
-    free_rows: Slots,
+    /// The serial number of each open sequence, by its row.
+    open: Slab<u64>,
     prompt_tokens: u64,
     hit_tokens: u64,
 }
@@ -57,16 +85,16 @@ impl Index {
     pub fn new(layout: PrefixLayout) -> Self {
         Self {
             layout,
-            tree: Tree::new(layout.blocks as u32),
+            tree: Tree::new(layout.blocks),
             rows: (0..layout.max_sequences).map(|_| Row::default()).collect(),
-            free_rows: Slots::new(layout.max_sequences),
+            open: Slab::new(),
             prompt_tokens: 0,
             hit_tokens: 0,
         }
     }
 
     pub fn row(&self, sequence: Sequence) -> Result<&Row> {
-        let row = self.rows.get(sequence.row).filter(|row| row.serial == Some(sequence.serial));
+        let row = self.rows.get(sequence.row).filter(|_| self.open.get(sequence.row) == Some(&sequence.serial));
         Ok(row.ok_or(PrefixError::UnknownSequence)?)
     }
 
@@ -79,7 +107,7 @@ impl Index {
     pub fn admit(&self, salt: &[u8], prompt: &[u32], len: usize) -> Result<Vec<u32>> {
         self.check_row()?;
         let shared = Vec::from_iter(self.cached(salt, prompt));
-        // A hit that nobody holds counts as available now, and will not be once it is held.
+        // A cached block that nobody holds counts as available, so sharing it uses one up. A held one costs nothing.
         let held = shared.iter().filter(|&&block| self.tree.is_held(block)).count();
         self.check_blocks(self.blocks_for(len)? - held)?;
         Ok(shared)
@@ -163,8 +191,7 @@ impl Index {
 
     pub fn release(&mut self, sequence: Sequence) -> Result<()> {
         self.truncate(sequence, 0)?;
-        self.rows[sequence.row].serial = None;
-        self.free_rows.give_back(sequence.row);
+        self.open.remove(sequence.row);
         Ok(())
     }
 
@@ -199,15 +226,15 @@ impl Index {
         Ok(())
     }
 
-    /// Gives a free row to committed tokens in blocks that already exist.
+    /// Opens a sequence of committed tokens in blocks that already exist. The caller has checked that a row is free.
     fn open(&mut self, salt: Vec<u8>, tokens: Vec<u32>, blocks: Vec<u32>) -> Sequence {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
-        let number = self.free_rows.take().expect("the caller checked that a row is free");
         let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
+        let number = self.open.insert(serial);
         blocks.iter().for_each(|&block| self.tree.hold(block));
         let row = &mut self.rows[number];
         row.mark_stale(0..blocks.len());
-        *row = Row { committed: tokens.len(), tokens, blocks, salt, serial: Some(serial), stale: row.stale.take() };
+        *row = Row { committed: tokens.len(), tokens, blocks, salt, stale: row.stale.take() };
         Sequence { row: number, serial }
     }
 
@@ -224,7 +251,9 @@ impl Index {
     }
 
     fn check_row(&self) -> Result<(), PrefixError> {
-        (self.free_rows.available() > 0).then_some(()).ok_or(PrefixError::TooManySequences { limit: self.rows.len() })
+        (self.open.len() < self.rows.len())
+            .then_some(())
+            .ok_or(PrefixError::TooManySequences { limit: self.rows.len() })
     }
 
     fn check_position(&self, sequence: Sequence, tokens: usize) -> Result<()> {

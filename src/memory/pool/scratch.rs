@@ -3,49 +3,52 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::home::{Home, Ready};
-use super::ledger::Workspace;
-use super::{GraphMemory, Memory};
+use super::capture::current_graph;
+use super::gpu_memory::GpuMemory;
+use super::graph_memory::GraphMemory;
+use super::handle::{PoolHandle, Ready};
+use super::workspace::Workspace;
 use crate::runtime::Kernels;
 use crate::runtime::abi::Address;
 use crate::{Error, Result};
 
-/// One call's turn on its stream, and its hold on the stream's workspace or, under capture, the graph's.
+/// One call's hold on the stream lock, and on the stream's workspace or, under capture, the graph's.
 ///
-/// Other threads' calls on the stream wait for it. This thread's may nest inside it.
-pub(crate) struct Lease<'a> {
-    home: Arc<Home>,
+/// Other threads' calls on the stream wait until it is dropped. This thread's calls may nest inside it.
+pub(crate) struct ScratchScope<'a> {
+    handle: Arc<PoolHandle>,
     graph: Option<Arc<GraphMemory>>,
+    /// The number of scratch blocks that this call has taken.
     lent: usize,
     hits: u64,
+    /// This call's share of the pool's live bytes.
     live: usize,
-    /// A turn belongs to one thread.
-    memory: PhantomData<(&'a Memory, *const ())>,
+    /// Keeps the scope on the thread that holds the stream lock.
+    memory: PhantomData<(&'a GpuMemory, *const ())>,
 }
 
-impl Memory {
-    pub fn lease(&self, kernels: &Arc<Kernels>) -> Result<Lease<'_>> {
-        let home = self.home()?;
-        home.lane.begin_turn().calls += 1;
-        let mut lease = Lease { home, graph: None, lent: 0, hits: 0, live: 0, memory: PhantomData };
-        lease.graph = GraphMemory::current(&lease.home)?;
-        if let Some(graph) = &lease.graph {
-            if lease.home.stream.context().is_managing_stream_synchronization() {
+impl<'a> ScratchScope<'a> {
+    /// Waits for the stream lock. Under capture, the graph keeps `kernels` loaded.
+    pub fn open(memory: &'a GpuMemory, kernels: &Arc<Kernels>) -> Result<Self> {
+        let handle = memory.handle()?;
+        handle.state.acquire_stream_lock().calls += 1;
+        let mut scope = Self { handle, graph: None, lent: 0, hits: 0, live: 0, memory: PhantomData };
+        scope.graph = current_graph(&scope.handle)?;
+        if let Some(graph) = &scope.graph {
+            if scope.handle.stream.context().is_managing_stream_synchronization() {
                 return Err(Error::EventTracking);
             }
             graph.kernels.get_or_init(|| kernels.clone());
         }
-        Ok(lease)
+        Ok(scope)
     }
-}
 
-impl Lease<'_> {
     /// Refuses work that a graph cannot replay.
     pub fn check_not_capturing(&self, what: &'static str) -> Result<()> {
         if self.graph.is_some() { Err(Error::Capturing { what }) } else { Ok(()) }
     }
 
-    /// Garbage, aligned to 256 bytes, that is this call's own.
+    /// Uninitialised memory, aligned to 256 bytes, for this call alone.
     pub fn scratch(&mut self, bytes: usize) -> Result<Address> {
         let block = match self.workspace(|workspace| workspace.lend_spare(bytes)) {
             Some(block) => {
@@ -53,13 +56,13 @@ impl Lease<'_> {
                 block
             }
             None => {
-                // A graph's earlier nodes still use what this call has outgrown.
+                // The new block replaces the largest spare one, except in a graph, whose earlier nodes still use that.
                 if self.graph.is_none()
                     && let Some(outgrown) = self.workspace(Workspace::take_largest_spare)
                 {
-                    self.home.free(vec![outgrown]);
+                    self.handle.free(vec![outgrown]);
                 }
-                let block = self.home.take_for_work(bytes, self.ready())?;
+                let block = self.handle.take_for_workspace(bytes, self.ready())?;
                 self.count_for_graph(bytes);
                 self.workspace(|workspace| workspace.lend(block));
                 block
@@ -68,23 +71,23 @@ impl Lease<'_> {
         self.lent += 1;
         if self.graph.is_none() {
             self.live += bytes;
-            self.home.pool.add_live(bytes);
+            self.handle.pool.add_live(bytes);
         }
         Ok(block.address)
     }
 
-    /// Memory that lasts from call to call, and is zero whenever it is new. Between calls the pool may take back all of
+    /// GpuMemory that lasts from call to call, and is zero whenever it is new. Between calls the pool may take back all of
     /// a stream's states together.
     pub fn state(&mut self, name: &'static str, bytes: usize) -> Result<Address> {
         if let Some(block) = self.workspace(|workspace| workspace.state(name, bytes)) {
             return Ok(block.address);
         }
-        let block = self.home.take_for_work(bytes, self.ready())?;
-        self.home.zero(block, self.ready()).inspect_err(|_| self.home.put(block))?;
+        let block = self.handle.take_for_workspace(bytes, self.ready())?;
+        self.handle.zero(block, self.ready()).inspect_err(|_| self.handle.put(block))?;
         self.count_for_graph(bytes);
         match (self.workspace(|workspace| workspace.set_state(name, block)), &self.graph) {
             (Some(outgrown), Some(graph)) => graph.held().outgrown.push(outgrown),
-            (Some(outgrown), None) => self.home.free(vec![outgrown]),
+            (Some(outgrown), None) => self.handle.free(vec![outgrown]),
             (None, _) => {}
         }
         Ok(block.address)
@@ -98,29 +101,26 @@ impl Lease<'_> {
     fn count_for_graph(&self, bytes: usize) {
         if let Some(graph) = &self.graph {
             graph.held().live += bytes;
-            self.home.pool.add_live(bytes);
+            self.handle.pool.add_live(bytes);
         }
     }
 
     fn workspace<R>(&self, with: impl FnOnce(&mut Workspace) -> R) -> R {
         match &self.graph {
             Some(graph) => with(&mut graph.held().workspace),
-            None => with(&mut self.home.lane.shelf().workspace),
+            None => with(&mut self.handle.state.cache().workspace),
         }
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for ScratchScope<'_> {
     fn drop(&mut self) {
         if self.lent > 0 {
             self.workspace(|workspace| workspace.end_call(self.lent));
-            self.home.pool.remove_live(self.live);
+            self.handle.pool.remove_live(self.live);
         }
-        let mut shelf = self.home.lane.end_turn();
-        shelf.calls -= 1;
-        shelf.hits += self.hits;
+        let mut cache = self.handle.state.release_stream_lock();
+        cache.calls -= 1;
+        cache.hits += self.hits;
     }
 }
-
-#[cfg(test)]
-mod tests;

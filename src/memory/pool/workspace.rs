@@ -1,8 +1,11 @@
 //! The scratch and state that algorithms keep from one call to the next.
 
-use super::Block;
+use crate::memory::block::Block;
 
 /// The working memory of one stream, or of one graph.
+///
+/// *Scratch* is lent to one call, and is spare again when that call ends. A *state* is a named block whose contents
+/// last from call to call, such as the tile status of a scan.
 #[derive(Debug, Default)]
 pub struct Workspace {
     spare: Vec<Block>,
@@ -20,8 +23,8 @@ impl Workspace {
         Some(block)
     }
 
-    /// Gives up the largest spare block, for a larger one to replace. As blocks only grow, a call that was served once
-    /// is served ever after.
+    /// Gives up the largest spare block, for a larger one to replace. Blocks thus only grow, so a call that has run
+    /// once never needs to allocate again.
     pub fn take_largest_spare(&mut self) -> Option<Block> {
         let largest = (0..self.spare.len()).max_by_key(|&at| self.spare[at].bytes)?;
         Some(self.spare.swap_remove(largest))
@@ -36,6 +39,7 @@ impl Workspace {
         self.spare.extend(self.lent.drain(self.lent.len() - blocks..));
     }
 
+    /// The state with this name, if it holds `bytes`.
     pub fn state(&self, name: &str, bytes: usize) -> Option<Block> {
         self.states.iter().find(|(other, block)| *other == name && block.bytes >= bytes).map(|&(_, block)| block)
     }
@@ -47,6 +51,7 @@ impl Workspace {
         before
     }
 
+    /// Whether [`Self::drain`] would return anything.
     pub fn can_drain(&self, in_call: bool) -> bool {
         !self.spare.is_empty() || !(in_call || self.states.is_empty())
     }

@@ -1,41 +1,28 @@
-//! Paged keys and values, shared between sequences that begin alike.
-
-mod copy;
-mod error;
-mod index;
-mod layout;
-mod lru;
-#[cfg(test)]
-mod tests;
-mod tree;
+//! The prefix cache's public API, which joins the index to the memory on the device.
 
 use std::fmt;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use copy::BlockShape;
 use cudarc::driver::{CudaView, CudaViewMut};
-pub use error::PrefixError;
-use index::Index;
-pub use index::Sequence;
-pub use layout::PrefixLayout;
 
+use super::copy::BlockShape;
+use super::index::{Index, PrefixStats, Sequence};
+use super::layout::PrefixLayout;
 use crate::runtime::abi::BlockArray;
 use crate::{Buffer, Error, Gpu, Readable, Result, Writable};
-
-/// Pads the rows of the block tables. Copies skip it.
-pub const NO_BLOCK: u32 = u32::MAX;
 
 /// An LLM server's paged cache of attention keys and values, in which sequences share the blocks of a common prefix.
 ///
 /// The cache decides which block holds which tokens, and the caller's kernels fill and read them. Blocks are reused in
 /// the order of the cache's stream, so that is where those kernels belong.
 ///
-/// ```no_run
+/// ```
+/// # warpkit_sim::install_if_no_gpu();
 /// use warpkit::memory::{PrefixCache, PrefixLayout};
 ///
 /// let gpu = warpkit::Gpu::new(0)?;
-/// let mut cache = PrefixCache::<warpkit::bf16>::new(&gpu, PrefixLayout::new(32, 8, 128, 1024))?;
+/// let mut cache = PrefixCache::<warpkit::bf16>::new(&gpu, PrefixLayout::new(2, 4, 64, 32))?;
 /// let prompt = Vec::from_iter(0..100);
 ///
 /// let sequence = cache.start(b"tenant", &prompt)?;
@@ -60,40 +47,21 @@ pub struct PrefixCache<T> {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Tables<'a> {
-    /// `[max_sequences][table_width]`: each sequence's blocks in order, and then [`NO_BLOCK`].
+    /// `[max_sequences][table_width]`: each sequence's blocks in order, and then [`NO_BLOCK`](super::NO_BLOCK).
     pub blocks: CudaView<'a, u32>,
     /// `[max_sequences]`: each sequence's length in tokens, committed or not, and 0 for a free row.
     pub lengths: CudaView<'a, u32>,
 }
 
-/// A prefix cache's figures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PrefixStats {
-    /// Blocks that some sequence holds.
-    pub held_blocks: usize,
-    /// Blocks that no sequence holds, kept for a hit until their room is needed.
-    pub cached_blocks: usize,
-    /// Blocks that hold nothing.
-    pub free_blocks: usize,
-    /// Cached blocks that were forgotten.
-    pub evictions: u64,
-    /// The tokens of all prompts that were started.
-    pub prompt_tokens: u64,
-    /// Those of them that were cached.
-    pub hit_tokens: u64,
-}
-
-impl PrefixStats {
-    /// The share of prompt tokens that were cached, or 0 before the first.
-    pub fn hit_rate(&self) -> f64 {
-        self.hit_tokens as f64 / self.prompt_tokens.max(1) as f64
-    }
-}
-
-/// Sequences. A call that fails leaves them all as they were.
+/// Sequences. A call that fails leaves them all as they were, and a refusal's [`PrefixError`](crate::memory::PrefixError)
+/// says why.
 impl<T: Pod> PrefixCache<T> {
     /// Takes all its memory from the `Gpu`'s pool now, and zeroes it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a size is zero, [`Error::TooLarge`] if the blocks, the tokens or the tables' entries
+    /// do not fit in an `i32`, [`Error::OutOfMemory`], or [`Error::Capturing`] in a capture.
     pub fn new(gpu: &Gpu, layout: PrefixLayout) -> Result<Self> {
         layout.check()?;
         Error::check(size_of::<T>() > 0, "a prefix cache's item", "at least one byte")?;
@@ -130,55 +98,95 @@ impl<T: Pod> PrefixCache<T> {
     }
 
     /// Opens a sequence that shares what [`lookup`](Self::lookup) finds, and has blocks of its own for the rest.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the prompt is too long, or there are too few free blocks or no free row.
     pub fn start(&mut self, salt: &[u8], prompt: &[u32]) -> Result<Sequence> {
         self.index.start(salt, prompt)
     }
 
     /// Appends tokens. If the first of them falls in a shared block, that block is copied first.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown or would be too long, or there are too few free blocks.
+    /// [`Error::Capturing`] if a block must be copied in a capture.
     pub fn extend(&mut self, sequence: Sequence, tokens: &[u32]) -> Result<()> {
         self.index.extend(sequence, tokens, |from, to| self.storage.clone_block(from, to))
     }
 
     /// Declares that the first `tokens` tokens are written, or queued to be, so that their blocks can be shared.
     ///
-    /// A block whose twin is already cached is traded for that twin, which changes the sequence's table.
+    /// If another sequence has meanwhile committed a block with the same salt and the same tokens up to its end, this
+    /// sequence switches to that block and frees its own. That changes its block table.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown, or shorter than `tokens`.
     pub fn commit(&mut self, sequence: Sequence, tokens: usize) -> Result<()> {
         self.index.commit(sequence, tokens)
     }
 
     /// Keeps only the first `tokens` tokens, as when a draft is rejected.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown, or shorter than `tokens`.
     pub fn truncate(&mut self, sequence: Sequence, tokens: usize) -> Result<()> {
         self.index.truncate(sequence, tokens)
     }
 
     /// Opens a second sequence with the same tokens, which shares all that is committed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown, or there are too few free blocks or no free row.
+    /// [`Error::Capturing`] if a block must be copied in a capture.
     pub fn fork(&mut self, sequence: Sequence) -> Result<Sequence> {
         self.index.fork(sequence, |from, to| self.storage.clone_block(from, to))
     }
 
     /// Closes a sequence. Its full, committed blocks stay cached.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown.
     pub fn release(&mut self, sequence: Sequence) -> Result<()> {
         self.index.release(sequence)
     }
 
     /// Forgets up to `blocks` cached blocks that no sequence holds, and returns how many it did.
     ///
-    /// They go least recently used first, and tails before heads, as they do by themselves when room is needed.
+    /// The least recently used go first, and a prefix loses its last block before its first. The cache also does this by
+    /// itself when it needs room.
     pub fn evict(&mut self, blocks: usize) -> usize {
         self.index.evict(blocks)
     }
 
     /// A sequence's tokens.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown.
     pub fn tokens(&self, sequence: Sequence) -> Result<&[u32]> {
         Ok(&self.index.row(sequence)?.tokens)
     }
 
-    /// The positions whose keys and values are still to be written: the only ones that may be.
+    /// The positions whose keys and values are still to be written. Do not write any others: their blocks may be shared.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown.
     pub fn uncommitted(&self, sequence: Sequence) -> Result<Range<usize>> {
         self.index.row(sequence).map(|row| row.committed..row.tokens.len())
     }
 
     /// A sequence's blocks, in order.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Prefix`] if the sequence is unknown.
     pub fn blocks(&self, sequence: Sequence) -> Result<&[u32]> {
         Ok(&self.index.row(sequence)?.blocks)
     }
@@ -187,6 +195,10 @@ impl<T: Pod> PrefixCache<T> {
 /// The device's side. Copies skip any id that is not a block's, and can be captured in a graph.
 impl<T: Pod> PrefixCache<T> {
     /// Queues what has changed in the tables since the last time. Call it once a step, outside any capture.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Capturing`] in a capture, or [`Error::OutOfMemory`]. The changes then stay pending.
     pub fn update_tables(&mut self) -> Result<()> {
         let Self { index, tables, storage: Storage { gpu, .. }, .. } = self;
         index.write_changes(|positions, values| {
@@ -206,17 +218,29 @@ impl<T: Pod> PrefixCache<T> {
     }
 
     /// One layer's items, as `[2][blocks][block_tokens][kv_heads][head_dim]`: the keys, and then the values.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooLarge`] if there is no such layer.
     pub fn layer(&self, layer: usize) -> Result<CudaView<'_, T>> {
         Ok(self.storage.items.as_view().slice(self.layer_range(layer)?))
     }
 
     /// As [`layer`](Self::layer), for writing, with the tables that say where.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooLarge`] if there is no such layer.
     pub fn layer_mut(&mut self, layer: usize) -> Result<(CudaViewMut<'_, T>, Tables<'_>)> {
         let range = self.layer_range(layer)?;
         Ok((self.storage.items.slice_mut(range), Tables::new(&self.tables, &self.layout)))
     }
 
     /// Copies blocks out, to `packed` as `[ids][layers][2][block_tokens][kv_heads][head_dim]`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongLength`] unless `packed` holds exactly one block for each id, or [`Error::WrongContext`].
     pub fn gather(&self, ids: &impl Readable<u32>, packed: &mut impl Writable<T>) -> Result<()> {
         let (Storage { gpu, items, shape, blocks }, copies) = (&self.storage, self.check_packed(ids, packed)?);
         let mut call = gpu.call()?;
@@ -227,6 +251,10 @@ impl<T: Pod> PrefixCache<T> {
     }
 
     /// The reverse of [`gather`](Self::gather). A block that is named twice gets an unspecified mix.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`gather`](Self::gather).
     pub fn scatter(&mut self, packed: &impl Readable<T>, ids: &impl Readable<u32>) -> Result<()> {
         let (copies, Storage { gpu, items, shape, blocks }) = (self.check_packed(ids, packed)?, &mut self.storage);
         let mut call = gpu.call()?;
@@ -238,6 +266,10 @@ impl<T: Pod> PrefixCache<T> {
 
     /// Copies block `from[i]` onto block `to[i]`. The copies run at once, so no target should be named twice, or be
     /// another copy's source.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongLength`] if the lists differ in length, or [`Error::WrongContext`].
     pub fn clone_blocks(&mut self, from: &impl Readable<u32>, to: &impl Readable<u32>) -> Result<()> {
         Error::check_length("the list of target blocks", to.items(), from.items())?;
         let Storage { gpu, items, shape, blocks } = &mut self.storage;
@@ -278,6 +310,7 @@ impl<'a> Tables<'a> {
     }
 }
 
+/// The keys and values of all blocks, on the device.
 struct Storage<T> {
     gpu: Gpu,
     items: Buffer<T>,

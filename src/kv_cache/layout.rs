@@ -1,7 +1,9 @@
 //! The sizes of a prefix cache.
 
-use super::NO_BLOCK;
 use crate::{Error, Result};
+
+/// Pads the rows of the block tables. Copies skip it.
+pub const NO_BLOCK: u32 = u32::MAX;
 
 /// The sizes of a [`PrefixCache`](super::PrefixCache).
 ///

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::lru::Lru;
-use crate::memory::ledger::Slots;
+use lru_slab::LruSlab;
+use slab::Slab;
 
 /// What comes before a block's tokens.
 #[derive(Clone, Copy)]
@@ -14,7 +14,8 @@ pub enum Parent<'a> {
 }
 
 impl Parent<'_> {
-    /// Spells out a block's identity. Keys are compared whole, so no hash collision can serve the wrong block.
+    /// Writes the key that identifies a block: its parent, and then its tokens.
+    /// Keys are compared whole, so no hash collision can serve the wrong block.
     fn write_key(self, tokens: &[u32], key: &mut Vec<u32>) {
         key.clear();
         match self {
@@ -26,45 +27,46 @@ impl Parent<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+/// A block that is not free.
+#[derive(Debug)]
 struct Node {
+    /// The number of sequences that hold it.
     holders: u32,
-    /// Set while the block is published.
+    /// Set once the block is published, which means that it can be found by its tokens.
     key: Option<Arc<[u32]>>,
+    /// Its slot in the eviction queue, while it is published and nobody holds it.
+    queued: Option<u32>,
 }
 
 /// Reference-counted blocks, of which the published ones form a tree of prefixes.
 ///
 /// A key names its parent by number, so a parent must outlive its children. It does: whoever holds a block holds all
-/// its ancestors and lets go tail first, which puts children ahead of their parents in the eviction queue.
+/// its ancestors and releases the last block first, which puts children ahead of their parents in the eviction queue.
 #[derive(Debug)]
 pub struct Tree {
-    nodes: Vec<Node>,
+    capacity: usize,
+    /// By block number. A slab reuses vacant keys first, so the numbers stay below `capacity`.
+    nodes: Slab<Node>,
     published: HashMap<Arc<[u32]>, u32>,
-    free: Slots,
-    unused: Lru,
+    /// The eviction queue: the published blocks that nobody holds.
+    unused: LruSlab<u32>,
     evictions: u64,
 }
 
 impl Tree {
-    pub fn new(blocks: u32) -> Self {
-        Self {
-            nodes: vec![Node::default(); blocks as usize],
-            published: HashMap::new(),
-            free: Slots::new(blocks as usize),
-            unused: Lru::new(blocks),
-            evictions: 0,
-        }
+    pub fn new(capacity: usize) -> Self {
+        let nodes = Slab::with_capacity(capacity);
+        Self { capacity, nodes, published: HashMap::new(), unused: LruSlab::new(), evictions: 0 }
     }
 
-    /// Published blocks that nobody holds.
+    /// The number of published blocks that nobody holds.
     pub fn unused(&self) -> usize {
-        self.unused.len()
+        self.unused.len() as usize
     }
 
     /// How many times [`Self::take`] can be called.
     pub fn available(&self) -> usize {
-        self.free.available() + self.unused()
+        self.capacity - self.nodes.len() + self.unused()
     }
 
     pub fn evictions(&self) -> u64 {
@@ -75,7 +77,7 @@ impl Tree {
         self.nodes[block as usize].holders > 0
     }
 
-    /// Whether anyone but one holder may read the block, now or later.
+    /// Whether a second sequence holds the block, or could come to. It must then be copied before it is written.
     pub fn is_shared(&self, block: u32) -> bool {
         let node = &self.nodes[block as usize];
         node.holders > 1 || node.key.is_some()
@@ -94,19 +96,17 @@ impl Tree {
 
     /// Holds a block of no particular content, evicting one if none is free.
     pub fn take(&mut self) -> u32 {
-        if self.free.available() == 0 {
-            self.evict_oldest();
-        }
-        let block = self.free.take().expect("the caller checked that a block is available");
-        self.nodes[block].holders = 1;
-        block as u32
+        let has_room = self.nodes.len() < self.capacity || self.evict_oldest();
+        assert!(has_room, "the caller checked that a block is available");
+        self.nodes.insert(Node { holders: 1, key: None, queued: None }) as u32
     }
 
     pub fn hold(&mut self, block: u32) {
-        if !self.is_held(block) {
-            self.unused.remove(block);
+        let node = &mut self.nodes[block as usize];
+        node.holders += 1;
+        if let Some(slot) = node.queued.take() {
+            self.unused.remove(slot);
         }
-        self.nodes[block as usize].holders += 1;
     }
 
     /// Lets go of consecutive blocks of one sequence.
@@ -115,21 +115,22 @@ impl Tree {
             let node = &mut self.nodes[block as usize];
             node.holders -= 1;
             match node {
-                Node { holders: 0, key: Some(_) } => self.unused.push_newest(block),
-                Node { holders: 0, key: None } => self.free.give_back(block as usize),
+                Node { holders: 0, key: Some(_), queued } => *queued = Some(self.unused.insert(block)),
+                Node { holders: 0, key: None, .. } => drop(self.nodes.remove(block as usize)),
                 _ => {}
             }
         }
     }
 
-    /// Makes a held block findable, and returns it; or, if its twin got there first, trades it for the twin.
+    /// Makes a held block findable by its parent and tokens, and returns it. If an equal block is published already,
+    /// this holds and returns that one instead, and releases `block`.
     pub fn publish(&mut self, block: u32, parent: Parent, tokens: &[u32]) -> u32 {
         let mut key = Vec::new();
         parent.write_key(tokens, &mut key);
-        if let Some(&twin) = self.published.get(key.as_slice()) {
-            self.hold(twin);
+        if let Some(&equal) = self.published.get(key.as_slice()) {
+            self.hold(equal);
             self.release(&[block]);
-            return twin;
+            return equal;
         }
         let key = Arc::<[u32]>::from(key);
         self.nodes[block as usize].key = Some(key.clone());
@@ -139,10 +140,10 @@ impl Tree {
 
     /// Forgets the least recently used block that nobody holds, if there is one.
     pub fn evict_oldest(&mut self) -> bool {
-        let Some(block) = self.unused.pop_oldest() else { return false };
-        let key = self.nodes[block as usize].key.take().expect("only published blocks queue for eviction");
+        let Some(oldest) = self.unused.lru() else { return false };
+        let block = self.unused.remove(oldest);
+        let key = self.nodes.remove(block as usize).key.expect("only published blocks queue for eviction");
         self.published.remove(&key);
-        self.free.give_back(block as usize);
         self.evictions += 1;
         true
     }

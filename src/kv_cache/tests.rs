@@ -3,7 +3,8 @@
 use rand::prelude::*;
 
 use super::index::Index;
-use super::{NO_BLOCK, PrefixError, PrefixLayout, Sequence};
+use super::{NO_BLOCK, PrefixLayout, Sequence};
+use crate::error::PrefixError;
 use crate::{Error, Result};
 
 const BLOCK: usize = 3;

@@ -1,45 +1,60 @@
 //! What can go wrong.
+//!
+//! Each message includes its cause, so no variant has a `source`: a reporter that follows the chain would print the
+//! cause twice. That is why the conversions are written out, as `#[from]` implies `#[source]`.
 
-use std::fmt;
+mod prefix;
+
+use std::path::{Path, PathBuf};
 
 use cudarc::driver::DriverError;
+pub use prefix::PrefixError;
 
-use crate::memory::{PrefixError, Stats};
+use crate::stats::Stats;
 
 /// The result of a warpkit call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Arguments are checked before anything is launched, so a refused call has written nothing.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// No usable NVIDIA driver is installed.
+    #[error("no NVIDIA driver for CUDA 12 or later: {reason}")]
     #[non_exhaustive]
     NoDriver {
         /// What the loader or the driver said.
         reason: String,
     },
     /// The driver refused a call.
+    #[error("the CUDA driver failed: {0}")]
     Driver(DriverError),
     /// The card is older than sm_75.
+    #[error("the card is sm_{card}, but warpkit needs sm_75 or later")]
     #[non_exhaustive]
     CardTooOld {
         /// Its compute capability: 70 for sm_70.
         card: u32,
     },
     /// A kernel has to be compiled at run time, and NVRTC is not installed.
+    #[error(
+        "no run-time compiler: {reason}; install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` \
+         and set WARPKIT_NVRTC to the libnvrtc in it"
+    )]
     #[non_exhaustive]
     NoCompiler {
         /// What was looked for, and why.
         reason: String,
     },
     /// NVRTC refused some source.
+    #[error("the source does not compile:\n{}", log.trim_end())]
     #[non_exhaustive]
     Compile {
         /// Its messages, which quote the lines at fault.
         log: String,
     },
     /// A kernel failed under [`Diagnostics::synchronize`](crate::Diagnostics::synchronize).
+    #[error("the kernel {kernel} failed: {cause}")]
     #[non_exhaustive]
     Fault {
         /// Its name.
@@ -48,14 +63,17 @@ pub enum Error {
         cause: DriverError,
     },
     /// One of the [`Diagnostics`](crate::Diagnostics), or its environment variable, has a value that cannot be used.
+    #[error("{reason}")]
     #[non_exhaustive]
     Setting {
         /// What is wrong, and what it could be.
         reason: String,
     },
     /// A buffer belongs to another context than the [`Gpu`](crate::Gpu) that was asked to use it.
+    #[error("a buffer belongs to another card or context")]
     WrongContext,
     /// A buffer does not divide into the rows that were asked for.
+    #[error("{len} items do not make whole rows of {columns} with a stride of {stride}")]
     #[non_exhaustive]
     BadRows {
         /// Items in the buffer.
@@ -66,6 +84,7 @@ pub enum Error {
         stride: usize,
     },
     /// A buffer has the wrong number of items.
+    #[error("{what} has {actual} items, but needs {expected}")]
     #[non_exhaustive]
     WrongLength {
         /// The argument.
@@ -76,6 +95,7 @@ pub enum Error {
         actual: usize,
     },
     /// A size is past its limit.
+    #[error("{what} is {size}, but can be at most {limit}")]
     #[non_exhaustive]
     TooLarge {
         /// The size in question.
@@ -86,6 +106,7 @@ pub enum Error {
         limit: u64,
     },
     /// An argument has a value that makes no sense.
+    #[error("{what} must be {expected}")]
     #[non_exhaustive]
     InvalidArgument {
         /// The argument.
@@ -94,14 +115,17 @@ pub enum Error {
         expected: &'static str,
     },
     /// A graph cannot be captured while cudarc tracks events.
+    #[error("cudarc's event tracking breaks graph capture: see CudaContext::disable_event_tracking")]
     EventTracking,
     /// The stream is being captured, and a graph could not replay this.
+    #[error("{what} cannot be captured in a graph")]
     #[non_exhaustive]
     Capturing {
         /// What was asked for.
         what: &'static str,
     },
     /// The budget or the card has no room, even with every cached block given back. The pool still works.
+    #[error("no device memory for {requested} bytes: {stats}")]
     #[non_exhaustive]
     OutOfMemory {
         /// The bytes that were asked for.
@@ -110,12 +134,14 @@ pub enum Error {
         stats: Stats,
     },
     /// The prefix cache refused a call.
+    #[error("prefix cache: {0}")]
     Prefix(PrefixError),
     /// A tuning file cannot be read or used.
+    #[error("{}: {reason}", tuning_location(path.as_deref(), *line))]
     #[non_exhaustive]
     Tuning {
         /// The file, if the text came from one.
-        path: Option<std::path::PathBuf>,
+        path: Option<PathBuf>,
         /// The line at fault, from 1, if the file could be read.
         line: Option<usize>,
         /// What is wrong.
@@ -141,47 +167,11 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoDriver { reason } => write!(f, "no NVIDIA driver for CUDA 12 or later: {reason}"),
-            Self::Driver(error) => write!(f, "the CUDA driver failed: {error}"),
-            Self::CardTooOld { card } => write!(f, "the card is sm_{card}, but warpkit needs sm_75 or later"),
-            Self::NoCompiler { reason } => {
-                write!(
-                    f,
-                    "no run-time compiler: {reason}; install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` "
-                )?;
-                write!(f, "and set WARPKIT_NVRTC to the libnvrtc in it")
-            }
-            Self::Compile { log } => write!(f, "the source does not compile:\n{}", log.trim_end()),
-            Self::Fault { kernel, cause } => write!(f, "the kernel {kernel} failed: {cause}"),
-            Self::Setting { reason } => write!(f, "{reason}"),
-            Self::WrongContext => write!(f, "a buffer belongs to another card or context"),
-            Self::BadRows { len, columns, stride } => {
-                write!(f, "{len} items do not make whole rows of {columns} with a stride of {stride}")
-            }
-            Self::WrongLength { what, expected, actual } => {
-                write!(f, "{what} has {actual} items, but needs {expected}")
-            }
-            Self::TooLarge { what, size, limit } => write!(f, "{what} is {size}, but can be at most {limit}"),
-            Self::InvalidArgument { what, expected } => write!(f, "{what} must be {expected}"),
-            Self::EventTracking => {
-                write!(f, "cudarc's event tracking breaks graph capture: see CudaContext::disable_event_tracking")
-            }
-            Self::Capturing { what } => write!(f, "{what} cannot be captured in a graph"),
-            Self::OutOfMemory { requested, stats } => write!(f, "no device memory for {requested} bytes: {stats}"),
-            Self::Prefix(error) => write!(f, "prefix cache: {error}"),
-            Self::Tuning { path, line, reason } => {
-                write!(f, "{}", path.as_deref().unwrap_or("tuning".as_ref()).display())?;
-                line.map_or(Ok(()), |line| write!(f, ", line {line}"))?;
-                write!(f, ": {reason}")
-            }
-        }
-    }
+/// Where a tuning's mistake is, as in `my.toml, line 7`.
+fn tuning_location(path: Option<&Path>, line: Option<usize>) -> String {
+    let file = path.unwrap_or("tuning".as_ref()).display();
+    line.map_or_else(|| file.to_string(), |line| format!("{file}, line {line}"))
 }
-
-impl std::error::Error for Error {}
 
 impl From<PrefixError> for Error {
     fn from(error: PrefixError) -> Self {
@@ -192,5 +182,37 @@ impl From<PrefixError> for Error {
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
         Self::Driver(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use cudarc::driver::sys::CUresult;
+
+    use super::*;
+
+    #[test]
+    fn a_cause_is_in_the_message_and_not_also_a_source() {
+        warpkit_sim::install_if_no_gpu();
+        let (cause, refusal) = (DriverError(CUresult::CUDA_ERROR_ILLEGAL_ADDRESS), PrefixError::UnknownSequence);
+        for (error, cause) in [
+            (Error::from(cause), cause.to_string()),
+            (Error::Fault { kernel: "scan".into(), cause }, cause.to_string()),
+            (Error::from(refusal), refusal.to_string()),
+        ] {
+            assert!(error.to_string().ends_with(&cause) && error.source().is_none(), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_tuning_error_says_where() {
+        let message = |path: Option<&str>, line| {
+            Error::Tuning { path: path.map(PathBuf::from), line, reason: "bad".into() }.to_string()
+        };
+        assert_eq!(message(Some("a.toml"), Some(7)), "a.toml, line 7: bad");
+        assert_eq!(message(Some("a.toml"), None), "a.toml: bad");
+        assert_eq!(message(None, Some(1)), "tuning, line 1: bad");
     }
 }
