@@ -54,26 +54,14 @@ struct FlatSegments {
 
   // The segment that holds `position`, given that it is one of `low` to `high`.
   WARPKIT_FN u64 segment_at(u64 position, u64 low, u64 high) const {
-    while (low < high) {
-      const u64 middle = (low + high + 1) / 2;
-      start(middle) <= position ? low = middle : high = middle - 1;
-    }
-    return low;
+    return partition_point(low + 1, high + 1, [&](u64 i) { return start(i) <= position; }) - 1;
   }
 
-  // The same among all segments, by a 32-ary search that the whole warp makes. For ragged segments, `position` may also
-  // count `gap` extra places after each segment.
+  // The same among all segments, by a whole warp. For ragged segments, `position` may also count `gap` extra places
+  // after each segment.
   WARPKIT_FN u64 warp_segment_at(u64 position, u32 gap = 0) const {
     if (!is_ragged()) return position / shape.longest;
-    u64 low = 0;
-    for (u64 size = shape.count; size > 1;) {
-      const u64 step = div_ceil<u64>(size, WARP_SIZE), probe = lane_index() * step;
-      const bool is_past = probe < size && start(low + probe) + (low + probe) * gap <= position;
-      const u64 skipped = (bit_width(__ballot_sync(ALL_LANES, is_past) | 1) - 1) * step;
-      low += skipped;
-      size = min(step, size - skipped);
-    }
-    return low;
+    return warp_partition_point(1, shape.count, [&](u64 i) { return start(i) + i * gap <= position; }) - 1;
   }
 
   // Puts the segments that hold positions `first` and `last` in shared memory. The block has at least two warps, and a

@@ -5,6 +5,7 @@
 // its items. The storer of a reduction is simply a function of (segment, total).
 #pragma once
 #include <warpkit/core/async.cuh>
+#include <warpkit/core/thread.cuh>
 
 namespace warpkit::detail {
 
@@ -42,6 +43,22 @@ struct Load {
   // One thread calls it.
   WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(from + at, count); }
 };
+
+// A warp starts to copy STEPS vectors of N items for each lane into shared memory, where `slot(at)` is the place for
+// the vector that starts with item `at`. It has `count` items from `begin`, and the rest become `padding`.
+template <u32 N, u32 STEPS, u32 UNROLLED = STEPS, class Loader, class T, class Slot>
+WARPKIT_FN void stage_warp_tile(const Loader& load, u64 begin, u32 count, T padding, Slot slot) {
+  constexpr u32 ITEMS = WARP_SIZE * STEPS * N;
+  if (count == ITEMS) {
+#pragma unroll UNROLLED
+    for (u32 step = 0, at = lane_index() * N; step < STEPS; step++, at += WARP_SIZE * N)
+      load.template stage<N>(slot(at), begin + at);
+  } else {
+#pragma unroll 4
+    for (u32 at = lane_index(); at < ITEMS; at += WARP_SIZE)
+      slot(at / N * N)[at % N] = at < count ? load(begin + at) : padding;
+  }
+}
 
 // Writes totals to memory, converted to T.
 template <class T>

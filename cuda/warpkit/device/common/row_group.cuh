@@ -1,6 +1,7 @@
 // The group of threads that shares a row: some lanes of a warp, a block, or several blocks.
 #pragma once
-#include <warpkit/block/reduce.cuh>
+#include <warpkit/detail/batched_loads.cuh>
+#include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/monoid.cuh>
 #include <warpkit/device/common/work_plan.cuh>
@@ -16,22 +17,10 @@ WARPKIT_FN auto reduce_vectors(const Loader& load, const Monoid& monoid, u64 beg
                                bool streams = false) {
   constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>;
   auto total = monoid.identity();
-  const u32 step = size * N;
-#pragma unroll 1
-  for (Length done = rank * N; done < length; done += ROW_VECTORS_IN_FLIGHT * step) {
-    const u32 left = min(length - done, Length(ROW_VECTORS_IN_FLIGHT * step));
-    const u64 at = begin + done;
-    decltype(load.template words<N>(at)) batch[ROW_VECTORS_IN_FLIGHT];
-#pragma unroll
-    for (u32 i = 0; i < ROW_VECTORS_IN_FLIGHT; i++) {
-      if (i * step < left) batch[i] = load.template words<N>(at + i * step, streams);
-    }
-#pragma unroll
-    for (u32 i = 0; i < ROW_VECTORS_IN_FLIGHT; i++) {
-      if (i * step < left)
-        total = monoid.accumulate(total, load.template unpack<N>(batch[i], at + i * step), at + i * step);
-    }
-  }
+  const auto words = [&](Length at) { return load.template words<N>(begin + at, streams); };
+  for_each_batched<ROW_VECTORS_IN_FLIGHT, Length>(rank * N, length, size * N, words, [&](const auto& held, Length at) {
+    total = monoid.accumulate(total, load.template unpack<N>(held, begin + at), begin + at);
+  });
   return total;
 }
 
@@ -73,13 +62,7 @@ struct RowGroup {
 template <class Total, class Monoid>
 WARPKIT_FN Total reduce_row_group(Total total, const Monoid& monoid, u32 lanes, BlockStorage<Total, DYNAMIC>& storage) {
   if (lanes && lanes < WARP_SIZE) return monoid.across_lanes(total, lanes);
-  total = monoid.across_lanes(total, WARP_SIZE);
-  if (lanes) return total;
-  if (lane_index() == 0) storage[warp_index()] = total;
-  __syncthreads();
-  total = monoid.identity();
-  if (lane_index() < blockDim.x / WARP_SIZE) total = storage[lane_index()];
-  return monoid.across_lanes(total, WARP_SIZE);
+  return lanes ? monoid.across_lanes(total, WARP_SIZE) : block_all_reduce(total, monoid, storage);
 }
 
 }  // namespace warpkit::detail

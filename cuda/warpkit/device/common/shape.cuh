@@ -1,6 +1,6 @@
 // How a buffer is cut into the segments that an algorithm treats separately. A whole buffer is one row.
 #pragma once
-#include <warpkit/core/types.cuh>
+#include <warpkit/detail/search.cuh>
 
 namespace warpkit::detail {
 
@@ -48,12 +48,7 @@ WARPKIT_MIRROR struct Shape {
 
   // The last of the SHAPE_SEGMENTS that begins at or before `item`, or else the first.
   WARPKIT_FN u64 segment_at(u64 item) const {
-    u64 low = 0, high = count;
-    while (high - low > 1) {
-      const u64 middle = (low + high) / 2;
-      (bound(middle) <= item ? low : high) = middle;
-    }
-    return low;
+    return partition_point<u64>(1, count, [&](u64 i) { return bound(i) <= item; }) - 1;
   }
 };
 

@@ -10,29 +10,12 @@
 #include <warpkit/device/common/load_store.cuh>
 #include <warpkit/device/common/look_back.cuh>
 #include <warpkit/device/common/monoid.cuh>
+#include <warpkit/device/common/segmented_pair.cuh>
 #include <warpkit/device/common/work_plan.cuh>
 
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 TILE_MAX_THREADS = 256;
-
-// The total since the last head, which is a segment's first item.
-template <class Total>
-struct Run {
-  Total total;
-  u32 has_head;
-};
-
-template <class Monoid>
-struct JoinRuns {
-  const Monoid& monoid;
-
-  template <class R>
-  WARPKIT_FN R operator()(R earlier, R later) const {
-    if (!later.has_head) later = {monoid(earlier.total, later.total), earlier.has_head};
-    return later;
-  }
-};
 
 // A slot has room for N items of up to WIDEST bytes. To load and store, threads take the slots in turn (striped). To
 // compute, each has `plan.slots` consecutive ones (blocked).
@@ -40,14 +23,14 @@ template <class Monoid, u32 WIDEST>
 class Tile {
   using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
-  using TileLookBack = LookBack<Run<Total>>;
+  using TileLookBack = LookBack<SegmentedPair<Total>>;
 
  public:
   static constexpr u32 N = ITEMS_AT_ONCE<WIDEST>, SLOT_BYTES = (N * WIDEST + 15) / 16 * 16;
 
   struct Storage {
     typename TileLookBack::Storage look_back;
-    BlockStorage<Run<Total>, TILE_MAX_THREADS> warps;
+    BlockStorage<SegmentedPair<Total>, TILE_MAX_THREADS> warps;
     u64 segments[2];  // The first and the last that have items here.
     u32 earliest;     // The tile in which the first of them starts.
   };
@@ -99,7 +82,7 @@ class Tile {
   WARPKIT_FN Total carry(Total initial) const {
     // Reduce this thread's items, from its last head on.
     const u32 first = threadIdx.x * share, end = min(first + share, count);
-    Run<Total> mine = {monoid_.identity(), false};
+    SegmentedPair<Total> mine = {monoid_.identity(), false};
     u32 from = first;
 #pragma unroll 1
     for (u32 word = first / 32; word * 32 < end; word++) {
@@ -110,11 +93,11 @@ class Tile {
     mine.total = accumulate(mine.total, from, end);
 
     // Scan the threads, and then the tiles.
-    const JoinRuns<Monoid> join{monoid_};
-    const Run<Total> none = {monoid_.identity(), false};
+    const SegmentedOp<Monoid> join{monoid_};
+    const SegmentedPair<Total> none = {monoid_.identity(), false};
     const auto threads = scan_threads(mine, join, blockDim.x, true, storage_.warps);
     look_back_.publish(index_, threads.total);
-    const Run<Total> tiles =
+    const SegmentedPair<Total> tiles =
         look_back_.before(index_, threads.total, join, none, flat.shape.count > 1 ? storage_.earliest : 0);
     return (threadIdx.x ? join(tiles, threads.before) : tiles).total;
   }

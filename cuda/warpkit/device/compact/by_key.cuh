@@ -37,18 +37,7 @@ struct StagedValues {
   WARPKIT_FN Item* items(u32 at) const { return reinterpret_cast<Item*>(&total(at)); }
 
   WARPKIT_FN void start_loading(const Load<Item>& load, u64 begin, u32 count) const {
-    if (count == WARP_SIZE * SHARE && is_word_aligned<N>(load.from)) {
-#pragma unroll UNROLLED
-      for (u32 step = 0, at = lane_index() * N; step < STEPS; step++, at += WARP_SIZE * N) {
-        copy_async<N>(items(at),
-                      static_cast<const Item*>(__builtin_assume_aligned(load.from + begin + at, N * sizeof(Item))));
-      }
-    } else {
-#pragma unroll 4
-      for (u32 at = lane_index(); at < WARP_SIZE * SHARE; at += WARP_SIZE) {
-        items(at / N * N)[at % N] = at < count ? load(begin + at) : Item();
-      }
-    }
+    stage_warp_tile<N, STEPS, UNROLLED>(load, begin, count, Item(), [&](u32 at) { return items(at); });
   }
 
   // Scans this thread's items as if nothing came before them, and returns the total since their last head. For a
@@ -78,14 +67,14 @@ template <class Monoid, u32 SHARE = COMPACT_FULL_SHARE>
 WARPKIT_FN void combine_by_key(const RunArguments& a) {
   using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
-  __shared__ typename WarpTile<Tally<Total>, SHARE>::Storage storage;
+  __shared__ typename WarpTile<SegmentedPair<Total>, SHARE>::Storage storage;
   const Monoid monoid = {a.monoid};
   const StagedValues<Monoid, SHARE> values;
   pdl_launch_dependents();
   pdl_wait();
 
   // Find the heads while the values load.
-  const WarpTile<Tally<Total>, SHARE> tile(a.monoid.plan, storage);
+  const WarpTile<SegmentedPair<Total>, SHARE> tile(a.monoid.plan, storage);
   values.start_loading(items_of<Monoid>(a.monoid), tile.begin, tile.count);
   const u32 flags = read_heads(a, tile);
   if (tile.is_idle()) return;
@@ -94,12 +83,12 @@ WARPKIT_FN void combine_by_key(const RunArguments& a) {
   __syncwarp();
 
   // Scan each thread's values, and then the threads and the tiles.
-  const JoinTallies<Monoid> join{monoid};
-  const Tally<Total> none = {monoid.identity(), 0};
-  const Tally<Total> mine = {values.scan_own(monoid, a.monoid, flags), u32(__popc(flags))};
+  const SegmentedOp<Monoid, Sum> join{monoid};
+  const SegmentedPair<Total> none = {monoid.identity(), 0};
+  const SegmentedPair<Total> mine = {values.scan_own(monoid, a.monoid, flags), u32(__popc(flags))};
   const auto published = tile.publish(mine, join, none);
   Heads<SHARE> heads(a, tile, flags, published.before.heads);
-  const Tally<Total> before = tile.before(published, join, none);
+  const SegmentedPair<Total> before = tile.before(published, join, none);
   const u32 first_head = flags ? __ffs(flags) - 1 : SHARE;
   const bool is_narrow = sizeof(Item) < sizeof(Total) && a.monoid.result_bytes == sizeof(Item);
 

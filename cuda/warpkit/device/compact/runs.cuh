@@ -5,6 +5,7 @@
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/built_in_monoids.cuh>
+#include <warpkit/device/common/segmented_pair.cuh>
 #include <warpkit/device/compact/flag_list.cuh>
 
 namespace warpkit::detail {
@@ -42,23 +43,6 @@ struct HeadFlags {
 #pragma unroll
     for (u32 i = 0; i < 8; i++) flags |= u32(key(fetched[i]) != key(fetched[i + 1])) << i;
     return flags;
-  }
-};
-
-// How many heads some items have, and their total since the last.
-template <class Total>
-struct Tally {
-  Total total;
-  u32 heads;
-};
-
-template <class Op>
-struct JoinTallies {
-  Op op;
-
-  template <class T>
-  WARPKIT_FN T operator()(T earlier, T later) const {
-    return {later.heads ? later.total : op(earlier.total, later.total), earlier.heads + later.heads};
   }
 };
 
@@ -127,20 +111,20 @@ class Heads {
 // With no room for totals, this is `unique`.
 template <u32 SHARE>
 WARPKIT_FN void encode_runs(const RunArguments& a) {
-  __shared__ typename WarpTile<Tally<u32>, SHARE>::Storage storage;
+  __shared__ typename WarpTile<SegmentedPair<u32>, SHARE>::Storage storage;
   pdl_launch_dependents();
   pdl_wait();
 
   // Find the heads.
-  const WarpTile<Tally<u32>, SHARE> tile(a.monoid.plan, storage);
+  const WarpTile<SegmentedPair<u32>, SHARE> tile(a.monoid.plan, storage);
   const u32 flags = read_heads(a, tile);
   if (tile.is_idle()) return;
 
   // Count those before this thread's, and the items since the last of them.
-  const Tally<u32> mine = {SHARE + (flags != 0) - bit_width(flags), u32(__popc(flags))};
-  const auto published = tile.publish(mine, JoinTallies<Sum>{}, {});
+  const SegmentedPair<u32> mine = {SHARE + (flags != 0) - bit_width(flags), u32(__popc(flags))};
+  const auto published = tile.publish(mine, SegmentedOp<Sum, Sum>{}, {});
   Heads<SHARE> heads(a, tile, flags, published.before.heads);
-  const Tally<u32> before = tile.before(published, JoinTallies<Sum>{}, {});
+  const SegmentedPair<u32> before = tile.before(published, SegmentedOp<Sum, Sum>{}, {});
 
   // A length is the distance between two heads.
   const FlagList& list = heads.list;

@@ -95,14 +95,10 @@ WARPKIT_FN void search(const ElementwiseArguments& a) {
     using T = decltype(width);
     const auto bound = [&](u64 at) {
       const Key<T> query = a.order.key(static_cast<const T*>(a.lookups)[at]);
-      u64 low = 0, high = a.searched.segment(0).length;
-#pragma unroll 1
-      while (low < high) {
-        const u64 middle = (low + high) / 2;
-        const Key<T> key = a.order.key(static_cast<const T*>(a.items)[middle]);
-        key < query || (a.upper && key == query) ? low = middle + 1 : high = middle;
-      }
-      return low;
+      return partition_point<u64>(0, a.searched.segment(0).length, [&](u64 i) {
+        const Key<T> key = a.order.key(static_cast<const T*>(a.items)[i]);
+        return key < query || (a.upper && key == query);
+      });
     };
     for_each_place(a.shape, bound, [&](u64 at, u64 index) { store_index(a.results, a.wide, at, index); });
   });

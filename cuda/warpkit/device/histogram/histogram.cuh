@@ -6,6 +6,7 @@
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/thread.cuh>
 #include <warpkit/core/vector.cuh>
+#include <warpkit/detail/batched_loads.cuh>
 #include <warpkit/detail/key_order.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/shape.cuh>
@@ -75,9 +76,7 @@ struct EdgeBins {
 
   WARPKIT_FN u32 operator()(T item) const {
     const Key<T> key = a.order.key(item);
-    u32 bin = 0;
-#pragma unroll 1
-    for (u32 left = a.bins; left > 1; left -= left / 2) bin += edge(bin + left / 2) <= key ? left / 2 : 0;
+    const u32 bin = partition_point(1u, a.bins, [&](u32 i) { return edge(i) <= key; }) - 1;
     const bool is_nan = a.order.float_sign && key == T(~0ull);
     return edge(0) <= key && key <= edge(a.bins) && !is_nan ? bin : a.bins;
   }
@@ -93,20 +92,11 @@ WARPKIT_FN void for_each_item(const T* items, u32 length, Visit visit) {
   const u32 thread = blockIdx.x * blockDim.x + threadIdx.x, threads = gridDim.x * blockDim.x;
   const u32 head = min(items_until_aligned(items), length), vectors = (length - head) / N;
   const auto* const aligned = reinterpret_cast<const Loaded*>(items + head);
-#pragma unroll 1
-  for (u64 first = thread; first < vectors; first += BATCH * threads) {
-    Loaded batch[BATCH] = {};
+  const auto visit_vector = [&](const Loaded& words, u32) {
 #pragma unroll
-    for (u32 i = 0; i < BATCH; i++) {
-      if (first + i * threads < vectors) batch[i] = aligned[first + i * threads];
-    }
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) {
-      if (first + i * threads >= vectors) continue;
-#pragma unroll
-      for (u32 j = 0; j < N; j++) visit(bit_cast<Vector<T>>(batch[i])[j]);
-    }
-  }
+    for (u32 i = 0; i < N; i++) visit(bit_cast<Vector<T>>(words)[i]);
+  };
+  for_each_batched<BATCH>(thread, vectors, threads, [&](u32 at) { return aligned[at]; }, visit_vector);
   if (thread < length - vectors * N) visit(items[thread < head ? thread : thread + vectors * N]);
 }
 

@@ -45,15 +45,9 @@ WARPKIT_FN void merge(const MergeArguments& m) {
   // An item's rank is its place in its own share, plus how many of the other share come before it.
   for (u32 i = threadIdx.x; i < count; i += MERGE_THREADS) {
     const bool is_first = i < from_first;
-    u32 low = is_first ? from_first : 0, high = is_first ? count : from_first;
-    while (low < high) {
-      const u32 middle = (low + high) / 2;
-      if (is_first ? keys[middle] < keys[i] : keys[middle] <= keys[i]) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
+    const u32 low = partition_point(is_first ? from_first : 0, is_first ? count : from_first, [&](u32 other) {
+      return is_first ? keys[other] < keys[i] : keys[other] <= keys[i];
+    });
     const u64 to = begin + i + low - from_first, from = source(i);
     const u32 buffer = is_first ? INPUT : ALTERNATE;
     a.keys.at<K>(OUTPUT)[to] = a.keys.at<K>(buffer)[from];

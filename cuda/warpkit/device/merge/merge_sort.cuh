@@ -79,17 +79,11 @@ WARPKIT_FN void sort_by_tiles(const SortByArguments& a) {
   for (u32 i = threadIdx.x; i < count; i += SORT_BY_THREADS) to[i] = entries[i].item;
 }
 
-// `merge_path` by a whole warp, which cuts the range in 32 at each trip to memory.
+// `merge_path` by a whole warp.
 template <class Run, class Before>
 WARPKIT_FN u64 warp_merge_path(Run x, u64 x_count, Run y, u64 y_count, u64 taken, Before before) {
-  u64 low = taken - min(taken, y_count), high = min(taken, x_count);
-  while (low < high) {
-    const u64 step = div_ceil<u64>(high - low, WARP_SIZE), probe = low + lane_index() * step;
-    const u32 passed = __popc(__ballot_sync(ALL_LANES, probe < high && !before(y[taken - 1 - probe], x[probe])));
-    high = min(high, low + passed * step);
-    if (passed > 0) low += (passed - 1) * step + 1;
-  }
-  return low;
+  return warp_partition_point(taken - min(taken, y_count), min(taken, x_count),
+                              [&](u64 i) { return !before(y[taken - 1 - i], x[i]); });
 }
 
 template <class T, class Before, u32 ITEMS>

@@ -2,7 +2,7 @@
 // where the chunk's items go.
 #pragma once
 #include <warpkit/core/async.cuh>
-#include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/radix_sort/digit_map.cuh>
 #include <warpkit/device/radix_sort/work_list.cuh>
 

@@ -8,7 +8,7 @@
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/core/vector.cuh>
-#include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/radix_sort/interpolation.cuh>
 #include <warpkit/device/radix_sort/segment_map.cuh>
 #include <warpkit/device/radix_sort/write_out.cuh>

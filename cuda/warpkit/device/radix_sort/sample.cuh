@@ -6,7 +6,7 @@
 // costs only time.
 #pragma once
 #include <warpkit/core/barrier.cuh>
-#include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/radix_sort/digit_map.cuh>
 
 namespace warpkit::detail {

@@ -77,7 +77,7 @@ template <class Total>
 struct PartialSegments {
   Total first;  // What this warp has of its first segment. Only lane 0 has it, and `first_ends`.
   bool first_ends;
-  Run<Total> last;  // What it has of a segment that goes on. Any segment's end counts as a head.
+  SegmentedPair<Total> last;  // What it has of a segment that goes on. Any segment's end counts as a head.
 };
 
 // Stores the totals of the segments that end within `size` steps from `diagonal`, except that of segment `first`.
@@ -107,7 +107,7 @@ WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Mo
     const bool ends_here = 0 <= to && to < size;
     if (i == 0) ends.first = total, ends.first_ends = ends_here;
     if (i > 0 && ends_here) store(segment, total);
-    ends.last.has_head |= __any_sync(ALL_LANES, ends_here);
+    ends.last.heads |= __any_sync(ALL_LANES, ends_here);
     if (const u32 beyond = __ballot_sync(ALL_LANES, to == size)) {
       ends.last.total = shuffle(total, __ffs(beyond) - 1);
       return ends;
@@ -120,15 +120,15 @@ WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Mo
 template <class Loader, class Monoid, class Storer>
 WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const Monoid& monoid, const Storer& store) {
   using Total = typename Monoid::Total;
-  __shared__ typename LookBack<Run<Total>>::Storage look_back_storage;
-  __shared__ BlockStorage<Run<Total>, TILE_MAX_THREADS> warp_storage;
+  __shared__ typename LookBack<SegmentedPair<Total>>::Storage look_back_storage;
+  __shared__ BlockStorage<SegmentedPair<Total>, TILE_MAX_THREADS> warp_storage;
   __shared__ u32 earliest;  // The tile in which this one's first segment starts.
   pdl_launch_dependents();
   pdl_wait();
 
   // Acquire a tile, and walk each warp's part of it.
   const FlatSegments flat(plan.shape);
-  const LookBack<Run<Total>> look_back(plan.state, gridDim.x, plan.resident, look_back_storage);
+  const LookBack<SegmentedPair<Total>> look_back(plan.state, gridDim.x, plan.resident, look_back_storage);
   const u32 tile = look_back.acquire_tile(), warps = blockDim.x / WARP_SIZE;
   look_back.acquire_epoch();
   const u32 warp = tile * warps + warp_index(), all = gridDim.x * warps;
@@ -138,11 +138,11 @@ WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const 
   const PartialSegments<Total> ends = walk_path(flat, load, monoid, store, first, diagonal, size);
 
   // A warp's first segment gets the rest of its total from the warps and tiles before.
-  const JoinRuns<Monoid> join{monoid};
-  const Run<Total> none = {monoid.identity(), false};
+  const SegmentedOp<Monoid> join{monoid};
+  const SegmentedPair<Total> none = {monoid.identity(), false};
   const auto here = scan_threads(lane_index() ? none : ends.last, join, blockDim.x, true, warp_storage);
   look_back.publish(tile, here.total);
-  const Run<Total> tiles = look_back.before(tile, here.total, join, none, earliest);
+  const SegmentedPair<Total> tiles = look_back.before(tile, here.total, join, none, earliest);
   if (ends.first_ends) store(first, monoid((threadIdx.x ? join(tiles, here.before) : tiles).total, ends.first));
 }
 

@@ -21,7 +21,7 @@ struct LogProbStorage {
 
 // NaN if the row has a NaN or +inf.
 WARPKIT_FN f32 log_probability(f32 logit, OnlineSoftmax sum) {
-  return logit - sum.max - (sum.sum_of_exps <= LogSumExp<f32>::LARGEST ? logf(sum.sum_of_exps) : from_bits<f32>(~0u));
+  return logit - sum.max - (sum.sum_of_exps <= sum.LARGEST ? logf(sum.sum_of_exps) : from_bits<f32>(~0u));
 }
 
 // A drawn token's log-probability needs its logit from one cluster, which passes that as a sum of one, and the row's
@@ -46,11 +46,7 @@ WARPKIT_FN void log_probs_of_row(const LogProbArguments& a, u64 index, Threshold
   // Read the row, and sum each warp's part of it.
   OnlineSoftmax sum = monoid.identity();
   selector.read([&](PackedVector<T> logits, u32 best_key) {
-    const f32 max = fminf(fmaxf(sum.max, f32(row.item_with(best_key))), monoid.LARGEST);
-    f32 sum_of_exps = 0;
-#pragma unroll
-    for (u32 i = 0; i < row.WIDTH; i++) sum_of_exps += quick_exp(logits.number(i) - max);
-    sum = {max, sum.sum_of_exps * quick_exp(sum.max - max) + sum_of_exps};
+    sum = sum.with<VECTOR_ITEMS<T>>([&](u32 i) { return logits.number(i); }, f32(row.item_with(best_key)));
   });
   if (cluster.rank == 0 && threadIdx.x < row.scalars)
     sum = monoid(sum, monoid.map(row.item(row.scalar_position(threadIdx.x)), 0));

@@ -36,17 +36,7 @@ WARPKIT_FN void running_sum(const WorkPlan& plan, const Loader& load, const Stor
   const u32 tile = look_back.acquire_tile();
   const u64 length = plan.shape.longest, begin = (u64(tile) * warps + warp_index()) * WARP_ITEMS;
   const u32 count = min(length - min(begin, length), u64(WARP_ITEMS));
-  if (count == WARP_ITEMS) {
-#pragma unroll
-    for (u32 i = 0, at = lane_index() * N; i < SLOTS; i++, at += WARP_SIZE * N) {
-      load.template stage<N>(staged(warp_tile + at), begin + at);
-    }
-  } else {
-#pragma unroll 4
-    for (u32 at = lane_index(); at < WARP_ITEMS; at += WARP_SIZE) {
-      staged(warp_tile + at / N * N)[at % N] = at < count ? load(begin + at) : Item(zero);
-    }
-  }
+  stage_warp_tile<N, SLOTS>(load, begin, count, Item(zero), [&](u32 at) { return staged(warp_tile + at); });
   look_back.acquire_epoch();
   const u64 later = (u64(tile) + plan.ahead) * warps * WARP_ITEMS;
   if (plan.ahead && threadIdx.x == 0 && later < length)

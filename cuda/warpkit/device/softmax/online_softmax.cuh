@@ -17,16 +17,27 @@ WARPKIT_FN f32 quick_exp(f32 x) {
 // own.
 struct alignas(8) OnlineSoftmax {
   f32 max, sum_of_exps;
+
+  static constexpr f32 LARGEST = 3.40282347e38f;
+
+  // With N more items, `item(i)`, of which `greatest` is the greatest.
+  template <u32 N, class Items>
+  WARPKIT_FN OnlineSoftmax with(Items item, f32 greatest) const {
+    const f32 new_max = fminf(fmaxf(max, greatest), LARGEST);
+    f32 sum = 0;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) sum += quick_exp(item(i) - new_max);
+    return {new_max, sum_of_exps * quick_exp(max - new_max) + sum};
+  }
 };
 
 template <class T>
 struct LogSumExp {
   using Item = T;
   using Total = OnlineSoftmax;
-  static constexpr f32 LARGEST = 3.40282347e38f;
   const MonoidArguments& a;
 
-  WARPKIT_FN OnlineSoftmax identity() const { return {-LARGEST, 0}; }
+  WARPKIT_FN OnlineSoftmax identity() const { return {-Total::LARGEST, 0}; }
   WARPKIT_FN OnlineSoftmax map(T item, u64) const { return accumulate(identity(), Array<T, 1>{item}, 0); }
 
   WARPKIT_FN OnlineSoftmax operator()(OnlineSoftmax x, OnlineSoftmax y) const {
@@ -36,13 +47,10 @@ struct LogSumExp {
 
   template <u32 N>
   WARPKIT_FN OnlineSoftmax accumulate(OnlineSoftmax total, const Array<T, N>& items, u64) const {
-    f32 max = total.max, sum_of_exps = 0;
+    f32 greatest = f32(items[0]);
 #pragma unroll
-    for (u32 i = 0; i < N; i++) max = fmaxf(max, f32(items[i]));
-    max = fminf(max, LARGEST);
-#pragma unroll
-    for (u32 i = 0; i < N; i++) sum_of_exps += quick_exp(f32(items[i]) - max);
-    return {max, total.sum_of_exps * quick_exp(total.max - max) + sum_of_exps};
+    for (u32 i = 1; i < N; i++) greatest = fmaxf(greatest, f32(items[i]));
+    return total.with<N>([&](u32 i) { return f32(items[i]); }, greatest);
   }
 
   WARPKIT_FN OnlineSoftmax across_lanes(OnlineSoftmax total, u32 lanes) const {

@@ -21,7 +21,7 @@ class Normalizer {
  public:
   WARPKIT_FN Normalizer(const MonoidArguments& a, OnlineSoftmax sum) : a_(a), peak_(sum.max) {
     const f32 sum_of_exps =
-        sum.sum_of_exps > 0 && sum.sum_of_exps <= LogSumExp<T>::LARGEST ? sum.sum_of_exps : from_bits<f32>(~0u);
+        sum.sum_of_exps > 0 && sum.sum_of_exps <= sum.LARGEST ? sum.sum_of_exps : from_bits<f32>(~0u);
     scale_ = a.op == SOFTMAX_LOG ? logf(sum_of_exps) : __frcp_rn(sum_of_exps);
   }
 

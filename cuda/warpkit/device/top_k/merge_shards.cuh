@@ -36,12 +36,7 @@ WARPKIT_FN void merge_shards(const MergeShardsArguments& a) {
   const u64 row_start = mine % a.outputs - mine % a.k;
   u64 rank = 0;
   for (u64 shard = 0; shard < a.shards && rank < a.k; shard++) {
-    u64 low = 0, high = a.k;
-    while (low < high) {
-      const u64 middle = (low + high) / 2;
-      is_ahead(shard * a.outputs + row_start + middle) ? low = middle + 1 : high = middle;
-    }
-    rank += low;
+    rank += partition_point<u64>(0, a.k, [&](u64 i) { return is_ahead(shard * a.outputs + row_start + i); });
   }
   if (rank >= a.k) return;
   static_cast<T*>(a.values)[row_start + rank] = candidates[mine];

@@ -7,7 +7,7 @@
 // Neither the order of the row nor its ties make the threshold wrong. They can make it loose, and if the candidates
 // overflow, radix select (radix_select.cuh) tightens it.
 #pragma once
-#include <warpkit/detail/block_min_max.cuh>
+#include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/top_k/bucket_sort.cuh>
 #include <warpkit/device/top_k/group_maxima.cuh>
 
