@@ -1,7 +1,9 @@
-//! Compiles `cuda/kernels` for each SM target, and mirrors what Rust shares with those kernels.
+//! Compiles `cuda/kernels` for each SM target, and generates what Rust needs to launch those kernels.
 
 #[path = "build/abi.rs"]
 mod abi;
+#[path = "build/entries.rs"]
+mod entries;
 #[path = "build/nvcc.rs"]
 mod nvcc;
 #[path = "build/sources.rs"]
@@ -39,6 +41,7 @@ fn build() -> Result<()> {
 
     let sources = Sources::read(&root)?;
     fs::write(out.join("abi.rs"), abi::mirror(&sources)?)?;
+    fs::write(out.join("kernels.rs"), entries::generate(sources.module_texts())?)?;
 
     let mut images = Vec::new();
     let nvcc = Nvcc::find()?;

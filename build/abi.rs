@@ -25,7 +25,7 @@ pub fn mirror(sources: &Sources) -> Result<String> {
                         writeln!(rust, "    pub {name}: {kind},")?;
                     }
                 }
-                writeln!(rust, "}}")?;
+                writeln!(rust, "}}\nimpl Mirrored for {name} {{ const NAME: &str = {name:?}; }}")?;
             } else {
                 let constant = without_comment(item).strip_prefix("constexpr ").and_then(|rest| rest.split_once(" = "));
                 let (left, value) = constant.ok_or(unreadable(line))?;

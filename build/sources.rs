@@ -32,7 +32,14 @@ impl Sources {
 
     /// The entry points' names: `top_k` for `kernels/top_k.cu`.
     pub fn modules(&self) -> impl Iterator<Item = &str> + Send {
-        self.files.keys().filter_map(|path| path.strip_prefix("kernels/")?.strip_suffix(".cu"))
+        self.module_texts().map(|(module, _)| module)
+    }
+
+    /// Each entry point's name and text.
+    pub fn module_texts(&self) -> impl Iterator<Item = (&str, &str)> + Send {
+        self.files
+            .iter()
+            .filter_map(|(path, text)| Some((path.strip_prefix("kernels/")?.strip_suffix(".cu")?, &**text)))
     }
 
     /// The file at `path` and everything that it includes, directly or not.

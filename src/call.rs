@@ -6,8 +6,8 @@ use std::fmt;
 use cudarc::driver::SyncOnDrop;
 
 use crate::memory::pool::ScratchScope;
-use crate::runtime::abi::{self, Address, Shape};
-use crate::runtime::{Device, Kernel, Launch, Module, Range, Topic};
+use crate::runtime::abi::{self, Address, Mirrored, Shape};
+use crate::runtime::{Device, Entry, Kernel, Launch, Range, Topic};
 use crate::tuning::{Policy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::shape::Segmentation;
@@ -87,28 +87,29 @@ impl<'a> Call<'a> {
         tuning.choose(size, default, &diagnostics.overrides, &diagnostics.runtime.dump)
     }
 
-    pub fn kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
-        self.range.get_or_init(|| Range::open(name));
-        self.gpu.loader().built_in_kernel(module, name)
+    /// Loads a built-in kernel, as in `call.kernel(kernels::top_k(item))`.
+    pub fn kernel<A>(&self, entry: Entry<A>) -> Result<Kernel<A>> {
+        self.range.get_or_init(|| Range::open(format_args!("{}", entry.name)));
+        self.gpu.loader().built_in_kernel(entry)
     }
 
-    /// A kernel that NVRTC compiles on first use. `source` gets the kernel's name, and may include the user's text. The name
-    /// and `cache_key` must determine both texts.
-    pub fn generated_kernel(
+    /// A kernel that NVRTC compiles on first use. `source` gets the names of the kernel and of its struct, and may
+    /// include the user's text. The kernel's name and `cache_key` must determine both texts.
+    pub fn generated_kernel<A: Mirrored>(
         &self,
         name: fmt::Arguments,
         cache_key: &[u8],
         user_source: &str,
-        source: impl FnOnce(&str) -> String,
-    ) -> Result<Kernel> {
+        source: impl FnOnce(&str, &str) -> String,
+    ) -> Result<Kernel<A>> {
         self.range.get_or_init(|| Range::open(name));
-        self.gpu.loader().generated_kernel(name, cache_key, user_source, source)
+        self.gpu.loader().generated_kernel(name, cache_key, user_source, |name| source(name, A::NAME))
     }
 
     /// # Safety
     ///
-    /// `arguments` must be the struct that the kernel takes, and keep it within memory that this call holds.
-    pub unsafe fn launch<A: Copy + fmt::Debug>(&self, kernel: &Kernel, launch: Launch, arguments: &A) -> Result<()> {
+    /// `arguments` must keep the kernel within memory that this call holds.
+    pub unsafe fn launch<A: Mirrored>(&self, kernel: &Kernel<A>, launch: Launch, arguments: &A) -> Result<()> {
         let Gpu { stream, diagnostics, .. } = self.gpu;
         if launch.blocks == 0 {
             return Ok(());

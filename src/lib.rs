@@ -10,6 +10,7 @@ mod error;
 mod gpu;
 mod graph;
 mod kv_cache;
+mod kernels;
 pub mod reference;
 mod runtime;
 mod stats;
@@ -64,6 +65,7 @@ pub use types::buffer::{RawSlice, Readable, Writable};
 pub use types::element::{Element, Float, Index};
 pub use types::op::{Holds, Op};
 pub use types::order::Order;
+pub use types::scan::Scan;
 pub use types::shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
 
 #[cfg(doctest)]

@@ -28,7 +28,11 @@ WARPKIT_KERNEL(reduce_segments_f32_f32, MonoidArguments, (TILE_MAX_THREADS),
 WARPKIT_KERNEL(reduce_segments_f64_f64, MonoidArguments, (TILE_MAX_THREADS),
                built_in_reduce_segments<Arithmetic<f64, f64>>)
 
-WARPKIT_KERNEL(greatest_segments_u8, MonoidArguments, (TILE_MAX_THREADS), built_in_reduce_segments<ArgGreatest<u8>>)
-WARPKIT_KERNEL(greatest_segments_u16, MonoidArguments, (TILE_MAX_THREADS), built_in_reduce_segments<ArgGreatest<u16>>)
-WARPKIT_KERNEL(greatest_segments_u32, MonoidArguments, (TILE_MAX_THREADS), built_in_reduce_segments<ArgGreatest<u32>>)
-WARPKIT_KERNEL(greatest_segments_u64, MonoidArguments, (TILE_MAX_THREADS), built_in_reduce_segments<ArgGreatest<u64>>)
+WARPKIT_KERNEL(reduce_segments_greatest_u8, MonoidArguments, (TILE_MAX_THREADS),
+               built_in_reduce_segments<ArgGreatest<u8>>)
+WARPKIT_KERNEL(reduce_segments_greatest_u16, MonoidArguments, (TILE_MAX_THREADS),
+               built_in_reduce_segments<ArgGreatest<u16>>)
+WARPKIT_KERNEL(reduce_segments_greatest_u32, MonoidArguments, (TILE_MAX_THREADS),
+               built_in_reduce_segments<ArgGreatest<u32>>)
+WARPKIT_KERNEL(reduce_segments_greatest_u64, MonoidArguments, (TILE_MAX_THREADS),
+               built_in_reduce_segments<ArgGreatest<u64>>)

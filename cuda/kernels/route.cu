@@ -1,3 +1,4 @@
+// Expert routing.
 #include <warpkit/device/moe/route.cuh>
 
 using namespace warpkit;

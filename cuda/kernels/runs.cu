@@ -10,9 +10,9 @@ WARPKIT_KERNEL(run_lengths_half, RunArguments, (COMPACT_MAX_THREADS, 2), encode_
 
 WARPKIT_KERNEL(by_key_sum_u32, RunArguments, (COMPACT_MAX_THREADS, 2), combine_by_key<PlainSum<u32>>)
 WARPKIT_KERNEL(by_key_sum_f32, RunArguments, (COMPACT_MAX_THREADS, 2), combine_by_key<PlainSum<f32>>)
-WARPKIT_KERNEL(by_key_sum_u32_quarter, RunArguments, (COMPACT_MAX_THREADS, 2),
+WARPKIT_KERNEL(by_key_sum_quarter_u32, RunArguments, (COMPACT_MAX_THREADS, 2),
                combine_by_key<PlainSum<u32>, COMPACT_FULL_SHARE / 4>)
-WARPKIT_KERNEL(by_key_sum_f32_quarter, RunArguments, (COMPACT_MAX_THREADS, 2),
+WARPKIT_KERNEL(by_key_sum_quarter_f32, RunArguments, (COMPACT_MAX_THREADS, 2),
                combine_by_key<PlainSum<f32>, COMPACT_FULL_SHARE / 4>)
 
 WARPKIT_KERNEL(by_key_u8_u32, RunArguments, (COMPACT_MAX_THREADS, 2), combine_by_key<Arithmetic<u8, u32>>)

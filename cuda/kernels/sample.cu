@@ -1,3 +1,4 @@
+// The plain sampler.
 #include <warpkit/device/sampling/sample.cuh>
 
 using namespace warpkit;

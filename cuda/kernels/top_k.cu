@@ -1,3 +1,4 @@
+// Top-k by threshold select, and for short rows by a warp.
 #include <warpkit/device/top_k/top_k.cuh>
 
 using namespace warpkit;

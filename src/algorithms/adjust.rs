@@ -5,12 +5,11 @@ use super::sample::plan;
 use super::top_k::select;
 use crate::call::Call;
 use crate::runtime::abi::*;
-use crate::runtime::modules::ADJUST;
 use crate::tuning::Size;
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
-use crate::{Error, Result};
+use crate::{Error, Result, kernels};
 
 #[derive(Default)]
 pub(super) struct Extras<'a> {
@@ -61,7 +60,7 @@ impl<'a> Extras<'a> {
         'a: 'c,
     {
         let (shape, reports) = (plain.shape, self.reports());
-        let kernel = call.kernel(&ADJUST, format_args!("sample_with_options_{}", item.name))?;
+        let kernel = call.kernel(kernels::sample_with_options(item))?;
         let launch = plan(call, &kernel, Size::of(&shape, item.bytes), reports)?;
 
         let mut arguments = ProcessedSampleArguments {

@@ -53,20 +53,17 @@ impl Strategy {
         if shape.kind == SHAPE_SEGMENTS { Self::Segments } else { Self::Rows }
     }
 
-    /// As in the names of kernels.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rows => "rows",
-            Self::Segments => "segments",
-            Self::Tiles => "tiles",
-        }
-    }
-
     pub fn most_threads(self) -> u32 {
         if matches!(self, Self::Rows) { 1024 } else { abi::TILE_MAX_THREADS }
     }
 
-    pub fn plan(self, call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
+    pub fn plan<A>(
+        self,
+        call: &mut Call,
+        kernel: &Kernel<A>,
+        shape: Shape,
+        widths: Widths,
+    ) -> Result<(Launch, WorkPlan)> {
         match self {
             Self::Rows => plan_rows(call, kernel, shape, widths),
             Self::Segments => plan_segments(call, kernel, shape, widths),
@@ -86,7 +83,7 @@ pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launc
 }
 
 /// For a kernel that runs `reduce_rows`.
-fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
+fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
     let vectors = vectors_in_row(&shape, widths.item);
     // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
     let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
@@ -120,7 +117,7 @@ fn plan_rows(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> 
 }
 
 /// For a kernel that runs `reduce_segments`.
-fn plan_segments(call: &mut Call, kernel: &Kernel, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
+fn plan_segments<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
     // Few blocks suffice, since each spends microseconds on finding its segments and on waiting for its neighbour.
     let default = SegmentsPolicy { threads: abi::TILE_MAX_THREADS, waves: 1, vectors: 1 };
     let SegmentsPolicy { threads, waves, vectors } = call.policy(Size::of(&shape, widths.item), default);
@@ -141,9 +138,9 @@ pub(crate) enum Tiled {
 }
 
 /// For a kernel that runs `scan` or `reduce_tiles`.
-pub(crate) fn plan_tiles(
+pub(crate) fn plan_tiles<A>(
     call: &mut Call,
-    kernel: &Kernel,
+    kernel: &Kernel<A>,
     shape: Shape,
     widths: Widths,
     work: Tiled,
@@ -174,9 +171,9 @@ pub(crate) fn plan_tiles(
 }
 
 /// Completes a launch whose blocks use a `LookBack` of totals that take `node_bytes`.
-pub(crate) fn with_look_back(
+pub(crate) fn with_look_back<A>(
     call: &mut Call,
-    kernel: &Kernel,
+    kernel: &Kernel<A>,
     mut launch: Launch,
     mut plan: WorkPlan,
     node_bytes: usize,

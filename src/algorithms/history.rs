@@ -7,8 +7,7 @@ use cudarc::driver::result::memset_d8_async;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::*;
-use crate::runtime::modules::ADJUST;
-use crate::{Buffer, Error, Gpu, Result, Slots};
+use crate::{Buffer, Error, Gpu, Result, Slots, kernels};
 
 /// A request's tokens so far and its logit bias, for [`Gpu::set_history`].
 ///
@@ -123,7 +122,7 @@ impl Histories {
             sets_penalties: penalties.is_some().into(),
             penalties: penalties.unwrap_or_default(),
         };
-        let kernel = call.kernel(&ADJUST, format_args!("fill_history"))?;
+        let kernel = call.kernel(kernels::fill_history())?;
         let bytes = tables.words as usize * size_of::<u32>();
         // SAFETY: each slot has this many bytes of marks.
         unsafe { memset_d8_async(tables.marks + (slot * bytes) as Address, 0, bytes, gpu.stream.cu_stream())? };

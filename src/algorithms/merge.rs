@@ -3,13 +3,12 @@
 use bytemuck::Pod;
 
 use super::sort::checked_value_bytes;
-use super::sort_launch;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{MERGE_THREADS, MERGE_TILE, MergeArguments, SortBuffers};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::{Buffer, Element, Error, Gpu, Order, Readable, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Order, Readable, Result, Writable, kernels};
 
 impl Gpu {
     /// Merges two buffers that are each sorted in `order`. Of equal keys, those of `first` come first.
@@ -90,7 +89,7 @@ fn merge<'a>(
     }
     let [first_length, second_length] = lengths.map(|length| length as u64);
     let launch = Launch::new((first_length + second_length).div_ceil(MERGE_TILE.into()), MERGE_THREADS);
-    let kernel = sort_launch::kernel(&call, "merge", key)?;
+    let kernel = call.kernel(kernels::merge(key))?;
     // SAFETY: the buffers have these lengths, and the kernel keeps to them even if they are not sorted.
     unsafe { call.launch(&kernel, launch, &MergeArguments { sort, first_length, second_length }) }
 }

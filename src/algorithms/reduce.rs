@@ -1,10 +1,10 @@
 //! One result for each segment: a total, or where the extreme item stands.
 
 use super::fold::{Strategy, Widths};
+use super::monoid::Monoid;
 use crate::call::Call;
 use crate::runtime::Kernel;
 use crate::runtime::abi::{MonoidArguments, Shape};
-use crate::runtime::modules::{REDUCE_ROWS, REDUCE_SEGMENTS};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -108,7 +108,8 @@ fn reduce(
 ) -> Result<()> {
     let mut call = gpu.call()?;
     let shape = call.shape(cut, items.items())?;
-    let mut arguments = MonoidArguments { items: call.read(items)?, ..op.arguments(item, result)? };
+    let monoid = Monoid::new(op, item, result)?;
+    let mut arguments = MonoidArguments { items: call.read(items)?, ..monoid.arguments() };
     match output {
         Output::Values(results) => {
             Error::check_length("results", results.items(), shape.count as usize)?;
@@ -121,19 +122,12 @@ fn reduce(
         }
     }
 
-    let (way, total) = (Strategy::commutative(&shape), result.total());
-    let by_rows = matches!(way, Strategy::Rows);
-    let (module, way) = (if by_rows { &REDUCE_ROWS } else { &REDUCE_SEGMENTS }, way.name());
-    let (kernel, total_bytes) = if op.selects() {
-        let is_native = item.is_float() && item.bytes < 8 && by_rows;
-        let name = if is_native { item.name } else { item.unsigned() };
-        (call.kernel(module, format_args!("greatest_{way}_{name}"))?, total.bytes + size_of::<u64>())
-    } else {
-        let first = if op == Op::Sum && item.bytes == 4 && item == result { "sum" } else { item.arithmetic() };
-        (call.kernel(module, format_args!("reduce_{way}_{first}_{}", total.arithmetic()))?, total.bytes)
-    };
+    let kernel = call.kernel(match Strategy::commutative(&shape) {
+        Strategy::Rows => monoid.reduce_rows_kernel(),
+        _ => monoid.reduce_segments_kernel(),
+    })?;
     // SAFETY: the shape fits the items, and the output holds one for each segment.
-    unsafe { launch_reduction(&mut call, &kernel, shape, Widths { item: item.bytes, total: total_bytes }, arguments) }
+    unsafe { launch_reduction(&mut call, &kernel, shape, monoid.reduce_widths(), arguments) }
 }
 
 /// # Safety
@@ -141,7 +135,7 @@ fn reduce(
 /// The kernel must be of the [`Strategy::commutative`] and have these widths, and the arguments must fit the shape.
 pub(super) unsafe fn launch_reduction(
     call: &mut Call,
-    kernel: &Kernel,
+    kernel: &Kernel<MonoidArguments>,
     shape: Shape,
     widths: Widths,
     arguments: MonoidArguments,

@@ -2,10 +2,9 @@
 
 use crate::runtime::Launch;
 use crate::runtime::abi::{MAX_EXPERTS, ROUTE_WARPS, RouteArguments, SHAPE_ROWS};
-use crate::runtime::modules::ROUTE;
 use crate::types::buffer::Read;
 use crate::types::element::sealed::Typed;
-use crate::{Buffer, Error, Float, Gpu, Input, Readable, Result, Writable};
+use crate::{Buffer, Error, Float, Gpu, Input, Readable, Result, Writable, kernels};
 
 /// A warp has a lane for each chosen expert, and at least one for each group.
 const LANES: u32 = 32;
@@ -180,7 +179,7 @@ fn route<T: Float>(
         renormalizes: routing.renormalized.into(),
         scale: routing.scale,
     };
-    let kernel = call.kernel(&ROUTE, format_args!("route_{}", T::TYPE.name))?;
+    let kernel = call.kernel(kernels::route(T::TYPE))?;
     let launch = Launch { pdl: true, ..Launch::new(shape.count.div_ceil(ROUTE_WARPS.into()), ROUTE_WARPS * LANES) };
     // SAFETY: the lengths are checked above, and the kept groups hold at least k experts.
     unsafe { call.launch(&kernel, launch, &arguments) }

@@ -3,13 +3,12 @@
 use super::sieve::Sieve;
 use crate::call::Call;
 use crate::runtime::abi::{MAX_RANKED_ROW, SampleArguments, WEIGHT_BINS};
-use crate::runtime::modules::SAMPLE;
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{SamplePolicy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
-use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable};
+use crate::{Batch, Buffer, Error, Float, Gpu, Input, Result, Writable, kernels};
 
 impl Gpu {
     /// Draws a token from each row of logits as the row's slot says, and advances that slot's position.
@@ -79,14 +78,14 @@ fn sample(
         // SAFETY: the lengths are checked above.
         return unsafe { batch.extras.sample(&mut call, item, arguments) };
     }
-    let kernel = call.kernel(&SAMPLE, format_args!("sample_{}", item.name))?;
+    let kernel = call.kernel(kernels::sample(item))?;
     let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes), false)?;
     // SAFETY: the lengths are checked above, and the kernel checks the map against the number of slots.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }
 
 /// A cluster for each row; or, if it is `paired`, two that share the threads which one would have.
-pub(super) fn plan(call: &Call, kernel: &Kernel, size: Size, paired: bool) -> Result<Launch> {
+pub(super) fn plan<A>(call: &Call, kernel: &Kernel<A>, size: Size, paired: bool) -> Result<Launch> {
     let sieve = Sieve { kernel, device: call.device(), size, least_threads: 512 };
     let (threads, cluster) = sieve.default_shape()?;
     let SamplePolicy { threads, cluster } = call.policy(size, SamplePolicy { threads, cluster });

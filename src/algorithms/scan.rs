@@ -1,55 +1,18 @@
 //! Running totals within each segment.
 
-use super::fold::{Tiled, VECTOR_BYTES, Widths, default_prefetch_mib, plan_tiles, tiles_in, with_look_back};
+use super::fold::{Tiled, VECTOR_BYTES, default_prefetch_mib, plan_tiles, tiles_in, with_look_back};
+use super::monoid::Monoid;
 use crate::call::Call;
 use crate::runtime::abi::{
     Address, MonoidArguments, RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS, SHAPE_ROWS, Shape,
     WorkPlan,
 };
-use crate::runtime::modules::{RUNNING_SUM, SCAN};
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::{RunningSumPolicy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::types::op::bits_of;
 use crate::types::shape::Segmentation;
-use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Op, Result, Writable};
-
-/// What [`Gpu::scan`] computes, with results of type `R`. A plain [`Op`] converts to [`Scan::inclusive`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Scan<R, O = Op> {
-    /// What combines the items: an [`Op`], or a reference to an [`Operator`](crate::Operator).
-    pub op: O,
-    /// Whether each result leaves out its own item.
-    pub exclusive: bool,
-    /// What each segment starts from, if not the operator's identity.
-    pub initial: Option<R>,
-}
-
-impl<R, O> Scan<R, O> {
-    /// Result `i` covers the segment's items up to and including `i`.
-    pub fn inclusive(op: O) -> Self {
-        Self { op, exclusive: false, initial: None }
-    }
-
-    /// Result `i` covers the segment's items before `i`.
-    pub fn exclusive(op: O) -> Self {
-        Self { exclusive: true, ..Self::inclusive(op) }
-    }
-
-    /// Starts each segment from `value`.
-    #[must_use]
-    pub fn initial(self, value: R) -> Self {
-        Self { initial: Some(value), ..self }
-    }
-}
-
-impl<R> From<Op> for Scan<R> {
-    fn from(op: Op) -> Self {
-        Self::inclusive(op)
-    }
-}
+use crate::{Buffer, Element, Error, Gpu, Holds, InOut, Input, Result, Scan, Writable};
 
 impl Gpu {
     /// The running totals of each segment, laid out as the items are. Places that no segment covers are zero.
@@ -80,12 +43,12 @@ impl Gpu {
         scan: impl Into<Scan<R>>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        Mapping::apart(self, input.parts(), results)?.scan(T::TYPE, R::TYPE, erased(scan.into()))
+        Mapping::apart(self, input.parts(), results)?.scan(T::TYPE, R::TYPE, scan.into().erased())
     }
 
     /// [`scan`](Self::scan), with each result in the place of its item.
     pub fn scan_in_place<T: Element>(&self, mut items: impl InOut<T>, scan: impl Into<Scan<T>>) -> Result<()> {
-        Mapping::in_place(self, items.parts_mut())?.scan(T::TYPE, T::TYPE, erased(scan.into()))
+        Mapping::in_place(self, items.parts_mut())?.scan(T::TYPE, T::TYPE, scan.into().erased())
     }
 
     pub(super) fn one_for_each_item<R: bytemuck::Pod>(
@@ -94,11 +57,6 @@ impl Gpu {
     ) -> Result<Buffer<R>> {
         if cut.covers_all() { self.uninit(items.items()) } else { self.zeros(items.items()) }
     }
-}
-
-/// The same scan, with the bits of its initial value.
-pub(super) fn erased<R: Element>(Scan { op, exclusive, initial }: Scan<R>) -> Scan<u64> {
-    Scan { op, exclusive, initial: initial.map(bits_of) }
 }
 
 /// A call that has a result for each item, at the same index.
@@ -131,51 +89,34 @@ impl<'a> Mapping<'a> {
         Ok(Self { call, shape, items, results: items })
     }
 
-    fn scan(self, item: Type, result: Type, Scan { op, exclusive, initial }: Scan<u64>) -> Result<()> {
+    fn scan(self, item: Type, result: Type, scan: Scan<u64>) -> Result<()> {
         let Self { mut call, shape, items, results } = self;
-        let arguments = MonoidArguments { items, results, exclusive: exclusive.into(), ..op.arguments(item, result)? };
+        let monoid = Monoid::new(scan.op, item, result)?;
         if shape.count == 0 {
             return Ok(());
         }
-        let is_compiled =
-            matches!((item.arithmetic(), result.arithmetic()), ("u8" | "u32", "u32") | ("u64", "u64") | ("f32", "f32"));
-        if op == Op::Sum && is_compiled && shape.kind == SHAPE_ROWS && shape.count == 1 {
-            let (kernel, launch, plan) = plan_running_sum(&mut call, shape, result.bytes, |call, slots| {
-                let share = match slots {
-                    RUNNING_SUM_FEW_SLOTS => "few",
-                    RUNNING_SUM_MANY_SLOTS => "many",
-                    _ => "most",
-                };
-                call.kernel(
-                    &RUNNING_SUM,
-                    format_args!("running_sum_{}_{}_{share}", item.arithmetic(), result.arithmetic()),
-                )
-            })?;
-            let initial = initial.unwrap_or(0);
-            // SAFETY: the shape fits the items, and the results are as many.
-            return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, initial, ..arguments }) };
-        }
-        let (kernel, initial) = if op.selects() {
-            (call.kernel(&SCAN, format_args!("scan_greatest_{}", item.unsigned()))?, initial)
+        let (kernel, launch, plan) = if monoid.has_running_sum() && shape.kind == SHAPE_ROWS && shape.count == 1 {
+            plan_running_sum(&mut call, shape, result.bytes, |call, slots| {
+                call.kernel(monoid.running_sum_kernel(slots))
+            })?
         } else {
-            let kernel = call.kernel(&SCAN, format_args!("scan_{}_{}", item.arithmetic(), result.arithmetic()))?;
-            (kernel, initial.map(|bits| result.total_bits(bits)))
+            let kernel = call.kernel(monoid.scan_kernel())?;
+            let (launch, plan) = plan_tiles(&mut call, &kernel, shape, monoid.scan_widths(), Tiled::Scan)?;
+            (kernel, launch, plan)
         };
-        let widths = Widths { item: result.bytes, total: result.total().bytes };
-        let (launch, plan) = plan_tiles(&mut call, &kernel, shape, widths, Tiled::Scan)?;
-        let initial = initial.unwrap_or(arguments.identity);
+        let arguments = MonoidArguments { plan, items, results, ..monoid.scan_arguments(scan) };
         // SAFETY: the shape fits the items, and the results are as many.
-        unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, initial, ..arguments }) }
+        unsafe { call.launch(&kernel, launch, &arguments) }
     }
 }
 
 /// The quicker kernels for sums over a whole buffer. `kernel` gives the one with so many slots for each thread.
-pub(super) fn plan_running_sum(
+pub(super) fn plan_running_sum<A>(
     call: &mut Call,
     shape: Shape,
     result_bytes: usize,
-    kernel: impl FnOnce(&Call, u32) -> Result<Kernel>,
-) -> Result<(Kernel, Launch, WorkPlan)> {
+    kernel: impl FnOnce(&Call, u32) -> Result<Kernel<A>>,
+) -> Result<(Kernel<A>, Launch, WorkPlan)> {
     let bytes = shape.longest * result_bytes as u64;
     let default = default_running_sum(call.device(), bytes);
     let RunningSumPolicy { threads, slots, prefetch_mib } = call.policy(Size::of(&shape, result_bytes), default);

@@ -2,8 +2,7 @@
 
 use crate::runtime::Launch;
 use crate::runtime::abi::MergeShardsArguments;
-use crate::runtime::modules::SHARDS;
-use crate::{Element, Error, Gpu, Index, Readable, Result, TopK, Writable};
+use crate::{Element, Error, Gpu, Index, Readable, Result, TopK, Writable, kernels};
 
 impl Gpu {
     /// Merges the sorted [`top_k`](Self::top_k) results of each row's shards into the best k of the whole row.
@@ -51,7 +50,7 @@ impl Gpu {
             k: options.k as u64,
             wide: (size_of::<I>() == 8).into(),
         };
-        let kernel = call.kernel(&SHARDS, format_args!("merge_shards_{}", T::TYPE.unsigned()))?;
+        let kernel = call.kernel(kernels::merge_shards(T::TYPE))?;
         // SAFETY: the lengths are checked above, and the kernel writes only ranks below k.
         unsafe { call.launch(&kernel, Launch::new(candidates.div_ceil(256) as u64, 256), &arguments) }
     }

@@ -9,15 +9,15 @@ use crate::tuning::Size;
 const BEST_CLUSTER: u32 = 8;
 const MAX_THREADS: u32 = 1024;
 
-pub(super) struct Sieve<'a> {
-    pub kernel: &'a Kernel,
+pub(super) struct Sieve<'a, A> {
+    pub kernel: &'a Kernel<A>,
     pub device: &'a Device,
     pub size: Size,
     /// The kernel does badly, or does not work, with fewer.
     pub least_threads: u32,
 }
 
-impl Sieve<'_> {
+impl<A> Sieve<'_, A> {
     /// Threads and cluster size for a card that nobody has tuned: use every multiprocessor, in one wave if possible.
     pub fn default_shape(&self) -> Result<(u32, u32)> {
         let vectors = self.size.length * self.size.width as u64 / 16;

@@ -4,9 +4,8 @@ use super::adjust::Extras;
 use super::history::Histories;
 use crate::runtime::Launch;
 use crate::runtime::abi::{Address, OCTAVES, Penalties, SetSlotArguments, Slot};
-use crate::runtime::modules::SAMPLE;
 use crate::types::buffer::Read;
-use crate::{Buffer, Error, Gpu, Readable, Result, Writable};
+use crate::{Buffer, Error, Gpu, Readable, Result, Writable, kernels};
 
 /// How one request picks its tokens: penalties, then temperature, then top-k, then top-p, then min-p.
 ///
@@ -259,7 +258,7 @@ impl Gpu {
         }
         let mut call = self.call()?;
         let destination = call.write(&mut slots.slots)? + (index * size_of::<Slot>()) as Address;
-        let kernel = call.kernel(&SAMPLE, format_args!("sample_set_slot"))?;
+        let kernel = call.kernel(kernels::sample_set_slot())?;
         // SAFETY: the destination is one of the slots.
         unsafe { call.launch(&kernel, Launch::new(1, 1), &SetSlotArguments { destination, slot }) }
     }

@@ -7,11 +7,10 @@ use crate::call::Call;
 use crate::runtime::abi::{
     MonoidArguments, NORMALIZE_TILE, ROW_VECTORS_IN_FLIGHT, SHAPE_SEGMENTS, SOFTMAX_LOG, SOFTMAX_PLAIN, Shape, WorkPlan,
 };
-use crate::runtime::modules::SOFTMAX;
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SoftmaxPolicy};
 use crate::types::element::Type;
-use crate::{Buffer, Error, Float, Gpu, Holds, InOut, Input, Result, Writable};
+use crate::{Buffer, Error, Float, Gpu, Holds, InOut, Input, Result, Writable, kernels};
 
 /// The bytes in the headers' `OnlineSoftmax`.
 const EXP_SUM_BYTES: usize = 8;
@@ -98,7 +97,10 @@ impl Gpu {
 ///
 /// The arguments must fit the shape.
 unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments: MonoidArguments) -> Result<()> {
-    let kernel = call.kernel(&SOFTMAX, format_args!("exps_{}_{}", Strategy::commutative(&shape).name(), item.name))?;
+    let kernel = call.kernel(match Strategy::commutative(&shape) {
+        Strategy::Rows => kernels::log_sum_exp_rows(item),
+        _ => kernels::log_sum_exp_segments(item),
+    })?;
     // SAFETY: this is the kernel for the shape, and the caller vouches for the rest.
     unsafe { launch_reduction(call, &kernel, shape, Widths { item: item.bytes, total: EXP_SUM_BYTES }, arguments) }
 }
@@ -108,13 +110,13 @@ fn softmax(Mapping { mut call, shape, items, results }: Mapping, item: Type, res
         return Ok(());
     }
     let arguments = MonoidArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
-    let kernel = call.kernel(&SOFTMAX, format_args!("softmax_rows_{}", item.name))?;
+    let kernel = call.kernel(kernels::softmax_rows(item))?;
     if let Some((launch, plan)) = plan_one_launch(&call, &kernel, shape, item)? {
         // SAFETY: the shape fits the items, and the results are as many.
         return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
     }
 
-    let kernel = call.kernel(&SOFTMAX, format_args!("normalize_{}", item.name))?;
+    let kernel = call.kernel(kernels::softmax_normalize(item))?;
     let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
     let sums = call.scratch(shape.count as usize * EXP_SUM_BYTES)?;
     let plan = WorkPlan { shape, partials: sums, ..Default::default() };
@@ -127,7 +129,12 @@ fn softmax(Mapping { mut call, shape, items, results }: Mapping, item: Type, res
 }
 
 /// Gives each row to at most a cluster, if its shared memory can hold the row.
-fn plan_one_launch(call: &Call, kernel: &Kernel, shape: Shape, item: Type) -> Result<Option<(Launch, WorkPlan)>> {
+fn plan_one_launch(
+    call: &Call,
+    kernel: &Kernel<MonoidArguments>,
+    shape: Shape,
+    item: Type,
+) -> Result<Option<(Launch, WorkPlan)>> {
     let (device, vectors) = (call.device(), vectors_in_row(&shape, item.bytes));
     let wanted = vectors.div_ceil(ROW_VECTORS_IN_FLIGHT.into());
     // A few rows need many threads each. Many do better in small blocks, whose loads and stores overlap.

@@ -2,23 +2,16 @@
 
 use super::fold::most_items;
 use crate::call::Call;
+use crate::runtime::Launch;
 use crate::runtime::abi::*;
-use crate::runtime::modules::{COPY_ROWS, SORT_U8, SORT_U16, SORT_U32, SORT_U64};
-use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SortPolicy};
 use crate::types::element::Type;
-use crate::{Error, Result};
+use crate::{Error, Result, kernels};
 
 const DIGITS: u64 = 256;
 /// The lists may take this part of the spare copy's size, and a little more whatever that is.
 const LISTS_SHARE: u64 = 20;
 const LISTS_ALLOWANCE: u64 = 256 << 10;
-
-/// One of the sort's kernels, or the merge's, for keys of this width.
-pub(super) fn kernel(call: &Call, algorithm: &str, key: Type) -> Result<Kernel> {
-    let module = [&SORT_U8, &SORT_U16, &SORT_U32, &SORT_U64][key.bytes.ilog2() as usize];
-    call.kernel(module, format_args!("{algorithm}_{}", key.unsigned()))
-}
 
 /// # Safety
 ///
@@ -28,7 +21,7 @@ pub(super) unsafe fn run(call: &mut Call, key: Type, mut arguments: SortArgument
     if shape.count == 0 || shape.longest == 0 {
         return Ok(());
     }
-    let leaves = kernel(call, "sort_leaves", key)?;
+    let leaves = call.kernel(kernels::sort_local(key))?;
     let mut launch = Launch { shared: SORT_LOCAL_BYTES, pdl: true, ..Launch::new(0, SORT_THREADS) };
     let resident = u64::from(leaves.resident_blocks(launch)?);
     let leaf = leaf_size(key);
@@ -61,7 +54,7 @@ fn leaf_size(key: Type) -> u64 {
 /// As for [`run`].
 unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Result<()> {
     let (shape, value_bytes) = (arguments.shape, arguments.value_bytes);
-    let kernel = kernel(call, "sort_split", key)?;
+    let kernel = call.kernel(kernels::sort_split(key))?;
     // Blocks need not take turns at neighbouring tiles while L2 holds all that they write.
     let total = most_items(&shape);
     let fits_l2 = total * (key.bytes as u64 + u64::from(value_bytes)) <= u64::from(call.device().l2_bytes) * 2 / 3;
@@ -147,7 +140,7 @@ fn make_lists(call: &mut Call, key: Type, extent: u64, blocks: u64, arguments: &
 /// As for [`run`].
 unsafe fn run_packed(call: &mut Call, key: Type, arguments: SortArguments) -> Result<()> {
     let Shape { count, longest, stride, .. } = arguments.shape;
-    let kernel = call.kernel(&COPY_ROWS, format_args!("sort_copy_rows"))?;
+    let kernel = call.kernel(kernels::sort_copy_rows())?;
     let copy = |call: &Call, bytes: u32, (from, from_stride): (Address, u64), (to, to_stride): (Address, u64)| {
         let words = u64::from(bytes.div_ceil(8));
         let arguments = CopyRowsArguments {

@@ -4,13 +4,12 @@ use super::sieve::Sieve;
 use super::sort_launch;
 use crate::call::Call;
 use crate::runtime::abi::*;
-use crate::runtime::modules::TOP_K;
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, TopKPolicy};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::{Kind, Type};
 use crate::types::shape::Segmentation;
-use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Readable, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Readable, Result, Writable, kernels};
 
 /// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
 const PREFETCHED_ROW_BYTES: u64 = 128 << 10;
@@ -178,7 +177,7 @@ pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers:
     };
     let shape = arguments.shape;
     if shape.kind == SHAPE_ROWS && shape.longest <= TOP_K_WARP_ROW && options.k <= 32 {
-        let kernel = call.kernel(&TOP_K, format_args!("top_k_short_{}", item.unsigned()))?;
+        let kernel = call.kernel(kernels::top_k_short(item))?;
         // SAFETY: the shape fits the items, and the outputs hold k for each row.
         return unsafe {
             call.launch(&kernel, Launch { pdl: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
@@ -206,8 +205,7 @@ pub(super) unsafe fn select(call: &mut Call, item: Type, options: TopK, buffers:
 /// Runs the sieve, first over parts of the segments if one could keep a cluster busy while the card idles. Returns
 /// whether the result is sorted.
 fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<bool> {
-    let native = item.is_float() && item.bytes < 8;
-    let kernel = call.kernel(&TOP_K, format_args!("top_k_{}", if native { item.name } else { item.unsigned() }))?;
+    let kernel = call.kernel(kernels::top_k(item))?;
     let (shape, k) = (arguments.shape, u64::from(arguments.k));
     let ragged = shape.kind == SHAPE_SEGMENTS;
     let size = Size::of(&shape, item.bytes);
@@ -243,7 +241,7 @@ fn sift(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<boo
     Ok(k.min(shape.longest) <= u64::from(GROUPS_PER_THREAD * launch.threads))
 }
 
-fn plan(call: &Call, kernel: &Kernel, size: Size, k: u64) -> Result<Launch> {
+fn plan(call: &Call, kernel: &Kernel<TopKArguments>, size: Size, k: u64) -> Result<Launch> {
     // With two cells for each of the k, few enough items survive.
     let least_threads = (2 * k / u64::from(GROUPS_PER_THREAD)).clamp(128, 1024).next_power_of_two() as u32;
     let sieve = Sieve { kernel, device: call.device(), size, least_threads };

@@ -1,9 +1,9 @@
 //! Launches the batched block copy.
 
-use crate::Result;
 use crate::call::Call;
+use crate::runtime::Launch;
 use crate::runtime::abi::{Address, BlockArray, COPY_BLOCKS_THREADS, COPY_BLOCKS_WORDS, CopyBlocks};
-use crate::runtime::{Launch, modules};
+use crate::{Result, kernels};
 
 /// The shape of a block. A *plane* is one layer's keys or its values, and a block has one *piece* in each plane.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,11 @@ impl BlockShape {
         let piece_tiles = piece_threads.div_ceil(team);
         let blocks = copies.saturating_mul(planes * piece_tiles * team).div_ceil(COPY_BLOCKS_THREADS.into());
 
-        let kernel = call.kernel(&modules::COPY_BLOCKS, format_args!("copy_blocks_{word}"))?;
+        let kernel = call.kernel(match word {
+            16 => kernels::copy_blocks_16(),
+            4 => kernels::copy_blocks_4(),
+            _ => kernels::copy_blocks_1(),
+        })?;
         let job = CopyBlocks { from, to, copies, planes, piece_words, piece_tiles, team_bits: team.ilog2() };
         // SAFETY: the caller vouches for the arrays, and the kernel skips ids outside them.
         unsafe { call.launch(&kernel, Launch::new(blocks, COPY_BLOCKS_THREADS), &job) }

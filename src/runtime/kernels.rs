@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::io::{Cursor, Write};
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
 use cudarc::driver::{CudaContext, CudaModule};
 use cudarc::nvrtc::Ptx;
 
 use super::jit::Program;
+use super::launch::Loaded;
 use super::modules::TARGETS;
 use super::{Device, Kernel, Settings, Topic};
 use crate::{Error, Result};
@@ -28,12 +30,26 @@ pub(crate) struct Image {
     pub fatbin: &'static [u8],
 }
 
+/// A built-in kernel whose one parameter is the struct `A`. The functions of `crate::kernels` give them.
+pub(crate) struct Entry<A> {
+    module: &'static Module,
+    /// It is unique across modules.
+    pub name: &'static str,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl<A> Entry<A> {
+    pub fn new(module: &'static Module, name: &'static str) -> Self {
+        Self { module, name, arguments: PhantomData }
+    }
+}
+
 /// What one context has loaded, shared by all its streams.
 pub(crate) struct Kernels {
     context: Arc<CudaContext>,
     /// Each has a lock of its own, so that a compile holds up only those who need its result.
     modules: Mutex<HashMap<String, Arc<ModuleSlot>>>,
-    by_key: RwLock<HashMap<Box<[u8]>, Kernel>>,
+    by_key: RwLock<HashMap<Box<[u8]>, Arc<Loaded>>>,
 }
 
 type ModuleSlot = Mutex<Option<Arc<CudaModule>>>;
@@ -70,22 +86,21 @@ pub(crate) struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// A built-in kernel. Names are unique across modules.
-    pub fn built_in_kernel(&self, module: &'static Module, name: fmt::Arguments) -> Result<Kernel> {
-        self.kernel(name, &[], |name| {
+    pub fn built_in_kernel<A>(&self, Entry { module, name, .. }: Entry<A>) -> Result<Kernel<A>> {
+        self.kernel(format_args!("{name}"), &[], |name| {
             let embedded = self.load_embedded(module);
             embedded.or_else(|unusable| self.compile_built_in(module, name, &unusable))
         })
     }
 
     /// A kernel of a program that NVRTC compiles. Together, its name and `cache_key` must determine the program.
-    pub fn generated_kernel(
+    pub fn generated_kernel<A>(
         &self,
         name: fmt::Arguments,
         cache_key: &[u8],
         user_source: &str,
         source: impl FnOnce(&str) -> String,
-    ) -> Result<Kernel> {
+    ) -> Result<Kernel<A>> {
         self.kernel(name, cache_key, |name| {
             // Unfused, each operation rounds as it does on the CPU, and the same in every place that it is inlined.
             let (options, target) = (&["--fmad=false"], self.device.compile_target);
@@ -103,12 +118,12 @@ impl Loader<'_> {
         self.kernels.module(program.cache_key(), || program.load(self.context, self.settings))
     }
 
-    fn kernel(
+    fn kernel<A>(
         &self,
         name: fmt::Arguments,
         cache_key: &[u8],
         load: impl FnOnce(&str) -> Result<Arc<CudaModule>>,
-    ) -> Result<Kernel> {
+    ) -> Result<Kernel<A>> {
         let origin = [self.device.target as u8, self.device.compile_target as u8, self.settings.ignores_images.into()];
         let mut text = Cursor::new([0; 64 + MAX_CACHE_KEY]);
         let written = text
@@ -116,13 +131,13 @@ impl Loader<'_> {
             .and_then(|()| [&[0], &origin[..], cache_key].iter().try_for_each(|part| text.write_all(part)));
         written.expect("names and cache keys are short");
         let key = &text.get_ref()[..text.position() as usize];
-        if let Some(kernel) = self.kernels.by_key.read().unwrap_or_else(PoisonError::into_inner).get(key) {
-            return Ok(kernel.clone());
+        if let Some(loaded) = self.kernels.by_key.read().unwrap_or_else(PoisonError::into_inner).get(key) {
+            return Ok(Kernel::new(loaded.clone()));
         }
         let name = name.to_string();
-        let kernel = Kernel::new(load(&name)?.load_function(&name)?, name, self.device)?;
-        self.kernels.by_key.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), kernel.clone());
-        Ok(kernel)
+        let loaded = Arc::new(Loaded::new(load(&name)?.load_function(&name)?, name, self.device)?);
+        self.kernels.by_key.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), loaded.clone());
+        Ok(Kernel::new(loaded))
     }
 
     /// Fails with the reason why NVRTC is needed.

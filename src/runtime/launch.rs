@@ -1,6 +1,7 @@
 //! A loaded kernel, and the shape of one launch.
 
 use std::ffi::c_void;
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -35,10 +36,10 @@ impl Launch {
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Kernel(Arc<Loaded>);
+/// A loaded kernel whose one parameter is the struct `A`.
+pub(crate) struct Kernel<A>(Arc<Loaded>, PhantomData<fn(A)>);
 
-struct Loaded {
+pub(super) struct Loaded {
     function: CudaFunction,
     name: String,
     device: Device,
@@ -47,15 +48,21 @@ struct Loaded {
     resident: Mutex<Vec<(Launch, u32)>>,
 }
 
-impl Kernel {
-    pub(super) fn new(function: CudaFunction, name: String, device: &Device) -> Result<Self> {
+impl Loaded {
+    pub fn new(function: CudaFunction, name: String, device: &Device) -> Result<Self> {
         let max_shared = device.shared_per_block - function.shared_size_bytes()? as u32;
         function
             .set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared as i32)?;
         if device.has_clusters() {
             function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
-        Ok(Self(Arc::new(Loaded { function, name, device: device.clone(), max_shared, resident: Mutex::default() })))
+        Ok(Self { function, name, device: device.clone(), max_shared, resident: Mutex::default() })
+    }
+}
+
+impl<A> Kernel<A> {
+    pub(super) fn new(loaded: Arc<Loaded>) -> Self {
+        Self(loaded, PhantomData)
     }
 
     pub fn name(&self) -> &str {
@@ -96,9 +103,8 @@ impl Kernel {
 
     /// # Safety
     ///
-    /// The stream's context must be current. `arguments` must be the kernel's one parameter, and keep it within
-    /// memory that it may use.
-    pub unsafe fn launch<A>(&self, stream: &CudaStream, launch: Launch, arguments: &A) -> Result<()> {
+    /// The stream's context must be current. `arguments` must keep the kernel within memory that it may use.
+    pub unsafe fn launch(&self, stream: &CudaStream, launch: Launch, arguments: &A) -> Result<()> {
         Error::check_limit("the number of thread blocks", launch.blocks, MAX_BLOCKS)?;
 
         let mut parameters = [ptr::from_ref(arguments).cast::<c_void>().cast_mut()];

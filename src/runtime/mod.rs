@@ -12,7 +12,7 @@ mod settings;
 pub(crate) use device::Device;
 pub(crate) use dump::{Dump, Topic};
 pub(crate) use jit::{DiskCache, Nvrtc, USER_FILE};
-pub(crate) use kernels::{Kernels, Loader, MAX_CACHE_KEY, Module};
+pub(crate) use kernels::{Entry, Kernels, Loader, MAX_CACHE_KEY};
 pub(crate) use launch::{Kernel, Launch};
 pub(crate) use nvtx::Range;
 pub(crate) use settings::Settings;
@@ -21,6 +21,12 @@ pub(crate) use settings::Settings;
 pub(crate) mod abi {
     /// A device pointer; 0 is null.
     pub(crate) type Address = cudarc::driver::sys::CUdeviceptr;
+
+    /// A struct that has a twin of the same layout in the headers.
+    pub(crate) trait Mirrored: Copy + std::fmt::Debug {
+        /// The name of both.
+        const NAME: &str;
+    }
 
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }

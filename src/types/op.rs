@@ -3,9 +3,8 @@
 use half::{bf16, f16};
 use num_traits::AsPrimitive;
 
-use crate::runtime::abi::{self, MonoidArguments};
+use crate::Element;
 use crate::types::element::{Kind, Type};
-use crate::{Element, Error, Result};
 
 /// What [`Gpu::reduce`](crate::Gpu::reduce) and [`Gpu::scan`](crate::Gpu::scan) combine items with.
 ///
@@ -96,45 +95,5 @@ impl Type {
             "bf16" => bits << 16,
             _ => bits,
         }
-    }
-}
-
-impl Op {
-    /// Whether the result is one of the items.
-    pub(crate) fn selects(self) -> bool {
-        matches!(self, Self::Min | Self::Max)
-    }
-
-    /// How a kernel applies this operator to `item`s, for results of type `result`.
-    pub(crate) fn arguments(self, item: Type, result: Type) -> Result<MonoidArguments> {
-        let is_arithmetic = matches!(self, Self::Sum | Self::Product);
-        Error::check(is_arithmetic || item == result, "the operator", "a sum or a product, for a wider result")?;
-        Error::check(
-            is_arithmetic || self.selects() || !item.is_float(),
-            "the items",
-            "integers, for a bitwise operator",
-        )?;
-
-        let order = item.order(false);
-        let (least, mirror) = match item.kind {
-            Kind::Float { infinity } => (order.sign | infinity, order.sign),
-            _ => (order.sign, item.order(true).flip),
-        };
-        let one = match result.total().name {
-            "f32" => bits_of(1f32),
-            "f64" => bits_of(1f64),
-            _ => 1,
-        };
-        let (op, identity, mirror) = match self {
-            Self::Sum => (abi::OP_SUM, 0, 0),
-            Self::Product => (abi::OP_PRODUCT, one, 0),
-            Self::And => (abi::OP_AND, u64::MAX, 0),
-            Self::Or => (abi::OP_OR, 0, 0),
-            Self::Xor => (abi::OP_XOR, 0, 0),
-            Self::Max => (0, least, 0),
-            // The mirror is repeated for each item that a u64 holds.
-            Self::Min => (0, least ^ mirror, mirror * (u64::MAX / item.order(true).flip)),
-        };
-        Ok(MonoidArguments { order, op, identity, mirror, result_bytes: result.bytes as u32, ..Default::default() })
     }
 }

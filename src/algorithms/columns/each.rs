@@ -1,15 +1,12 @@
 //! Algorithms in which each place is independent of the others.
 
-use std::fmt;
-
 use crate::call::Call;
-use crate::runtime::Launch;
 use crate::runtime::abi::{Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, Shape};
-use crate::runtime::modules::EACH;
+use crate::runtime::{Entry, Launch};
 use crate::types::buffer::Write;
 use crate::types::op::bits_of;
 use crate::types::shape::Segmentation;
-use crate::{Buffer, Element, Error, Gpu, InOut, Index, Input, Readable, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, InOut, Index, Input, Readable, Result, Writable, kernels};
 
 impl Gpu {
     /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`.
@@ -58,7 +55,7 @@ impl Gpu {
         let arguments =
             ElementwiseArguments { shape, items, lookups, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
         // SAFETY: there is a result for each index, and the kernel reads no item past its reach.
-        unsafe { launch_each(&call, format_args!("each_gather"), &arguments) }
+        unsafe { launch_each(&call, kernels::elementwise_gather(), &arguments) }
     }
 
     /// Sets `target[indices[i]]` to `items[i]`. An index that is out of range, as [`Index::NONE`] always is, writes
@@ -78,7 +75,7 @@ impl Gpu {
         let (reach, items, results) = (target.items(), call.read(items)?, call.write(target)?);
         let arguments = ElementwiseArguments { shape, items, lookups, results, ..indexed::<T, I>(reach) };
         // SAFETY: there is an item for each index, and the kernel writes no place past its reach.
-        unsafe { launch_each(&call, format_args!("each_scatter"), &arguments) }
+        unsafe { launch_each(&call, kernels::elementwise_scatter(), &arguments) }
     }
 
     /// The first item, and then each item minus the one before it. Integers wrap. The input is a whole buffer or its
@@ -99,7 +96,7 @@ impl Gpu {
         let (shape, items) = call.column(input.parts())?;
         let arguments = ElementwiseArguments { shape, items, results: call.write(results)?, ..Default::default() };
         // SAFETY: there is a result for each item.
-        unsafe { launch_each(&call, format_args!("difference_{}", T::TYPE.arithmetic()), &arguments) }
+        unsafe { launch_each(&call, kernels::adjacent_difference(T::TYPE), &arguments) }
     }
 }
 
@@ -134,15 +131,19 @@ pub(super) unsafe fn sequence(
     let arguments =
         ElementwiseArguments { shape, results, value, step, item_bytes: item_bytes as u32, ..Default::default() };
     // SAFETY: the caller vouches for the only buffer.
-    unsafe { launch_each(call, format_args!("each_sequence"), &arguments) }
+    unsafe { launch_each(call, kernels::elementwise_sequence(), &arguments) }
 }
 
 /// # Safety
 ///
 /// The arguments must keep that kernel within memory that the call holds.
-pub(super) unsafe fn launch_each(call: &Call, name: fmt::Arguments, arguments: &ElementwiseArguments) -> Result<()> {
+pub(super) unsafe fn launch_each(
+    call: &Call,
+    entry: Entry<ElementwiseArguments>,
+    arguments: &ElementwiseArguments,
+) -> Result<()> {
     let blocks = arguments.shape.longest.div_ceil((ELEMENTWISE_THREADS * ELEMENTWISE_BATCH).into());
     let launch = Launch { pdl: true, ..Launch::new(blocks, ELEMENTWISE_THREADS) };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { call.launch(&call.kernel(&EACH, name)?, launch, arguments) }
+    unsafe { call.launch(&call.kernel(entry)?, launch, arguments) }
 }

@@ -8,12 +8,11 @@ use super::each::sequence;
 use crate::algorithms::fold::VECTOR_BYTES;
 use crate::runtime::Launch;
 use crate::runtime::abi::{HISTOGRAM_MAX_THREADS, HistogramArguments};
-use crate::runtime::modules::HISTOGRAM;
 use crate::tuning::{HistogramPolicy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
-use crate::{Buffer, Element, Error, Gpu, Input, Readable, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Input, Readable, Result, Writable, kernels};
 
 const MAX_BINS: u64 = i32::MAX as u64;
 
@@ -104,9 +103,10 @@ fn histogram<'a>(
     let (shape, items) = call.counted_column(column)?;
     let (order, counts) = (item.order(false), call.write(counts)?);
     let mut arguments = HistogramArguments { shape, order, items, counts, bins: bins as u32, ..Default::default() };
-    let kind = match edges {
+    let entry = match edges {
         Edges::Integers => {
-            Error::check(!item.is_float(), "the items", "integers, for integer bins").map(|()| "integer")?
+            Error::check(!item.is_float(), "the items", "integers, for integer bins")?;
+            kernels::histogram_integer(item)
         }
         Edges::Even { low, high } => {
             let bin_width = (high - low) / bins as f64;
@@ -114,14 +114,14 @@ fn histogram<'a>(
             let is_valid = bin_width.is_normal() && bin_width > 4.0 * f64::EPSILON * low.abs().max(high.abs());
             Error::check(is_valid, "the bins' range", "finite, rising, and wide enough to tell the edges apart")?;
             arguments = HistogramArguments { low, high, bin_width, bins_per_unit: bin_width.recip(), ..arguments };
-            "even"
+            kernels::histogram_even(item)
         }
         Edges::Given(edges) => {
             arguments.edges = call.read(edges)?;
-            "edge"
+            kernels::histogram_edge(item)
         }
     };
-    let kernel = call.kernel(&HISTOGRAM, format_args!("histogram_{kind}_{}", item.unsigned()))?;
+    let kernel = call.kernel(entry)?;
 
     let default = HistogramPolicy { threads: HISTOGRAM_MAX_THREADS, vectors: if bins <= 1024 { 2 } else { 4 } };
     let HistogramPolicy { threads, vectors } = call.policy(Size::of(&shape, item.bytes), default);

@@ -23,9 +23,9 @@ pub(super) struct Footprint {
     pub threads: [u32; 2],
 }
 
-pub(super) fn plan_compaction(
+pub(super) fn plan_compaction<A>(
     call: &mut Call,
-    kernel: &Kernel,
+    kernel: &Kernel<A>,
     shape: Shape,
     bytes: Footprint,
 ) -> Result<(Launch, WorkPlan)> {

@@ -2,14 +2,13 @@
 
 use super::marks::{Counted, Footprint, plan_compaction};
 use super::{Column, Selected};
-use crate::algorithms::scan::erased;
+use crate::algorithms::monoid::Monoid;
 use crate::call::Call;
-use crate::runtime::Kernel;
+use crate::runtime::Entry;
 use crate::runtime::abi::{COMPACT_FULL_SHARE, MonoidArguments, RUN_VALUES_PADDING, RunArguments};
-use crate::runtime::modules::RUNS;
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::{Buffer, Element, Error, Gpu, Holds, Input, Op, Readable, Result, Scan, Writable};
+use crate::{Buffer, Element, Error, Gpu, Holds, Input, Op, Readable, Result, Scan, Writable, kernels};
 
 /// A key and a total for each run. The buffers are as long as the input's, and unspecified past the count.
 #[derive(Debug)]
@@ -117,7 +116,7 @@ impl Gpu {
         scan: impl Into<Scan<R>>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        let scan = erased(scan.into());
+        let scan = scan.into().erased();
         Runs::of(self, keys.parts(), K::TYPE)?.fold(values, (T::TYPE, R::TYPE), scan, Some(results))
     }
 
@@ -151,9 +150,11 @@ impl<'a> Runs<'a> {
     }
 
     fn encode(self) -> Result<()> {
-        let (share, suffix) =
-            if self.is_small() { (COMPACT_FULL_SHARE / 2, "_half") } else { (COMPACT_FULL_SHARE, "") };
-        let kernel = self.call.kernel(&RUNS, format_args!("run_lengths{suffix}"))?;
+        let (entry, share) = if self.is_small() {
+            (kernels::run_lengths_half(), COMPACT_FULL_SHARE / 2)
+        } else {
+            (kernels::run_lengths(), COMPACT_FULL_SHARE)
+        };
         let bytes = Footprint {
             share,
             item: self.arguments.key_bytes as usize,
@@ -161,7 +162,7 @@ impl<'a> Runs<'a> {
             node: 2 * size_of::<u32>(),
             threads: [256, 416],
         };
-        self.launch(&kernel, bytes)
+        self.launch(entry, bytes)
     }
 
     /// A scan if there are `results`, and else a reduction.
@@ -169,10 +170,10 @@ impl<'a> Runs<'a> {
         mut self,
         values: &'a dyn Read,
         (item, result): (Type, Type),
-        Scan { op, exclusive, initial }: Scan<u64>,
+        scan: Scan<u64>,
         results: Option<&'a mut dyn Write>,
     ) -> Result<()> {
-        let (plan, total, monoid) = (self.arguments.monoid.plan, result.total(), op.arguments(item, result)?);
+        let (plan, monoid) = (self.arguments.monoid.plan, Monoid::new(scan.op, item, result)?);
         let (len, is_reduction) = (plan.shape.longest as usize, results.is_none());
         Error::check_length("the values", values.items(), len)?;
         if let Some(results) = &results {
@@ -186,29 +187,22 @@ impl<'a> Runs<'a> {
             plan,
             items: self.call.read(values)?,
             results: results.map_or(Ok(0), |results| self.call.write(results))?,
-            initial: initial.map_or(monoid.identity, |bits| if op.selects() { bits } else { result.total_bits(bits) }),
-            exclusive: exclusive.into(),
-            ..monoid
+            ..monoid.scan_arguments(scan)
         };
-        let (first, second) = match op {
-            Op::Sum if is_reduction && item.bytes == 4 && item == result => ("sum", item.arithmetic()),
-            Op::Min | Op::Max => ("greatest", item.unsigned()),
-            _ => (item.arithmetic(), total.arithmetic()),
+        let (entry, share, threads) = match monoid.small_reduce_by_key_kernel() {
+            _ if !is_reduction => (monoid.scan_by_key_kernel(), COMPACT_FULL_SHARE, 256),
+            Some(entry) if self.is_small() => (entry, COMPACT_FULL_SHARE / 4, 512),
+            _ => (monoid.reduce_by_key_kernel(), COMPACT_FULL_SHARE, 256),
         };
-        let (share, suffix, threads) = match first {
-            "sum" if self.is_small() => (COMPACT_FULL_SHARE / 4, "_quarter", 512),
-            _ => (COMPACT_FULL_SHARE, "", 256),
-        };
-        let kernel = self.call.kernel(&RUNS, format_args!("by_key_{first}_{second}{suffix}"))?;
-        let staged = share * total.bytes as u32 + RUN_VALUES_PADDING;
+        let staged = share * monoid.total().bytes as u32 + RUN_VALUES_PADDING;
         let bytes = Footprint {
             share,
             item: self.arguments.key_bytes as usize + item.bytes,
             staged,
-            node: 2 * total.bytes,
+            node: 2 * monoid.total().bytes,
             threads: [threads, 256],
         };
-        self.launch(&kernel, bytes)
+        self.launch(entry, bytes)
     }
 
     /// Whether full shares would leave a multiprocessor with eight warps at most.
@@ -217,8 +211,9 @@ impl<'a> Runs<'a> {
             <= u64::from(self.call.device().multiprocessors * 256 * COMPACT_FULL_SHARE)
     }
 
-    fn launch(self, kernel: &Kernel, bytes: Footprint) -> Result<()> {
+    fn launch(self, entry: Entry<RunArguments>, bytes: Footprint) -> Result<()> {
         let Self { mut call, mut arguments } = self;
+        let kernel = &call.kernel(entry)?;
         let launch;
         (launch, arguments.monoid.plan) = plan_compaction(&mut call, kernel, arguments.monoid.plan.shape, bytes)?;
         // SAFETY: any values and results are as many as the keys, and the outlets say how much room they have.

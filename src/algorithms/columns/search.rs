@@ -3,7 +3,7 @@
 use super::Column;
 use super::each::{indexed, launch_each};
 use crate::runtime::abi::ElementwiseArguments;
-use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Result, Writable};
+use crate::{Buffer, Element, Error, Gpu, Index, Input, Order, Result, Writable, kernels};
 
 impl Gpu {
     /// For each query, how many of the sorted items come before it in `order`, which must compare all bits.
@@ -80,6 +80,6 @@ impl Gpu {
         let arguments =
             ElementwiseArguments { shape, searched, order, items, lookups, results, upper, ..indexed::<T, I>(0) };
         // SAFETY: each shape fits its buffer, and there is a result for each query.
-        unsafe { launch_each(&call, format_args!("each_search"), &arguments) }
+        unsafe { launch_each(&call, kernels::elementwise_search(), &arguments) }
     }
 }

@@ -5,9 +5,8 @@ use std::fmt;
 use super::Column;
 use super::marks::{Counted, Footprint, plan_compaction};
 use crate::runtime::abi::{BoundedOutput, COMPACT_FULL_SHARE, SelectArguments, SelectWhereArguments};
-use crate::runtime::modules::SELECT;
 use crate::types::buffer::Read;
-use crate::{Buffer, Element, Error, Expr, Gpu, Input, Readable, Result, Writable};
+use crate::{Buffer, Element, Error, Expr, Gpu, Input, Readable, Result, Writable, kernels};
 
 /// Which items [`Gpu::select`] keeps. An [`Expr`] of `bool`, as long as the column's buffer, converts to this.
 #[derive(Clone, Copy)]
@@ -166,11 +165,14 @@ fn select<'a>(
         node: size_of::<u32>(),
         threads: [256, 512],
     };
-    let (name, marks) = match *rule {
-        Rule::Flags(flags) => Error::check_length("the flags", flags.items(), len).map(|()| ("flags", flags))?,
+    let (entry, flags) = match *rule {
+        Rule::Flags(flags) => {
+            Error::check_length("the flags", flags.items(), len)?;
+            (kernels::select_by_flags(), flags)
+        }
         Rule::Bitmap(bits) => {
             Error::check_length("the bitmap", bits.items().min(len.div_ceil(8)), len.div_ceil(8))?;
-            ("bitmap", bits)
+            (kernels::select_by_bitmap(), bits)
         }
         Rule::Where(ref condition) => {
             let (kernel, expression) = condition.select_where(&mut call, shape)?;
@@ -180,8 +182,8 @@ fn select<'a>(
             return unsafe { call.launch(&kernel, launch, &SelectWhereArguments { expression, select }) };
         }
     };
-    let (kernel, marks) = (call.kernel(&SELECT, format_args!("select_by_{name}"))?, call.read(marks)?);
+    let (kernel, flags) = (call.kernel(entry)?, call.read(flags)?);
     let (launch, plan) = plan_compaction(&mut call, &kernel, shape, bytes)?;
     // SAFETY: there is a mark for each item, and the outlets say how much room they have.
-    unsafe { call.launch(&kernel, launch, &SelectArguments { plan, flags: marks, ..select }) }
+    unsafe { call.launch(&kernel, launch, &SelectArguments { plan, flags, ..select }) }
 }

@@ -12,7 +12,7 @@ pub use operator::Operator;
 pub use sort_by::Comparator;
 
 use crate::call::Call;
-use crate::runtime::abi::CUSTOM_WORDS;
+use crate::runtime::abi::{CUSTOM_WORDS, Mirrored};
 use crate::runtime::{Kernel, USER_FILE};
 use crate::{Error, Result};
 
@@ -44,35 +44,28 @@ impl Function {
         Self { id: *ids.entry(text.clone()).or_insert(next), text }
     }
 
-    /// Instantiates a template of `header`, whose parameters are the type, the function and then `more`.
-    fn kernel(
+    /// Instantiates a function template of `warpkit/device/{header}.cuh`. Its parameters are the user's type, the user's
+    /// function and then `more`.
+    fn kernel<A: Mirrored>(
         &self,
         call: &Call,
-        header: Header,
+        header: &str,
         template: &str,
         max_threads: u32,
         more: fmt::Arguments,
-    ) -> Result<Kernel> {
+    ) -> Result<Kernel<A>> {
         let Text { size, alignment, .. } = self.text;
         Error::check(size > 0 && alignment <= 16, "a custom type", "of some size, and aligned to at most 16 bytes")?;
         Error::check_limit("a custom type's size", size as u64, u64::from(CUSTOM_WORDS) * 8)?;
         let mut cache_key = Cursor::new([0; 64]);
         write!(cache_key, "{} {more}", self.id).expect("there are only a few more parameters");
-        let source = |name: &str| {
-            let Header { file, arguments } = header;
+        let source = |name: &str, arguments: &str| {
             let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
             let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({max_threads}), {body})");
-            format!("#include <warpkit/device/{file}.cuh>\n{}\n{kernel}\n", self.text.declarations())
+            format!("#include <warpkit/device/{header}.cuh>\n{}\n{kernel}\n", self.text.declarations())
         };
         call.generated_kernel(format_args!("{template}_kernel"), cache_key.get_ref(), &self.text.source, source)
     }
-}
-
-/// A file of `cuda/warpkit/device`, and the struct that its kernels take.
-#[derive(Clone, Copy)]
-struct Header {
-    file: &'static str,
-    arguments: &'static str,
 }
 
 impl Text {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use bytemuck::Pod;
 
-use super::{Function, Header};
+use super::Function;
 use crate::algorithms::fold::{Strategy, Tiled, VECTOR_BYTES, Widths, plan_tiles};
 use crate::algorithms::scan::{Mapping, plan_running_sum};
 use crate::call::Call;
@@ -12,7 +12,7 @@ use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, SHAPE_ROWS, TILE_MAX_TH
 use crate::{Buffer, Error, Gpu, InOut, Input, Result, Scan, Writable};
 
 const MAX_THREADS: u32 = 1024;
-const HEADER: Header = Header { file: "jit/custom", arguments: "CustomArguments" };
+const HEADER: &str = "jit/custom";
 
 /// An associative function of two `T`s, as CUDA source, for [`Gpu::reduce_with`] and [`Gpu::scan_with`].
 ///

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::{Function, Header};
+use super::Function;
 use crate::algorithms::fold::most_items;
 use crate::runtime::Launch;
 use crate::runtime::abi::{SHAPE_ROWS, SORT_BY_THREADS, SortByArguments};
@@ -12,7 +12,7 @@ use crate::types::buffer::Write;
 use crate::types::shape::Segmentation;
 use crate::{Gpu, InOut, Result};
 
-const HEADER: Header = Header { file: "merge/merge_sort", arguments: "SortByArguments" };
+const HEADER: &str = "merge/merge_sort";
 
 /// Whether one `T` comes before another, as CUDA source, for [`Gpu::sort_by`].
 #[derive(Clone, Debug)]

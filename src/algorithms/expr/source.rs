@@ -4,16 +4,16 @@ use super::formula::{Formula, Source, Step};
 
 /// What a generated kernel is declared with.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Entry {
+pub(super) struct Declaration {
     /// Within `warpkit/device`, without its extension.
     pub header: &'static str,
-    pub arguments: &'static str,
     pub max_threads: u32,
 }
 
 impl Formula<'_> {
-    /// A whole program, whose kernel `name` runs `body`.
-    pub(super) fn program(&self, name: &str, Entry { header, arguments, max_threads }: Entry, body: &str) -> String {
+    /// A whole program, whose kernel `name` takes the struct `arguments` and runs `body`.
+    pub(super) fn program(&self, name: &str, arguments: &str, declaration: Declaration, body: &str) -> String {
+        let Declaration { header, max_threads } = declaration;
         let (mut members, mut loads, mut prefetches, mut steps) =
             (String::new(), Vec::new(), String::new(), String::new());
         let mut result = (0, "");

@@ -4,12 +4,12 @@ use std::fmt;
 use std::io::Cursor;
 
 use super::formula::{Formula, Operand, Source};
-use super::source::Entry;
+use super::source::Declaration;
 use super::{Expr, Needs};
-use crate::algorithms::fold::{Strategy, Tiled, Widths, most_items, plan_tiles};
-use crate::algorithms::scan::erased;
+use crate::algorithms::fold::{Strategy, Tiled, most_items, plan_tiles};
+use crate::algorithms::monoid::Monoid;
 use crate::call::Call;
-use crate::runtime::abi::{self, Address, ExpressionArguments, MonoidArguments, Shape, WorkPlan};
+use crate::runtime::abi::{self, Address, ExpressionArguments, Mirrored, MonoidArguments, Shape, WorkPlan};
 use crate::runtime::{Kernel, Launch, MAX_CACHE_KEY};
 use crate::tuning::{Size, TransformPolicy};
 use crate::types::buffer::Write;
@@ -141,7 +141,7 @@ impl Gpu {
     ) -> Result<()> {
         let (expr, cut) = input.parts();
         let fused = Fused::new(self, &expr.formula, cut, T::TYPE, Output::Items(results))?;
-        fused.scan(erased(scan.into()), expr.needs())
+        fused.scan(scan.into().erased())
     }
 
     fn for_each_value<T: Element>(&self, (expr, cut): (&Expr<T>, Segmentation)) -> Result<Buffer<T>> {
@@ -180,14 +180,20 @@ impl<'a> Formula<'a> {
         Ok(arguments)
     }
 
-    /// The kernel that runs `body`, which must determine `entry`.
-    pub(super) fn kernel(&self, call: &Call, name: &str, entry: Entry, body: fmt::Arguments) -> Result<Kernel> {
+    /// The kernel that runs `body`, which must determine `declaration`.
+    pub(super) fn kernel<A: Mirrored>(
+        &self,
+        call: &Call,
+        name: &str,
+        declaration: Declaration,
+        body: fmt::Arguments,
+    ) -> Result<Kernel<A>> {
         let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
         let written =
             std::io::Write::write_fmt(&mut cache_key, body).and_then(|()| self.write_cache_key(&mut cache_key));
         written.expect("a cache key has room for the longest formula");
         let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
-        let source = |name: &str| self.program(name, entry, &body.to_string());
+        let source = |name: &str, arguments: &str| self.program(name, arguments, declaration, &body.to_string());
         call.generated_kernel(format_args!("{name}_kernel"), cache_key, "", source)
     }
 
@@ -264,34 +270,28 @@ impl<'a> Fused<'a> {
     }
 
     fn reduce(self, op: Op) -> Result<()> {
-        let (item, total, shape) = (self.item, self.item.total(), self.shape);
-        let monoid = op.arguments(item, item)?;
-        let way = Strategy::commutative(&shape);
-        let body = format_args!("transform_reduce<Formula, {}, {}>", FoldName("ArgGreatest", op, item), way as u32);
-        let kernel = self.kernel("transform_reduce", way.most_threads(), body)?;
-        let widths = Widths { item: item.bytes, total: total.bytes + if op.selects() { size_of::<u64>() } else { 0 } };
-        self.launch(&kernel, monoid, |call| way.plan(call, &kernel, shape, widths))
+        let (monoid, shape) = (Monoid::new(op, self.item, self.item)?, self.shape);
+        let strategy = Strategy::commutative(&shape);
+        let body = format_args!("transform_reduce<Formula, {}, {}>", monoid.reduce_type(), strategy as u32);
+        let kernel = self.kernel("transform_reduce", strategy.most_threads(), body)?;
+        self.launch(&kernel, monoid.arguments(), |call| strategy.plan(call, &kernel, shape, monoid.reduce_widths()))
     }
 
-    fn scan(self, Scan { op, exclusive, initial }: Scan<u64>, needs: Needs) -> Result<()> {
-        let (item, shape) = (self.item, self.shape);
-        let mut monoid = MonoidArguments { exclusive: exclusive.into(), ..op.arguments(item, item)? };
-        monoid.initial =
-            initial.map_or(monoid.identity, |bits| if op.selects() { bits } else { item.total_bits(bits) });
-        let body = format_args!("transform_scan<Formula, {}>", FoldName("Greatest", op, item));
+    fn scan(self, scan: Scan<u64>) -> Result<()> {
+        let (monoid, shape) = (Monoid::new(scan.op, self.item, self.item)?, self.shape);
+        let body = format_args!("transform_scan<Formula, {}>", monoid.scan_type());
         let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, body)?;
-        let widths = Widths { item: needs.shared_per_item, total: item.total().bytes };
-        self.launch(&kernel, monoid, |call| plan_tiles(call, &kernel, shape, widths, Tiled::Scan))
+        let plan = |call: &mut Call| plan_tiles(call, &kernel, shape, monoid.scan_widths(), Tiled::Scan);
+        self.launch(&kernel, monoid.scan_arguments(scan), plan)
     }
 
-    fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel> {
-        let entry = Entry { header: "jit/expression", arguments: "ExpressionArguments", max_threads };
-        self.formula.kernel(&self.call, name, entry, body)
+    fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel<ExpressionArguments>> {
+        self.formula.kernel(&self.call, name, Declaration { header: "jit/expression", max_threads }, body)
     }
 
     fn launch(
         mut self,
-        kernel: &Kernel,
+        kernel: &Kernel<ExpressionArguments>,
         monoid: MonoidArguments,
         plan: impl FnOnce(&mut Call) -> Result<(Launch, WorkPlan)>,
     ) -> Result<()> {
@@ -302,17 +302,5 @@ impl<'a> Fused<'a> {
         self.arguments.monoid = MonoidArguments { plan, results: self.arguments.monoid.results, ..monoid };
         // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item or its row.
         unsafe { self.call.launch(kernel, launch, &self.arguments) }
-    }
-}
-
-/// The monoid of `device/common/built_in_monoids.cuh` for an operator and a type. The first field names the one for min and max.
-struct FoldName(&'static str, Op, Type);
-
-impl fmt::Display for FoldName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self(selecting, op, item) if op.selects() => write!(f, "{selecting}<{}>", item.unsigned()),
-            Self(_, _, item) => write!(f, "Arithmetic<{}, {}>", item.arithmetic(), item.total().arithmetic()),
-        }
     }
 }

@@ -36,7 +36,7 @@ fn an_image_that_the_driver_refuses_is_compiled_instead() {
             Image { target: loader.device.target, fatbin: b".version 99.9\n.target sm_999\n.address_size 64\n\0" };
         let source = "extern \"C\" __global__ void refused() {}";
         let module = Box::leak(Box::new(Module { name: "refused", source, images: vec![image].leak() }));
-        assert_eq!(loader.built_in_kernel(module, format_args!("refused")).unwrap().name(), "refused");
+        assert_eq!(loader.built_in_kernel(Entry::<()>::new(module, "refused")).unwrap().name(), "refused");
     });
     assert!(lines.lock().unwrap().contains("refused needs NVRTC: the driver refused the image"));
 }

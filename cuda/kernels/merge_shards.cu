@@ -1,3 +1,4 @@
+// Merges the top-k of a row's shards.
 #include <warpkit/device/top_k/merge_shards.cuh>
 
 using namespace warpkit;

@@ -1,3 +1,4 @@
+// The sampler with logits processors (bias, penalties and a mask) and log-probabilities.
 #include <warpkit/device/sampling/sample_processed.cuh>
 
 using namespace warpkit;
