@@ -52,10 +52,10 @@ impl<'a> Call<'a> {
         Ok(self.hold(buffer.address_mut(&self.gpu.stream)))
     }
 
-    /// Checks `cut` against a buffer of `len` items, and describes it for a kernel.
-    pub fn shape(&mut self, cut: Segmentation<'a>, len: usize) -> Result<Shape> {
-        let (count, longest) = (cut.count(len)? as u64, cut.longest(len) as u64);
-        let (kind, stride, bounds) = match cut {
+    /// Checks `segmentation` against a buffer of `len` items, and describes it for a kernel.
+    pub fn shape(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<Shape> {
+        let (count, longest) = (segmentation.count(len)? as u64, segmentation.longest(len) as u64);
+        let (kind, stride, bounds) = match segmentation {
             Segmentation::Whole => (abi::SHAPE_ROWS, len, None),
             Segmentation::Rows { stride, .. } => (abi::SHAPE_ROWS, stride, None),
             Segmentation::Segments(offsets) => (abi::SHAPE_SEGMENTS, 0, Some(offsets)),

@@ -1,30 +1,27 @@
-//! One file for each algorithm: check the arguments, pick a policy, launch.
+//! A folder for each algorithm, named as in `cuda/warpkit/device`.
+//!
+//! In each, `api` holds the public methods of [`Gpu`](crate::Gpu). They are generic, and soon hand over to `launch`, which
+//! checks the arguments, picks a policy and launches the kernels.
 
-mod adjust;
-mod columns;
-mod custom;
-mod expr;
-mod fold;
-mod history;
+mod common;
+mod compact;
+mod elementwise;
+mod histogram;
+mod jit;
 mod merge;
-mod monoid;
+mod moe;
+mod radix_sort;
 mod reduce;
-mod route;
-mod sample;
+mod sampling;
 mod scan;
-mod shards;
-mod sieve;
-mod slots;
 mod softmax;
-mod sort;
-mod sort_launch;
 mod top_k;
 
-pub use columns::{Bins, Groups, Keep, Selected};
-pub use custom::{Comparator, Operator};
-pub use expr::{Expr, ExprInput, Needs};
-pub use history::History;
-pub use route::{Routes, Routing};
-pub use slots::{Batch, Sampling, Slots};
-pub use sort::Sorted;
+pub use compact::{Groups, Keep, Selected};
+pub use histogram::Bins;
+pub use jit::{Expr, ExprInput, Needs, Operator};
+pub use merge::Comparator;
+pub use moe::{Routes, Routing};
+pub use radix_sort::Sorted;
+pub use sampling::{Batch, History, Sampling, Slots};
 pub use top_k::{Top, TopK};

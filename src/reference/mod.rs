@@ -1,8 +1,8 @@
 //! The plain CPU version of each algorithm, for one segment. These are the specification that the kernels are tested
 //! against, and they make no attempt to be fast.
 
-mod adjust;
 mod columns;
+mod logits_processors;
 mod reduce;
 mod route;
 mod sample;
@@ -12,10 +12,10 @@ mod top_k;
 
 use std::cmp::Ordering;
 
-pub use adjust::adjust_logits;
 pub use columns::{
     adjacent_difference, bounds, gather, histogram, partition, reduce_by_key, runs, scan_by_key, scatter,
 };
+pub use logits_processors::adjust_logits;
 pub use reduce::{argmax, argmin, reduce, scan};
 pub use route::route;
 pub use sample::{probabilities, sample};

@@ -47,13 +47,14 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     else {
         return Ok(Kept::default());
     };
-    let depth = |token: usize| ((best - logits[token].as_()) * slot.scale).max(0.0);
-    let total: u64 = ranked.iter().map(|&token| weight(depth(token))).sum();
+    // How far a logit is below the best one, scaled as `Sampling::slot` says.
+    let gap = |token: usize| ((best - logits[token].as_()) * slot.scale).max(0.0);
+    let total: u64 = ranked.iter().map(|&token| weight(gap(token))).sum();
     let nucleus = ((total as f64 * f64::from(slot.top_p)).ceil() as u64).max(1);
 
     let (mut tokens, mut likely) = (Vec::new(), 0);
-    for token in ranked.into_iter().take_while(|&token| depth(token).min(1.0) <= slot.max_gap) {
-        let weight = weight(depth(token));
+    for token in ranked.into_iter().take_while(|&token| gap(token).min(1.0) <= slot.max_gap) {
+        let weight = weight(gap(token));
         if likely < nucleus && weight > 0 {
             tokens.push((token, weight));
         }
@@ -62,10 +63,10 @@ fn filter<T: Float>(logits: &[T], request: &Sampling) -> Result<Kept> {
     Ok(Kept { tokens, range: likely.min(nucleus + (1 << WEIGHT_BITS)) })
 }
 
-/// 2^(`WEIGHT_BITS` − `depth` × `OCTAVES`), to the bit as `device/sampling/draw.cuh` computes it.
-fn weight(depth: f32) -> u64 {
+/// 2^(`WEIGHT_BITS` − `gap` × `OCTAVES`), to the bit as `device/sampling/draw.cuh` computes it.
+fn weight(gap: f32) -> u64 {
     const TAYLOR: [f32; 7] = [1.540353e-4, 1.3333558e-3, 9.618129e-3, 5.550411e-2, 2.402265e-1, LN_2, 1.0];
-    let exponent = -depth.min(1.0) * OCTAVES as f32;
+    let exponent = -gap.min(1.0) * OCTAVES as f32;
     let whole = exponent.round_ties_even();
     let power = TAYLOR.into_iter().fold(0.0f32, |power, term| power.mul_add(exponent - whole, term));
     (power * 2f32.powi(WEIGHT_BITS as i32 + whole as i32)).round_ties_even() as u64
@@ -87,9 +88,9 @@ mod tests {
 
     #[test]
     fn weights_follow_exp2() {
-        for depth in (0..=30_000).map(|step| step as f32 / 30_000.0) {
-            let exact = (f64::from(WEIGHT_BITS) - f64::from(depth) * f64::from(OCTAVES)).exp2();
-            assert_abs_diff_eq!(weight(depth) as f64, exact, epsilon = 0.5 + 3e-7 * exact);
+        for gap in (0..=30_000).map(|step| step as f32 / 30_000.0) {
+            let exact = (f64::from(WEIGHT_BITS) - f64::from(gap) * f64::from(OCTAVES)).exp2();
+            assert_abs_diff_eq!(weight(gap) as f64, exact, epsilon = 0.5 + 3e-7 * exact);
         }
     }
 

@@ -7,7 +7,7 @@ use crate::{Error, Index, Readable, Result, Writable};
 #[derive(Clone, Copy)]
 pub struct Shaped<'a, B> {
     pub(crate) buffer: B,
-    pub(crate) cut: Segmentation<'a>,
+    pub(crate) segmentation: Segmentation<'a>,
 }
 
 /// Cuts a buffer into rows of `columns` items. Its length must be a multiple of that.
@@ -19,7 +19,7 @@ pub fn rows<B>(buffer: B, columns: usize) -> Shaped<'static, B> {
 ///
 /// What lies between the rows is neither read nor written. The buffer may end anywhere in the last row's padding.
 pub fn strided_rows<B>(buffer: B, columns: usize, stride: usize) -> Shaped<'static, B> {
-    Shaped { buffer, cut: Segmentation::Rows { columns, stride } }
+    Shaped { buffer, segmentation: Segmentation::Rows { columns, stride } }
 }
 
 /// Cuts a buffer into segments: number `i` runs from `offsets[i]` to `offsets[i + 1]`.
@@ -27,14 +27,14 @@ pub fn strided_rows<B>(buffer: B, columns: usize, stride: usize) -> Shaped<'stat
 /// Offsets should not decrease. They stay on the device, which clamps them to the buffer, so bad ones give
 /// unspecified results but touch no other memory. Items outside every segment are neither read nor written.
 pub fn segments<B, I: Index>(buffer: B, offsets: &impl Readable<I>) -> Shaped<'_, B> {
-    Shaped { buffer, cut: Segmentation::Segments(Bounds::new(offsets)) }
+    Shaped { buffer, segmentation: Segmentation::Segments(Bounds::new(offsets)) }
 }
 
 /// The first `count[0]` items of a buffer, or all if it has fewer. The rest are neither read nor written.
 ///
 /// The count is a buffer of one item, so that one call's count is the next one's length with no trip to the host.
 pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> {
-    Shaped { buffer, cut: Segmentation::First(Bounds::new(count)) }
+    Shaped { buffer, segmentation: Segmentation::First(Bounds::new(count)) }
 }
 
 /// What an algorithm reads: `&buffer` as a whole, or a [`Shaped`] one.
@@ -132,7 +132,7 @@ impl<B: Read> sealed::Parts for &B {
 impl<T, B: Readable<T>> Input<T> for Shaped<'_, &B> {}
 impl<B: Read> sealed::Parts for Shaped<'_, &B> {
     fn parts(&self) -> (&dyn Read, Segmentation<'_>) {
-        (self.buffer, self.cut)
+        (self.buffer, self.segmentation)
     }
 }
 
@@ -146,7 +146,7 @@ impl<B: Write> sealed::PartsMut for &mut B {
 impl<T, B: Writable<T>> InOut<T> for Shaped<'_, &mut B> {}
 impl<B: Write> sealed::PartsMut for Shaped<'_, &mut B> {
     fn parts_mut(&mut self) -> (&mut dyn Write, Segmentation<'_>) {
-        (self.buffer, self.cut)
+        (self.buffer, self.segmentation)
     }
 }
 

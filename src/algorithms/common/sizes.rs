@@ -1,0 +1,36 @@
+//! Sizes that plans are made from.
+
+use crate::runtime::abi::{SHAPE_ROWS, Shape};
+
+/// The widest load or store of a thread.
+pub(crate) const VECTOR_BYTES: u64 = 16;
+
+/// The bytes in a monoid's types.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Widths {
+    /// An item, or a scan's result if that is wider.
+    pub item: usize,
+    /// What the items are accumulated in.
+    pub total: usize,
+}
+
+impl Widths {
+    /// The `SegmentedPair` of a segmented scan: a total and a head flag, padded to the total's alignment.
+    pub fn segmented_pair(self) -> usize {
+        self.total + (1 << self.total.trailing_zeros()).max(4)
+    }
+}
+
+/// The items of this size that a thread moves at once, as `ITEMS_AT_ONCE` in the headers.
+pub(crate) fn items_at_once(bytes: usize) -> u64 {
+    if VECTOR_BYTES.is_multiple_of(bytes as u64) { VECTOR_BYTES / bytes as u64 } else { 1 }
+}
+
+pub(crate) fn vectors_in_row(shape: &Shape, item_bytes: usize) -> u64 {
+    shape.longest.div_ceil(items_at_once(item_bytes))
+}
+
+/// The most items that the segments can cover.
+pub(crate) fn most_items(shape: &Shape) -> u64 {
+    if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest }
+}

@@ -1,0 +1,6 @@
+//! Runs of consecutive equal keys: unique, run-length encoding, and reductions and scans by key.
+
+mod api;
+mod launch;
+
+pub use api::Groups;

@@ -1,0 +1,103 @@
+//! The public selections and partitions.
+
+use super::keep::Keep;
+use super::launch::select;
+use crate::algorithms::common::column::Column;
+use crate::algorithms::compact::plan::Counted;
+use crate::{Buffer, Element, Gpu, Input, Result, Writable};
+
+/// Some of a column's items. `first(&items, &count)` is the next call's input.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Selected<T> {
+    /// As long as the input's buffer. Those past the count are unspecified.
+    pub items: Buffer<T>,
+    /// One number.
+    pub count: Buffer<u32>,
+}
+
+impl<T> Selected<T> {
+    fn parts(&mut self) -> Counted<'_> {
+        (&mut self.items, &mut self.count)
+    }
+}
+
+impl Gpu {
+    /// The items to keep, in their order. The input is a whole buffer or its [`first`](crate::first) items.
+    ///
+    /// ```no_run
+    /// use warpkit::{Expr, Gpu, Op, first};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (prices, ages) = (gpu.upload(&[5f32, 7.0, 9.0])?, gpu.upload(&[40u8, 12, 33])?);
+    /// let kept = gpu.select(&prices, Expr::of(&ages).ge(18))?;
+    /// assert_eq!(gpu.download(&gpu.reduce(first(&kept.items, &kept.count), Op::Sum)?)?, [14.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn select<'a, T: Element>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<T>> {
+        let mut kept = self.room_to_select(input.parts())?;
+        self.select_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
+    }
+
+    /// [`select`](Self::select) into a buffer of any length. The count includes the items for which there was no room.
+    pub fn select_into<'a, T: Element>(
+        &self,
+        input: impl Input<T>,
+        keep: impl Into<Keep<'a>>,
+        kept: &mut impl Writable<T>,
+        count: &mut impl Writable<u32>,
+    ) -> Result<()> {
+        select(self, input.parts(), Some(size_of::<T>()), &keep.into(), (kept, count), None)
+    }
+
+    /// The indices of the items that [`select`](Self::select) keeps, with which to [`gather`](Self::gather) columns.
+    pub fn select_indices<'a, T>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<u32>> {
+        let mut kept = self.room_to_select(input.parts())?;
+        self.select_indices_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
+    }
+
+    /// [`select_indices`](Self::select_indices) into a buffer of any length.
+    pub fn select_indices_into<'a, T>(
+        &self,
+        input: impl Input<T>,
+        keep: impl Into<Keep<'a>>,
+        indices: &mut impl Writable<u32>,
+        count: &mut impl Writable<u32>,
+    ) -> Result<()> {
+        select(self, input.parts(), None, &keep.into(), (indices, count), None)
+    }
+
+    /// The items to keep and then the others, each in their order. For indices, partition an [`iota`](Self::iota).
+    pub fn partition<'a, T: Element>(
+        &self,
+        input: impl Input<T>,
+        keep: impl Into<Keep<'a>>,
+    ) -> Result<(Selected<T>, Selected<T>)> {
+        let column = input.parts();
+        let (mut kept, mut rejected) = (self.room_to_select(column)?, self.room_to_select(column)?);
+        select(self, column, Some(size_of::<T>()), &keep.into(), kept.parts(), Some(rejected.parts()))?;
+        Ok((kept, rejected))
+    }
+
+    /// [`partition`](Self::partition) into two buffers of any length, each with its count.
+    pub fn partition_into<'a, T: Element>(
+        &self,
+        input: impl Input<T>,
+        keep: impl Into<Keep<'a>>,
+        kept: (&mut impl Writable<T>, &mut impl Writable<u32>),
+        rejected: (&mut impl Writable<T>, &mut impl Writable<u32>),
+    ) -> Result<()> {
+        select(
+            self,
+            input.parts(),
+            Some(size_of::<T>()),
+            &keep.into(),
+            (kept.0, kept.1),
+            Some((rejected.0, rejected.1)),
+        )
+    }
+
+    pub(crate) fn room_to_select<T: Element>(&self, (items, _): Column) -> Result<Selected<T>> {
+        Ok(Selected { items: self.uninit(items.items())?, count: self.uninit(1)? })
+    }
+}

@@ -1,0 +1,8 @@
+//! Keeps some of a column's items, in their order.
+
+mod api;
+mod keep;
+mod launch;
+
+pub use api::Selected;
+pub use keep::Keep;

@@ -1,0 +1,79 @@
+//! The public fills, gathers, scatters and differences.
+
+use super::launch::{adjacent_difference, gather, scatter, write_sequence};
+use crate::types::op::bits_of;
+use crate::{Buffer, Element, Gpu, InOut, Index, Input, Readable, Result, Writable};
+
+impl Gpu {
+    /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`.
+    pub fn fill<T: Element>(&self, mut items: impl InOut<T>, value: T) -> Result<()> {
+        write_sequence(self, items.parts_mut(), size_of::<T>(), (bits_of(value), 0))
+    }
+
+    /// Sets a whole buffer, or its [`first`](crate::first) items, to 0, 1, 2 and so on.
+    pub fn iota<I: Index>(&self, mut items: impl InOut<I>) -> Result<()> {
+        let (items, segmentation) = items.parts_mut();
+        segmentation.check_indices_reach(items.items(), I::NONE.into())?;
+        write_sequence(self, (items, segmentation), size_of::<I>(), (0, 1))
+    }
+
+    /// `items[index]` for each index, or `fill` for one that is out of range, as [`Index::NONE`] always is. The indices
+    /// are a whole buffer or its [`first`](crate::first) items, and places past their count are zero.
+    ///
+    /// ```no_run
+    /// # let gpu = warpkit::Gpu::new(0)?;
+    /// let (items, indices) = (gpu.upload(&[10, 20, 30])?, gpu.upload(&[2u32, 0, 9])?);
+    /// assert_eq!(gpu.download(&gpu.gather(&items, &indices, -1)?)?, [30, 10, -1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn gather<T: Element, I: Index>(
+        &self,
+        items: &impl Readable<T>,
+        indices: impl Input<I>,
+        fill: T,
+    ) -> Result<Buffer<T>> {
+        let mut results = self.one_for_each_item(indices.parts())?;
+        self.gather_into(items, indices, fill, &mut results).map(|()| results)
+    }
+
+    /// [`gather`](Self::gather) into a buffer as long as the indices'.
+    pub fn gather_into<T: Element, I: Index>(
+        &self,
+        items: &impl Readable<T>,
+        indices: impl Input<I>,
+        fill: T,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        gather::<T, I>(self, items, indices.parts(), fill, results)
+    }
+
+    /// Sets `target[indices[i]]` to `items[i]`. An index that is out of range, as [`Index::NONE`] always is, writes
+    /// nothing. Where indices repeat, the place gets any one of their items.
+    ///
+    /// The indices are a whole buffer or its [`first`](crate::first) items, and there is an item for each of that
+    /// buffer's.
+    pub fn scatter<T: Element, I: Index>(
+        &self,
+        items: &impl Readable<T>,
+        indices: impl Input<I>,
+        target: &mut impl Writable<T>,
+    ) -> Result<()> {
+        scatter::<T, I>(self, items, indices.parts(), target)
+    }
+
+    /// The first item, and then each item minus the one before it. Integers wrap. The input is a whole buffer or its
+    /// [`first`](crate::first) items, and places past their count are zero.
+    pub fn adjacent_difference<T: Element>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
+        let mut results = self.one_for_each_item(input.parts())?;
+        self.adjacent_difference_into(input, &mut results).map(|()| results)
+    }
+
+    /// [`adjacent_difference`](Self::adjacent_difference) into a buffer as long as the input's.
+    pub fn adjacent_difference_into<T: Element>(
+        &self,
+        input: impl Input<T>,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        adjacent_difference(self, T::TYPE, input.parts(), results)
+    }
+}

@@ -1,0 +1,5 @@
+//! Algorithms in which each result is independent of the others.
+
+mod api;
+pub(super) mod launch;
+mod search_api;

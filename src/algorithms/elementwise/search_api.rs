@@ -1,0 +1,63 @@
+//! The public binary searches of a sorted column.
+
+use super::launch::search;
+use crate::{Buffer, Element, Gpu, Index, Input, Order, Result, Writable};
+
+impl Gpu {
+    /// For each query, how many of the sorted items come before it in `order`, which must compare all bits.
+    ///
+    /// Both inputs are a whole buffer or its [`first`](crate::first) items, and places past the queries' count are zero.
+    /// If the items are not sorted, the results are unspecified, but no more than their number.
+    ///
+    /// ```no_run
+    /// use warpkit::{Gpu, Order};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (sorted, queries) = (gpu.upload(&[1, 3, 3, 8])?, gpu.upload(&[3, 9])?);
+    /// assert_eq!(gpu.download(&gpu.lower_bound(&sorted, &queries, Order::ASCENDING)?)?, [1, 4]);
+    /// assert_eq!(gpu.download(&gpu.upper_bound(&sorted, &queries, Order::ASCENDING)?)?, [3, 4]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn lower_bound<T: Element>(
+        &self,
+        sorted: impl Input<T>,
+        queries: impl Input<T>,
+        order: Order,
+    ) -> Result<Buffer<u32>> {
+        let mut bounds = self.one_for_each_item(queries.parts())?;
+        self.lower_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
+    }
+
+    /// [`lower_bound`](Self::lower_bound) into a buffer of `u32` or `u64`, as long as the queries'.
+    pub fn lower_bound_into<T: Element, I: Index>(
+        &self,
+        sorted: impl Input<T>,
+        queries: impl Input<T>,
+        order: Order,
+        bounds: &mut impl Writable<I>,
+    ) -> Result<()> {
+        search::<T, I>(self, sorted.parts(), queries.parts(), &order, false, bounds)
+    }
+
+    /// [`lower_bound`](Self::lower_bound), counting the items that equal the query too.
+    pub fn upper_bound<T: Element>(
+        &self,
+        sorted: impl Input<T>,
+        queries: impl Input<T>,
+        order: Order,
+    ) -> Result<Buffer<u32>> {
+        let mut bounds = self.one_for_each_item(queries.parts())?;
+        self.upper_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
+    }
+
+    /// [`upper_bound`](Self::upper_bound) into a buffer of `u32` or `u64`, as long as the queries'.
+    pub fn upper_bound_into<T: Element, I: Index>(
+        &self,
+        sorted: impl Input<T>,
+        queries: impl Input<T>,
+        order: Order,
+        bounds: &mut impl Writable<I>,
+    ) -> Result<()> {
+        search::<T, I>(self, sorted.parts(), queries.parts(), &order, true, bounds)
+    }
+}

@@ -1,0 +1,34 @@
+//! The public histogram.
+
+use super::bins::Bins;
+use super::launch::histogram;
+use crate::{Buffer, Element, Error, Gpu, Input, Result, Writable};
+
+impl Gpu {
+    /// How many items each bin has. NaNs and items outside the bins are skipped. The input is a whole buffer or its
+    /// [`first`](crate::first) items.
+    ///
+    /// ```no_run
+    /// use warpkit::{Bins, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[0.0, 0.5, 1.0, 7.0, f32::NAN])?;
+    /// assert_eq!(gpu.download(&gpu.histogram(&items, Bins::even(2, 0.0..=1.0))?)?, [1, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn histogram<T: Element>(&self, input: impl Input<T>, bins: Bins<T>) -> Result<Buffer<u32>> {
+        let mut counts = self.uninit(bins.checked_count()?)?;
+        self.histogram_into(input, bins, &mut counts).map(|()| counts)
+    }
+
+    /// [`histogram`](Self::histogram) into a buffer of one item for each bin, whose old values do not matter.
+    pub fn histogram_into<T: Element>(
+        &self,
+        input: impl Input<T>,
+        bins: Bins<T>,
+        counts: &mut impl Writable<u32>,
+    ) -> Result<()> {
+        Error::check_length("the counts", counts.items(), bins.checked_count()?)?;
+        histogram(self, input.parts(), T::TYPE, bins.edges, counts)
+    }
+}

@@ -1,0 +1,136 @@
+//! The public methods that run an expression.
+
+use super::expr::Expr;
+use super::formula::{Operand, Source};
+use super::launch::{Fused, Output};
+use crate::types::shape::Segmentation;
+use crate::{Buffer, Element, Gpu, InOut, Op, Result, Scan, Shaped, Writable};
+
+/// An [`Expr`] as a whole, or a [`Shaped`] one. It is sealed.
+pub trait ExprInput<'a, T>: sealed::Parts<'a, T> {}
+
+mod sealed {
+    use super::*;
+
+    pub trait Parts<'a, T> {
+        fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>);
+    }
+}
+
+impl<'a, T> ExprInput<'a, T> for Expr<'a, T> {}
+impl<'a, T> sealed::Parts<'a, T> for Expr<'a, T> {
+    fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>) {
+        (self, Segmentation::Whole)
+    }
+}
+
+impl<'a, T> ExprInput<'a, T> for Shaped<'_, Expr<'a, T>> {}
+impl<'a, T> sealed::Parts<'a, T> for Shaped<'_, Expr<'a, T>> {
+    fn parts(&self) -> (&Expr<'a, T>, Segmentation<'_>) {
+        (&self.buffer, self.segmentation)
+    }
+}
+
+impl Gpu {
+    /// Computes an expression for each item, in one kernel. Places that no segment covers are zero.
+    ///
+    /// ```no_run
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[-1f32, 2.0])?;
+    /// let x = Expr::of(&items);
+    /// assert_eq!(gpu.download(&gpu.transform(x.gt(0.0).select(x, 0.25 * x))?)?, [-0.25, 2.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform<'a, T: Element>(&self, input: impl ExprInput<'a, T>) -> Result<Buffer<T>> {
+        let mut results = self.for_each_value(input.parts())?;
+        self.transform_into(input, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform`](Self::transform) into a buffer as long as the expression. Places that no segment covers are not
+    /// written.
+    pub fn transform_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let (expr, segmentation) = input.parts();
+        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Items(results))?.transform(expr.needs())
+    }
+
+    /// [`transform`](Self::transform), with each result in the place of the item that `change` is given.
+    ///
+    /// ```no_run
+    /// # let gpu = warpkit::Gpu::new(0)?;
+    /// let (x, mut y) = (gpu.upload(&[1f32, 2.0])?, gpu.upload(&[10f32, 20.0])?);
+    /// gpu.transform_in_place(&mut y, |y| y + warpkit::Expr::of(&x) * 0.5)?;
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform_in_place<'a, T: Element>(
+        &self,
+        mut items: impl InOut<T>,
+        change: impl FnOnce(Expr<'a, T>) -> Expr<'a, T>,
+    ) -> Result<()> {
+        let expr = change(Expr::leaf(|formula| formula.add_operand(Operand::Replaced).map(Source::Items)));
+        let (items, segmentation) = items.parts_mut();
+        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::InPlace(items))?.transform(expr.needs())
+    }
+
+    /// [`reduce`](Self::reduce) over an expression's values, which are never stored.
+    ///
+    /// ```no_run
+    /// use warpkit::{Expr, Gpu, Op};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (x, y) = (gpu.upload(&[1f32, 2.0])?, gpu.upload(&[3f32, 4.0])?);
+    /// assert_eq!(gpu.download(&gpu.transform_reduce(Expr::of(&x) * Expr::of(&y), Op::Sum)?)?, [11.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn transform_reduce<'a, T: Element>(&self, input: impl ExprInput<'a, T>, op: Op) -> Result<Buffer<T>> {
+        let (expr, segmentation) = input.parts();
+        let mut results = self.uninit(segmentation.count(expr.formula.length(None)?)?)?;
+        self.transform_reduce_into(input, op, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform_reduce`](Self::transform_reduce) into a buffer of one item for each segment.
+    pub fn transform_reduce_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        op: Op,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let (expr, segmentation) = input.parts();
+        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Totals(results))?.reduce(op)
+    }
+
+    /// [`scan`](Self::scan) over an expression's values, which are never stored.
+    pub fn transform_scan<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        scan: impl Into<Scan<T>>,
+    ) -> Result<Buffer<T>> {
+        let mut results = self.for_each_value(input.parts())?;
+        self.transform_scan_into(input, scan, &mut results)?;
+        Ok(results)
+    }
+
+    /// [`transform_scan`](Self::transform_scan) into a buffer as long as the expression.
+    pub fn transform_scan_into<'a, T: Element>(
+        &self,
+        input: impl ExprInput<'a, T>,
+        scan: impl Into<Scan<T>>,
+        results: &mut impl Writable<T>,
+    ) -> Result<()> {
+        let (expr, segmentation) = input.parts();
+        let fused = Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Items(results))?;
+        fused.scan(scan.into().erased())
+    }
+
+    fn for_each_value<T: Element>(&self, (expr, segmentation): (&Expr<T>, Segmentation)) -> Result<Buffer<T>> {
+        let len = expr.formula.length(None)?;
+        if segmentation.covers_all() { self.uninit(len) } else { self.zeros(len) }
+    }
+}

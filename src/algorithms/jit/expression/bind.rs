@@ -1,0 +1,78 @@
+//! Checks a formula's operands for one call, and finds its kernel.
+
+use std::fmt;
+use std::io::Cursor;
+
+use super::formula::{Formula, Operand, Source};
+use super::source::Declaration;
+use crate::call::Call;
+use crate::runtime::abi::{Address, ExpressionArguments, Mirrored, Shape};
+use crate::runtime::{Kernel, MAX_CACHE_KEY};
+use crate::types::element::Type;
+use crate::{Error, Result};
+
+/// Beyond any buffer, and far from overflowing a count of items.
+const MAX_LENGTH: u64 = 1 << 44;
+
+impl<'a> Formula<'a> {
+    /// The formula's buffers and scalars, for a kernel. `replaced` are the items of an in-place transform.
+    pub(super) fn bind(
+        &self,
+        call: &mut Call<'a>,
+        shape: &Shape,
+        replaced: Option<(Address, Type)>,
+    ) -> Result<ExpressionArguments> {
+        let mut arguments = ExpressionArguments::default();
+        for (slot, operand) in self.operands.iter().enumerate() {
+            arguments.buffers[slot] = match operand {
+                Operand::Items(buffer, _) => call.read(buffer)?,
+                Operand::PerRow(values) => {
+                    Error::check_length("a buffer of values per row", values.items(), shape.count as usize)?;
+                    call.read(values)?
+                }
+                Operand::Replaced => {
+                    // The closure may have smuggled its argument out, to a call with other results.
+                    let mut uses = self.steps.iter().filter(|step| step.source == Source::Items(slot as u8));
+                    let own = replaced.filter(|(_, item)| uses.all(|step| step.type_name == item.name));
+                    let (what, expected) = ("the items of an in-place transform", "used only in that transform");
+                    own.ok_or(Error::InvalidArgument { what, expected })?.0
+                }
+                Operand::Length(_) => 0,
+            };
+        }
+        arguments.scalars.iter_mut().zip(self.scalars.iter()).for_each(|(bits, scalar)| *bits = scalar.bits);
+        Ok(arguments)
+    }
+
+    /// The kernel that runs `body`, which must determine `declaration`.
+    pub(super) fn kernel<A: Mirrored>(
+        &self,
+        call: &Call,
+        name: &str,
+        declaration: Declaration,
+        body: fmt::Arguments,
+    ) -> Result<Kernel<A>> {
+        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
+        let written =
+            std::io::Write::write_fmt(&mut cache_key, body).and_then(|()| self.write_cache_key(&mut cache_key));
+        written.expect("a cache key has room for the longest formula");
+        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
+        let source = |name: &str, arguments: &str| self.program(name, arguments, declaration, &body.to_string());
+        call.generated_kernel(format_args!("{name}_kernel"), cache_key, "", source)
+    }
+
+    /// The one length of the buffers of items, and of `results` if there is a result for each.
+    pub(super) fn length(&self, results: Option<usize>) -> Result<usize> {
+        Error::check(!self.is_too_large, "an expression", "within 64 steps, 8 buffers and 16 scalars")?;
+        let mut lengths = self.operands.iter().filter_map(|operand| match operand {
+            Operand::Items(buffer, _) => Some(buffer.items()),
+            Operand::Length(len) => Some(len),
+            Operand::PerRow(_) | Operand::Replaced => None,
+        });
+        let no_length = Error::InvalidArgument { what: "an expression without buffers", expected: "given `with_len`" };
+        let len = lengths.next().or(results).ok_or(no_length)?;
+        lengths.try_for_each(|other| Error::check_length("a buffer of the expression", other, len))?;
+        Error::check_length("results", results.unwrap_or(len), len)?;
+        Error::check_limit("an expression's length", len as u64, MAX_LENGTH).map(|()| len)
+    }
+}

@@ -1,0 +1,8 @@
+//! Algorithms whose kernels NVRTC compiles at run time, from what the user gives.
+
+mod custom;
+mod expression;
+
+pub(crate) use custom::Function;
+pub use custom::Operator;
+pub use expression::{Expr, ExprInput, Needs};

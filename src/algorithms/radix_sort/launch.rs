@@ -1,0 +1,144 @@
+//! Sizes a sort's grid and scratch. All else is planned on the device.
+
+use super::arguments::{Operand, checked_value_bytes};
+use super::work_list::{allocate_lists, local_sort_size};
+use crate::algorithms::common::sizes::most_items;
+use crate::call::Call;
+use crate::runtime::Launch;
+use crate::runtime::abi::{
+    Address, CopyRowsArguments, SHAPE_ROWS, SHAPE_SEGMENTS, SORT_GRAIN, SORT_LOCAL_BYTES, SORT_SCATTER_BYTES,
+    SORT_THREADS, SORT_TILE_ITEMS, SORT_TILE_WIDE_ITEMS, Shape, SortArguments, SortBuffers,
+};
+use crate::tuning::{Size, SortPolicy};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
+use crate::{Error, Gpu, Order, Result, kernels};
+
+pub(super) fn sort<'a>(
+    gpu: &'a Gpu,
+    key: Type,
+    segmentation: Segmentation<'a>,
+    order: &Order,
+    keys: Operand<'a>,
+    values: Option<(Operand<'a>, usize)>,
+) -> Result<()> {
+    let (len, mut arguments) = (keys.len(), order.arguments(key)?);
+    let mut call = gpu.call()?;
+    arguments.shape = call.shape(segmentation, len)?;
+    arguments.keys = keys.buffers(&mut call, "keys", len)?;
+    if let Some((values, bytes)) = values {
+        arguments.values = values.buffers(&mut call, "values", len)?;
+        arguments.value_bytes = checked_value_bytes(bytes, arguments.values)?;
+    }
+    // SAFETY: the shape fits `len` items, which is what each buffer holds.
+    unsafe { launch_sort(&mut call, key, arguments) }
+}
+
+/// Splits the segments that are too long for a block, and then launches the local sorts.
+///
+/// # Safety
+///
+/// The inputs and outputs of `arguments` must be buffers that `call` holds, and its shape must fit them.
+pub(crate) unsafe fn launch_sort(call: &mut Call, key: Type, mut arguments: SortArguments) -> Result<()> {
+    let shape = arguments.shape;
+    if shape.count == 0 || shape.longest == 0 {
+        return Ok(());
+    }
+    let local_sorts = call.kernel(kernels::sort_local(key))?;
+    let mut launch = Launch { shared: SORT_LOCAL_BYTES, pdl: true, ..Launch::new(0, SORT_THREADS) };
+    let resident = u64::from(local_sorts.resident_blocks(launch)?);
+    let local_size = local_sort_size(key);
+
+    if shape.kind == SHAPE_SEGMENTS || shape.longest > local_size {
+        // SAFETY: as the caller promised.
+        unsafe { split(call, key, &mut arguments)? };
+        launch.blocks = (2 * most_items(&shape)).div_ceil(SORT_GRAIN).min(resident);
+    } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > local_size {
+        // Every row is a local sort, and short rows with no gaps between them can share one.
+        let fitting = if shape.stride == shape.longest { local_size / shape.longest } else { 1 };
+        let rows_per_block = shape.count.div_ceil(resident).min(fitting);
+        arguments.rows_per_block = rows_per_block as u32;
+        launch.blocks = shape.count.div_ceil(rows_per_block);
+    } else {
+        // SAFETY: as the caller promised.
+        return unsafe { sort_strided_rows(call, key, arguments) };
+    }
+    // SAFETY: the caller vouches for the buffers, and each local sort lies within a segment or covers whole ones.
+    unsafe { call.launch(&local_sorts, launch, &arguments) }
+}
+
+/// Launches the kernel that splits the input into local sorts, and records its scratch in `arguments`.
+///
+/// # Safety
+///
+/// As for [`launch_sort`].
+unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Result<()> {
+    let (shape, value_bytes) = (arguments.shape, arguments.value_bytes);
+    let kernel = call.kernel(kernels::sort_split(key))?;
+    // Neighbouring tiles write to the same cache lines, so different blocks should scatter them at the same time. That
+    // does not matter if L2 holds the whole output, and then a block takes several in a row.
+    let total = most_items(&shape);
+    let fits_l2 = total * (key.bytes as u64 + u64::from(value_bytes)) <= u64::from(call.device().l2_bytes) * 2 / 3;
+    let default =
+        SortPolicy { chunks_per_block: 1, items: SORT_TILE_ITEMS, tiles_per_move: if fits_l2 { 4 } else { 1 } };
+    let policy = call.policy(Size::of(&shape, key.bytes), default);
+
+    // The same shared memory holds a tile's keys and then each word of its values. A thread has 4 items, or a multiple of 8.
+    let word = (key.bytes as u32).max(value_bytes.min(8));
+    let room = (kernel.max_shared() - SORT_SCATTER_BYTES) / (SORT_THREADS * word);
+    let items = policy.items.min(room).min(if key.bytes == 8 { SORT_TILE_WIDE_ITEMS } else { SORT_TILE_ITEMS });
+    arguments.tile = SORT_THREADS * (items / 8 * 8).max(4);
+    let shared = SORT_SCATTER_BYTES + arguments.tile * word;
+    let mut launch = Launch { shared, cooperative: true, ..Launch::new(0, SORT_THREADS) };
+    launch.blocks = total.div_ceil(SORT_GRAIN).min(kernel.resident_blocks(launch)?.min(SORT_THREADS).into());
+    // A group of chunks is counted in 32 bits.
+    Error::check_limit("the items of a sort", total, launch.blocks << 28)?;
+    arguments.chunks = launch.blocks as u32 * policy.chunks_per_block;
+    arguments.scatter_size = arguments.tile * policy.tiles_per_move;
+
+    let extent = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
+    arguments.keys.alternate = call.scratch(extent as usize * key.bytes)?;
+    arguments.values.alternate = call.scratch(extent as usize * value_bytes as usize)?;
+    allocate_lists(call, key, extent, launch.blocks, arguments)?;
+    // SAFETY: the caller vouches for the buffers, the alternate buffers are as long, and the lists fit any work.
+    unsafe { call.launch(&kernel, launch, arguments) }
+}
+
+/// Short rows share a block only if nothing lies between them, so this sorts a copy without the gaps.
+///
+/// # Safety
+///
+/// As for [`launch_sort`].
+unsafe fn sort_strided_rows(call: &mut Call, key: Type, arguments: SortArguments) -> Result<()> {
+    let Shape { count, longest, stride, .. } = arguments.shape;
+    let kernel = call.kernel(kernels::sort_copy_rows())?;
+    let copy = |call: &Call, bytes: u32, (from, from_stride): (Address, u64), (to, to_stride): (Address, u64)| {
+        let words = u64::from(bytes.div_ceil(8));
+        let arguments = CopyRowsArguments {
+            from,
+            to,
+            from_stride: from_stride * words,
+            to_stride: to_stride * words,
+            words: if from == 0 { 0 } else { count * longest * words },
+            columns: (longest * words) as u32,
+            word_bytes: bytes.min(8),
+        };
+        // SAFETY: one side is the caller's rows, and the other is scratch for all their items.
+        unsafe { call.launch(&kernel, Launch::new(arguments.words.div_ceil(256), 256), &arguments) }
+    };
+
+    let columns = [(arguments.keys, key.bytes as u32), (arguments.values, arguments.value_bytes)];
+    let mut packed = [SortBuffers::default(); 2];
+    for ((buffers, bytes), packed) in columns.into_iter().zip(&mut packed) {
+        packed.output = call.scratch((count * longest) as usize * bytes as usize)?;
+        packed.input = if buffers.input == 0 { 0 } else { packed.output };
+        copy(call, bytes, (buffers.input, stride), (packed.output, longest))?;
+    }
+    let shape = Shape { stride: longest, ..arguments.shape };
+    // SAFETY: the scratch holds the rows without their gaps.
+    unsafe { launch_sort(call, key, SortArguments { shape, keys: packed[0], values: packed[1], ..arguments })? };
+    let mut columns = columns.into_iter().zip(packed);
+    columns.try_for_each(|((buffers, bytes), packed)| {
+        copy(call, bytes, (packed.output, longest), (buffers.output, stride))
+    })
+}

@@ -1,0 +1,8 @@
+//! The stable MSD radix sort.
+
+mod api;
+pub(super) mod arguments;
+pub(super) mod launch;
+mod work_list;
+
+pub use api::Sorted;

@@ -1,0 +1,95 @@
+//! The public methods of the sampler.
+
+use super::history::History;
+use super::history_tables::Histories;
+use super::launch::{sample, store_slot};
+use super::request::Sampling;
+use super::slots::{Batch, Slots};
+use crate::{Buffer, Error, Float, Gpu, Input, Result, Writable};
+
+impl Gpu {
+    /// Draws a token from each row of logits as the row's slot says, and advances that slot's position.
+    ///
+    /// A token depends only on its row's logits and mask and on its slot: not on the batch, the card or the tuning. A
+    /// row gives [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞
+    /// share all the probability, and those at most 2⁻³² times as likely as the best have none.
+    ///
+    /// ```no_run
+    /// use warpkit::{Gpu, Sampling, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[0.1f32, 0.7, 0.2, 0.9, 0.0, 0.8])?;
+    /// let mut slots = gpu.slots(&[Sampling::greedy(), Sampling::seeded(7).top_k(2).top_p(0.9)])?;
+    /// let tokens = gpu.sample(rows(&logits, 3), &mut slots)?;
+    /// assert_eq!(gpu.download(&tokens)?[0], 1);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn sample<'a, T: Float>(&self, logits: impl Input<T>, batch: impl Into<Batch<'a>>) -> Result<Buffer<u32>> {
+        let (items, segmentation) = logits.parts();
+        let mut tokens = self.uninit(segmentation.count(items.items())?)?;
+        self.sample_into(logits, batch, &mut tokens)?;
+        Ok(tokens)
+    }
+
+    /// [`sample`](Self::sample) into a buffer of one token for each row.
+    pub fn sample_into<'a, T: Float>(
+        &self,
+        logits: impl Input<T>,
+        batch: impl Into<Batch<'a>>,
+        tokens: &mut impl Writable<u32>,
+    ) -> Result<()> {
+        sample(self, T::TYPE, logits.parts(), batch.into(), tokens)
+    }
+
+    /// Makes a slot for each of `requests`. This cannot be captured.
+    pub fn slots(&self, requests: &[Sampling]) -> Result<Slots> {
+        let slots: Vec<_> = requests.iter().map(Sampling::slot_without_history).collect::<Result<_>>()?;
+        Ok(Slots { slots: self.upload(&slots)?, histories: None })
+    }
+
+    /// [`slots`](Self::slots) that each keep a [`History`], for penalties and logit bias. The sampler adds
+    /// the tokens that it draws.
+    ///
+    /// Each takes a little over 16 bytes for each token of the vocabulary, and no history is too long for it.
+    ///
+    /// ```no_run
+    /// use warpkit::{Gpu, History, Sampling};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[3.0f32, 2.0, 1.0])?;
+    /// let mut slots = gpu.slots_with_history(&[Sampling::greedy().repetition_penalty(2.0)], 3)?;
+    /// gpu.set_history(&mut slots, 0, &History::of_prompt(&[0]))?;
+    /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [1]);
+    /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn slots_with_history(&self, requests: &[Sampling], vocabulary: usize) -> Result<Slots> {
+        let slots = self.upload(&requests.iter().map(Sampling::slot).collect::<Result<Vec<_>>>()?)?;
+        let mut histories = Histories::new(self, requests.len(), vocabulary)?;
+        for (index, request) in requests.iter().enumerate() {
+            histories.reset(self, index, Some(request.penalties()?), &[])?;
+        }
+        Ok(Slots { slots, histories: Some(histories) })
+    }
+
+    /// Puts a new request in slot `index`, after the work that is already queued. Its history starts empty.
+    pub fn set_slot(&self, slots: &mut Slots, index: usize, request: &Sampling) -> Result<()> {
+        Error::check(index < slots.len(), "a slot's index", "less than the number of slots")?;
+        let slot = if slots.histories.is_some() { request.slot() } else { request.slot_without_history() }?;
+        if let Some(histories) = &mut slots.histories {
+            histories.reset(self, index, Some(request.penalties()?), &[])?;
+        }
+        // SAFETY: the index is checked above.
+        unsafe { store_slot(self, &mut slots.slots, index, slot) }
+    }
+
+    /// Replaces the history of slot `index`, after the work that is already queued. This cannot be captured.
+    ///
+    /// [`set_slot`](Self::set_slot) empties the history, so call that first.
+    pub fn set_history(&self, slots: &mut Slots, index: usize, history: &History) -> Result<()> {
+        let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
+        let histories = slots.histories.as_mut().ok_or(lacking)?;
+        history.check(histories.vocabulary)?;
+        histories.reset(self, index, None, &history.records())
+    }
+}

@@ -1,0 +1,46 @@
+//! What a step can do besides drawing: logits processors (histories and the mask), and log-probabilities.
+
+use super::history_tables::Histories;
+use crate::types::buffer::{Read, Write};
+use crate::types::shape::Segmentation;
+use crate::{Error, Result};
+
+/// Any of these takes the kernel `sample_with_options` in place of the plain one.
+#[derive(Default)]
+pub(super) struct BatchOptions<'a> {
+    pub histories: Option<&'a mut Histories>,
+    pub mask: Option<&'a dyn Read>,
+    pub log_probs: Option<&'a mut dyn Write>,
+    /// How many of each row's likeliest tokens, their log-probabilities, and the tokens.
+    pub top: Option<(usize, &'a mut dyn Write, &'a mut dyn Write)>,
+}
+
+impl BatchOptions<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.histories.is_none() && self.mask.is_none() && self.log_probs.is_none() && self.top.is_none()
+    }
+
+    pub fn wants_log_probs(&self) -> bool {
+        self.log_probs.is_some() || self.top.as_ref().is_some_and(|top| top.0 > 0)
+    }
+
+    pub fn check(&self, segmentation: Segmentation, rows: usize, columns: usize) -> Result<()> {
+        let fits = self.is_empty() || matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. });
+        Error::check(fits, "logits with histories, a mask or log-probabilities", "whole or in rows")?;
+        if let Some(histories) = &self.histories {
+            Error::check_length("a row of logits", columns, histories.vocabulary)?;
+        }
+        if let Some(mask) = self.mask {
+            Error::check_length("the mask", mask.items(), rows * columns.div_ceil(32))?;
+        }
+        if let Some(log_probs) = &self.log_probs {
+            Error::check_length("log_probs", log_probs.items(), rows)?;
+        }
+        if let Some((count, log_probs, tokens)) = &self.top {
+            Error::check_limit("the number of top tokens", *count as u64, columns as u64)?;
+            Error::check_length("the top log-probabilities", log_probs.items(), rows * count)?;
+            Error::check_length("the top tokens", tokens.items(), rows * count)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! From logits to tokens.
+
+mod api;
+mod batch_options;
+mod history;
+mod history_tables;
+mod launch;
+mod request;
+mod slots;
+
+pub use history::History;
+pub use request::Sampling;
+pub use slots::{Batch, Slots};

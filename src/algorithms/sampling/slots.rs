@@ -1,0 +1,87 @@
+//! The slots that hold requests on the device, and the batch that one step makes of them.
+
+use super::batch_options::BatchOptions;
+use super::history_tables::Histories;
+use crate::runtime::abi::Slot;
+use crate::types::buffer::Read;
+use crate::{Buffer, Readable, Writable};
+
+/// Each request's [`Sampling`](crate::Sampling), kept on the device so that requests can come and go under one captured graph.
+#[derive(Debug)]
+pub struct Slots {
+    pub(super) slots: Buffer<Slot>,
+    pub(super) histories: Option<Histories>,
+}
+
+// SAFETY: a slot is two `u64` and then four 32-bit numbers, so it has no padding and any bits are valid.
+unsafe impl bytemuck::Pod for Slot {}
+// SAFETY: as above.
+unsafe impl bytemuck::Zeroable for Slot {}
+
+impl Slots {
+    /// The number of slots.
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Whether there are no slots.
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// Gives row `i` the slot `slot_of_row[i]`. A row is idle if that is [`Index::NONE`](crate::Index::NONE), or
+    /// otherwise no slot.
+    ///
+    /// Rows that share a slot take successive positions, in no fixed order, and see the same history.
+    pub fn mapped<'a>(&'a mut self, slot_of_row: &'a impl Readable<u32>) -> Batch<'a> {
+        Batch { slot_of_row: Some(slot_of_row), ..self.into() }
+    }
+
+    /// Gives row `i` slot `i`, as `&mut slots` does, in a form that takes more options.
+    pub fn in_order(&mut self) -> Batch<'_> {
+        self.into()
+    }
+}
+
+/// The slots that one sampling step uses: `&mut slots` if row `i` has slot `i`, or else [`Slots::mapped`].
+pub struct Batch<'a> {
+    pub(super) slots: &'a mut Buffer<Slot>,
+    pub(super) slot_of_row: Option<&'a dyn Read>,
+    pub(super) options: BatchOptions<'a>,
+}
+
+/// These options need the logits whole or in [`rows`](crate::rows), not in segments.
+impl<'a> Batch<'a> {
+    /// Allows only the tokens whose bit is 1. The layout is xgrammar's: `[rows][ceil(vocabulary / 32)]`, lowest bit first.
+    #[must_use]
+    pub fn mask(mut self, mask: &'a impl Readable<i32>) -> Self {
+        self.options.mask = Some(mask);
+        self
+    }
+
+    /// Also writes the log-probability of each row's token under the raw logits, or NaN if the row gives no token.
+    #[must_use]
+    pub fn log_probs(mut self, log_probs: &'a mut impl Writable<f32>) -> Self {
+        self.options.log_probs = Some(log_probs);
+        self
+    }
+
+    /// Also writes each row's `count` likeliest tokens under the raw logits, best first, and their log-probabilities.
+    #[must_use]
+    pub fn top_log_probs(
+        mut self,
+        count: usize,
+        log_probs: &'a mut impl Writable<f32>,
+        tokens: &'a mut impl Writable<u32>,
+    ) -> Self {
+        self.options.top = Some((count, log_probs, tokens));
+        self
+    }
+}
+
+impl<'a> From<&'a mut Slots> for Batch<'a> {
+    fn from(slots: &'a mut Slots) -> Self {
+        let options = BatchOptions { histories: slots.histories.as_mut(), ..Default::default() };
+        Self { slots: &mut slots.slots, slot_of_row: None, options }
+    }
+}

@@ -1,0 +1,5 @@
+//! Running totals (prefix sums) within each segment, in a single pass with decoupled look-back.
+
+mod api;
+mod launch;
+pub(super) mod running_sum;

@@ -1,0 +1,113 @@
+//! Launches a softmax: one kernel if a row fits in shared memory, and else a reduction and a kernel that normalizes.
+
+use crate::algorithms::common::mapping::Mapping;
+use crate::algorithms::common::row_group::plan_short_rows;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths, most_items, vectors_in_row};
+use crate::algorithms::reduce::launch::launch_reduction;
+use crate::algorithms::reduce::strategy::Strategy;
+use crate::call::Call;
+use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, ROW_VECTORS_IN_FLIGHT, SHAPE_SEGMENTS, Shape, WorkPlan};
+use crate::runtime::{Kernel, Launch};
+use crate::tuning::{Size, SoftmaxPolicy};
+use crate::types::buffer::{Read, Write};
+use crate::types::element::Type;
+use crate::types::shape::Segmentation;
+use crate::{Error, Gpu, Result, kernels};
+
+/// The bytes in the headers' `OnlineSoftmax`: a maximum, and the sum of the exponentials relative to it.
+const ONLINE_SOFTMAX_BYTES: usize = 8;
+
+pub(super) fn log_sum_exp(
+    gpu: &Gpu,
+    (item, result): (Type, Type),
+    (items, segmentation): (&dyn Read, Segmentation),
+    results: &mut dyn Write,
+) -> Result<()> {
+    let mut call = gpu.call()?;
+    let shape = call.shape(segmentation, items.items())?;
+    Error::check_length("results", results.items(), shape.count as usize)?;
+    let (items, results) = (call.read(items)?, call.write(results)?);
+    let arguments = MonoidArguments { items, results, result_bytes: result.bytes as u32, ..Default::default() };
+    // SAFETY: the shape fits the items, and there is a result for each segment.
+    unsafe { sum_exponentials(&mut call, item, shape, arguments) }
+}
+
+/// Reduces each segment to its `OnlineSoftmax`, or to its log-sum-exp if the results are narrower than that.
+///
+/// # Safety
+///
+/// The arguments must fit the shape.
+unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments: MonoidArguments) -> Result<()> {
+    let kernel = call.kernel(match Strategy::commutative(&shape) {
+        Strategy::Rows => kernels::log_sum_exp_rows(item),
+        _ => kernels::log_sum_exp_segments(item),
+    })?;
+    // SAFETY: this is the kernel for the shape, and the caller vouches for the rest.
+    unsafe {
+        launch_reduction(call, &kernel, shape, Widths { item: item.bytes, total: ONLINE_SOFTMAX_BYTES }, arguments)
+    }
+}
+
+/// `op` is `SOFTMAX_PLAIN` or `SOFTMAX_LOG`.
+pub(super) fn softmax(
+    Mapping { mut call, shape, items, results }: Mapping,
+    item: Type,
+    result: Type,
+    op: u32,
+) -> Result<()> {
+    if shape.count == 0 {
+        return Ok(());
+    }
+    let arguments = MonoidArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
+    let kernel = call.kernel(kernels::softmax_rows(item))?;
+    if let Some((launch, plan)) = plan_one_launch(&call, &kernel, shape, item)? {
+        // SAFETY: the shape fits the items, and the results are as many.
+        return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
+    }
+
+    let kernel = call.kernel(kernels::softmax_normalize(item))?;
+    let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
+    let sums = call.scratch(shape.count as usize * ONLINE_SOFTMAX_BYTES)?;
+    let plan = WorkPlan { shape, partials: sums, ..Default::default() };
+    // SAFETY: as above, and the scratch holds a sum for each segment.
+    unsafe {
+        let first = MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..arguments };
+        sum_exponentials(&mut call, item, shape, first)?;
+        call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments })
+    }
+}
+
+/// Gives each row to at most a cluster, if its shared memory can hold the row.
+fn plan_one_launch(
+    call: &Call,
+    kernel: &Kernel<MonoidArguments>,
+    shape: Shape,
+    item: Type,
+) -> Result<Option<(Launch, WorkPlan)>> {
+    let (device, vectors) = (call.device(), vectors_in_row(&shape, item.bytes));
+    let wanted = vectors.div_ceil(ROW_VECTORS_IN_FLIGHT.into());
+    // A few rows need many threads each. Many do better in small blocks, whose loads and stores overlap.
+    let threads = if wanted > 512 && 16 * shape.count <= device.multiprocessors.into() { 512 } else { 256 };
+    let largest = if device.has_clusters() { 16 } else { 1 };
+    let cluster = wanted.div_ceil(2 * u64::from(threads)).next_power_of_two().min(largest) as u32;
+    let policy = call.policy(Size::of(&shape, item.bytes), SoftmaxPolicy { threads, cluster });
+    if shape.kind == SHAPE_SEGMENTS {
+        return Ok(None);
+    }
+
+    let (block, plan) = plan_short_rows(shape, wanted, policy.threads);
+    let mut cluster = if plan.lanes == 0 { policy.cluster } else { policy.cluster.min(1) };
+    while cluster > 0 {
+        let row_threads = if plan.lanes == 0 { cluster * block.threads } else { plan.lanes };
+        let shared = vectors.div_ceil(row_threads.into()) * u64::from(block.threads) * VECTOR_BYTES;
+        if shared > kernel.max_shared().into() {
+            break;
+        }
+        let launch = Launch { blocks: block.blocks * u64::from(cluster), cluster, shared: shared as u32, ..block };
+        if kernel.resident_blocks(launch)? > 0 {
+            return Ok(Some((launch, WorkPlan { parts: cluster, ..plan })));
+        }
+        cluster /= 2;
+    }
+    Ok(None)
+}

@@ -1,0 +1,4 @@
+//! Softmax, log-softmax and log-sum-exp, by online softmax.
+
+mod api;
+mod launch;

@@ -1,0 +1,91 @@
+//! The public forms of top-k.
+
+use super::launch::{output_len, top_k};
+use super::merge_shards::merge_shards;
+use super::options::TopK;
+use crate::{Buffer, Element, Gpu, Index, Input, Readable, Result, Writable};
+
+/// What [`Gpu::top_k`] returns: k items for each segment, one segment after another.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Top<T> {
+    /// The items, with their own bits.
+    pub values: Buffer<T>,
+    /// Where each stands in its segment.
+    pub indices: Buffer<u32>,
+}
+
+impl Gpu {
+    /// Finds the best k items of each segment, and their indices.
+    ///
+    /// The result is exact, and the same on every run. Items compare in [`Element`]'s order, and the smaller index wins
+    /// a tie. `k` may be as large as a row. A segment whose length is on the device may turn out shorter than `k`: its
+    /// result is then padded with [`Index::NONE`] and the worst value of the order.
+    ///
+    /// ```no_run
+    /// use warpkit::{Gpu, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[0.1f32, 0.7, 0.2, 0.9, 0.0, 0.9])?;
+    /// let top = gpu.top_k(rows(&logits, 3), 2)?;
+    /// assert_eq!(gpu.download(&top.indices)?, [1, 2, 0, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn top_k<T: Element>(&self, input: impl Input<T>, k: impl Into<TopK>) -> Result<Top<T>> {
+        let (options, (items, segmentation)) = (k.into(), input.parts());
+        let len = output_len(segmentation, items.items(), options.k)?;
+        let mut top = Top { values: self.uninit(len)?, indices: self.uninit(len)? };
+        self.top_k_into(input, options, &mut top.values, &mut top.indices)?;
+        Ok(top)
+    }
+
+    /// [`top_k`](Self::top_k) into buffers of k items for each segment. The indices may be `u32` or `u64`.
+    pub fn top_k_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        k: impl Into<TopK>,
+        values: &mut impl Writable<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        top_k(self, T::TYPE, input.parts(), None, k.into(), values, (indices, I::NONE.into()))
+    }
+
+    /// [`top_k_into`](Self::top_k_into) that reports the caller's own index for each item, [`Index::NONE`] included.
+    ///
+    /// `indices_of_items` is laid out as the items are. It has no say in ties, which the earlier item wins.
+    pub fn top_k_indexed_into<T: Element, I: Index>(
+        &self,
+        input: impl Input<T>,
+        indices_of_items: &impl Readable<I>,
+        k: impl Into<TopK>,
+        values: &mut impl Writable<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        top_k(self, T::TYPE, input.parts(), Some(indices_of_items), k.into(), values, (indices, I::NONE.into()))
+    }
+
+    /// Merges the sorted [`top_k`](Self::top_k) results of each row's shards into the best k of the whole row.
+    ///
+    /// The candidates are `[shards][rows][k]`, as an all-gather leaves them, and the results are `[rows][k]`. The earlier
+    /// shard wins a tie and padding loses it, so shards in order give exactly the unsplit result. Candidates that are not
+    /// sorted give unspecified results.
+    ///
+    /// ```no_run
+    /// let gpu = warpkit::Gpu::new(0)?;
+    /// let (candidates, their_indices) = (gpu.upload(&[0.7f32, 0.2, 0.9, 0.7])?, gpu.upload(&[1u32, 0, 5, 3])?);
+    /// let (mut values, mut indices) = (gpu.zeros(2)?, gpu.zeros(2)?);
+    /// gpu.merge_top_k_into(&candidates, &their_indices, 2, &mut values, &mut indices)?;
+    /// assert_eq!(gpu.download(&indices)?, [5, 1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn merge_top_k_into<T: Element, I: Index>(
+        &self,
+        candidate_values: &impl Readable<T>,
+        candidate_indices: &impl Readable<I>,
+        k: impl Into<TopK>,
+        values: &mut impl Writable<T>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        merge_shards(self, (candidate_values, candidate_indices), k.into(), values, indices)
+    }
+}
