@@ -18,7 +18,7 @@ using f64 = double;
 
 struct Problem {
   cudaStream_t stream;
-  char* scratch;  // Zeros at the start of each heat, for its first MiB.
+  char* scratch;  // Zeros at the start of each case, for its first MiB.
   size_t scratch_bytes;
   void* buffers[6];
   i64 rows, length, parameter, variant;

@@ -73,7 +73,7 @@ impl Peers {
             }
         };
         let mut arguments = Arguments(self.gpu.stream().cu_stream(), address(&self.scratch), SCRATCH_BYTES, problem);
-        // SAFETY: `PEER` gives each export this signature, and the events size the buffers as its file says.
+        // SAFETY: `PEER` gives each export this signature, and the suites size the buffers as its file says.
         let status = unsafe { library.get::<unsafe extern "C" fn(&mut Arguments) -> i32>(function)?(&mut arguments) };
         ensure!(status == 0, "{name} failed with CUDA error {status}");
         Ok(())

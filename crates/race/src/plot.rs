@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use plotters::prelude::*;
 
-use crate::report::Record;
+use crate::record::Record;
 
 /// A line's label, and the name of its rows with `*` for the size.
 type Line = (&'static str, &'static str);

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::plot;
+use crate::record::Record;
 use crate::results::Row;
 
 /// The rows that the README repeats, and what it calls them.
@@ -20,40 +20,12 @@ const HEADLINES: [(&str, &str); 6] = [
     ("sort/uniform/u32+u32/2^28", "sort 2^28 u32 with u32 values"),
 ];
 
-/// One line of the CSV file. Times are in microseconds.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Record {
-    pub card: String,
-    pub name: String,
-    pub cold: bool,
-    pub ours: f64,
-    pub peer: Option<String>,
-    pub theirs: Option<f64>,
-    pub floor: f64,
-    /// The longest time that meets the row's target.
-    pub allowed: Option<f64>,
-}
-
-impl Record {
-    pub fn ratio(&self) -> Option<f64> {
-        self.theirs.map(|theirs| theirs / self.ours)
-    }
-
-    fn family(&self) -> &str {
-        self.name.split('/').next().unwrap_or_default()
-    }
-
-    fn misses(&self) -> bool {
-        self.allowed.is_some_and(|allowed| self.ours > allowed)
-    }
-
-    /// Our time, the peer's, and their ratio. A loss is bold.
-    fn cells(&self) -> String {
-        let peer = self.peer.as_ref().zip(self.theirs).map(|(peer, theirs)| format!("{} ({peer})", time(theirs)));
-        let ratio =
-            self.ratio().map(|ratio| if ratio < 0.97 { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") });
-        format!("{} | {} | {}", time(self.ours), peer.unwrap_or_default(), ratio.unwrap_or_default())
-    }
+/// Our time, the peer's, and their ratio. A loss is bold.
+fn cells(record: &Record) -> String {
+    let peer = record.peer.as_ref().zip(record.theirs).map(|(peer, theirs)| format!("{} ({peer})", time(theirs)));
+    let ratio =
+        record.ratio().map(|ratio| if ratio < 0.97 { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") });
+    format!("{} | {} | {}", time(record.ours), peer.unwrap_or_default(), ratio.unwrap_or_default())
 }
 
 fn time(microseconds: f64) -> String {
@@ -113,7 +85,7 @@ fn tables(records: &[Record]) -> Result<String> {
             let cold = records
                 .iter()
                 .find(|other| other.cold && other.name == record.name)
-                .map_or(" | | ".into(), Record::cells);
+                .map_or(" | | ".into(), cells);
             let target = record
                 .allowed
                 .map(|allowed| if record.misses() { format!("**{}, missed**", time(allowed)) } else { time(allowed) });
@@ -121,7 +93,7 @@ fn tables(records: &[Record]) -> Result<String> {
             writeln!(
                 text,
                 "| {work} | {} | {} | {} | {cold} |",
-                record.cells(),
+                cells(record),
                 time(record.floor),
                 target.unwrap_or_default()
             )?;
@@ -135,7 +107,7 @@ fn headlines(records: &[Record]) -> Result<String> {
         format!("| Microseconds on one {} | warpkit | Fastest peer | Ratio |\n|---|--:|--:|--:|\n", records[0].card);
     for (name, title) in HEADLINES {
         let record = records.iter().find(|record| record.name == name && !record.cold);
-        writeln!(text, "| {title} | {} |", record.with_context(|| format!("the run has no {name}"))?.cells())?;
+        writeln!(text, "| {title} | {} |", cells(record.with_context(|| format!("the run has no {name}"))?))?;
     }
     Ok(text)
 }

@@ -1,4 +1,4 @@
-//! What a heat measured.
+//! What a case measured.
 
 use std::fmt;
 

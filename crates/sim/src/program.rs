@@ -2,7 +2,7 @@
 
 use crate::alu::{Alu, Combine};
 use crate::parse::Space;
-use crate::registers::{Operand, Row};
+use crate::registers::{MAX_OPERANDS, Operand, Row};
 
 /// The shared-memory address of a block's first byte. It is not zero, so that a null pointer misses.
 pub const SHARED_BASE: u32 = 1024;
@@ -23,8 +23,6 @@ impl Space {
         }
     }
 }
-
-pub const MAX_OPERANDS: usize = 9;
 
 #[derive(Default)]
 pub struct Program {

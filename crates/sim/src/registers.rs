@@ -8,6 +8,9 @@ pub type Row = [u32; 32];
 /// One bit for each lane.
 pub type Mask = u32;
 
+/// The most operands that a decoded instruction has.
+pub const MAX_OPERANDS: usize = 9;
+
 const LANE_BITS: Row = {
     let mut bits = [0; 32];
     let mut lane = 0;

@@ -3,8 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use crate::Result;
-use crate::process::{Run, project_files, root};
+use crate::process::{Result, Run, project_files, root};
 use crate::toolchain::{cargo, python_tool};
 
 const CLANG_FORMAT: &str = "clang-format==21.1.8";

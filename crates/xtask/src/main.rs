@@ -11,10 +11,8 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use process::{Run, Unsuccessful};
+use process::{Result, Run, Unsuccessful};
 use toolchain::cargo;
-
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "\
 usage: cargo xtask TASK

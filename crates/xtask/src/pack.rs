@@ -6,8 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::Result;
-use crate::process::{Run, root};
+use crate::process::{Result, Run, root};
 use crate::toolchain::cargo;
 
 const MAX_BYTES: u64 = 50_000_000;

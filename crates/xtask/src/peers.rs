@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::Result;
-use crate::process::{Run, root};
+use crate::process::{Result, Run, root};
 use crate::toolchain::{CUDA, install, install_alone};
 
 const CUB: &str = "nvidia-cuda-cccl==13.3.5.0.6";

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::Result;
-use crate::process::{Run, project_files, root};
+use crate::process::{Result, Run, project_files, root};
 use crate::toolchain::{self, CUDA_12};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::{env, fs, io};
 
-use crate::Result;
-use crate::process::{Run, root};
+use crate::process::{Result, Run, root};
 
 /// NVIDIA's own wheels. A 13.0 driver refuses the PTX of a newer nvcc.
 pub const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";

@@ -1,6 +1,6 @@
 //! Logic, shifts and bit fields.
 
-use super::{Alu, each, map1, map2, map3};
+use super::lanewise::{Alu, each, map1, map2, map3};
 use crate::parse::{Opcode, Type};
 
 const NOT_FOUND: u64 = u32::MAX as u64;

@@ -1,7 +1,7 @@
 //! Comparisons.
 
+use super::lanewise::{Alu, Scalar, each, elementwise, map2};
 use super::rounding::Format;
-use super::{Alu, Scalar, each, elementwise, map2};
 use crate::parse::{Kind, Opcode, Type};
 
 const LESS: u32 = 1;

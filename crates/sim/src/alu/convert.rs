@@ -1,8 +1,8 @@
 //! `cvt`.
 
 use super::float::Finish;
+use super::lanewise::{Alu, copy, each, map1};
 use super::rounding::{Format, Real, Rounding, half_to_single};
-use super::{Alu, copy, each, map1};
 use crate::parse::{Kind, Opcode, Type};
 
 pub fn operation(opcode: &mut Opcode) -> Option<Alu> {

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic. The approximate instructions return the rounded true value.
 
+use super::lanewise::{Alu, Combine, each, elementwise, map1, map2, map3};
 use super::rounding::{Format, Real, Rounding};
-use super::{Alu, Combine, each, elementwise, map1, map2, map3};
 use crate::parse::{Opcode, Type};
 
 /// How a result is finished.

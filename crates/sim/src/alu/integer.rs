@@ -1,6 +1,6 @@
 //! Integer arithmetic.
 
-use super::{Alu, each, elementwise, map1, map2, map3};
+use super::lanewise::{Alu, each, elementwise, map1, map2, map3};
 use crate::parse::{Opcode, Type};
 
 pub fn operation(opcode: &mut Opcode, ty: Type) -> Option<Alu> {

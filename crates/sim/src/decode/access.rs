@@ -1,6 +1,6 @@
 //! Instructions that touch memory or work on addresses.
 
-use super::Decoder;
+use super::decoder::Decoder;
 use super::operands::elements;
 use crate::alu;
 use crate::parse::{Opcode, Space, literal};

@@ -1,6 +1,6 @@
 //! Gives each virtual register its rows.
 //!
-//! PTX names thousands of registers, and a row for each would push a block's warps out of the cache. Most are written
+//! PTX names thousands of registers, and a row for each would push a block's warps out of the CPU's cache. Most are written
 //! and then used up inside one basic block, so those share rows. The others keep their own.
 
 use crate::program::{Instruction, Op, Program};
@@ -8,7 +8,7 @@ use crate::registers::Operand;
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
-    /// The basic block that holds all of its life, if one does.
+    /// The basic block in which the register is both written and last read, if there is one.
     home: Option<usize>,
     last_use: Option<usize>,
     row: Option<u16>,

@@ -1,6 +1,6 @@
 //! Arithmetic instructions. Those with several outputs become several steps with one output each.
 
-use super::Decoder;
+use super::decoder::Decoder;
 use super::operands::elements;
 use crate::alu;
 use crate::parse::{Opcode, Type};

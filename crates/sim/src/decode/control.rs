@@ -1,15 +1,10 @@
-//! Branches, calls, barriers and warp collectives.
+//! Branches, barriers and warp collectives.
 
-use super::operands::elements;
-use super::{Decoder, Scope, Symbol};
+use super::decoder::{Decoder, Symbol};
 use crate::alu;
-use crate::fault::Fault;
 use crate::parse::Opcode;
 use crate::program::{Barrier, Collective, Op, Shuffle};
 use crate::registers::Operand;
-
-/// Calls are inlined, so deeper nesting than this is taken for recursion.
-const MAX_CALL_DEPTH: usize = 16;
 
 impl Decoder<'_> {
     pub(super) fn control(&mut self, opcode: &mut Opcode, operands: &[&str]) -> Option<()> {
@@ -41,37 +36,6 @@ impl Decoder<'_> {
             _ => return None,
         };
         self.emit(op, &[], &[])
-    }
-
-    /// Inlines `call (results), name, (arguments)`.
-    pub(super) fn call(&mut self, operands: &[&str]) -> Result<(), Fault> {
-        let text = self.text.clone();
-        let refuse = || Fault::unsupported(format!("external, indirect or recursive call in `{text}`"));
-        let name = *operands.iter().find(|it| !it.starts_with('(')).ok_or_else(refuse)?;
-        if name == "__assertfail" {
-            return self.emit(Op::Trap, &[], &[]).ok_or_else(refuse);
-        }
-        let function =
-            self.module.functions.get(name).filter(|_| self.returns.len() < MAX_CALL_DEPTH).ok_or_else(refuse)?;
-
-        // The callee's parameters become other names for the caller's arguments.
-        let mut scope = Scope::default();
-        let arguments = operands.iter().filter(|it| it.starts_with('(')).flat_map(|list| elements(list));
-        for (parameter, argument) in function.results.iter().chain(&function.parameters).zip(arguments) {
-            scope.names.insert(parameter.name.clone(), self.symbol(argument).ok_or_else(refuse)?);
-        }
-        let end = self.new_label();
-        if let Some((_, is_negated)) = &mut self.guard {
-            *is_negated ^= true;
-            self.emit(Op::Branch(end), &[], &[]);
-        }
-        let callers = self.scopes.split_off(1);
-        self.returns.push(end);
-        self.function(function, scope)?;
-        self.returns.pop();
-        self.scopes.extend(callers);
-        self.program.labels[end] = self.program.code.len();
-        Ok(())
     }
 
     pub(super) fn barrier(&mut self, opcode: &mut Opcode, operands: &[&str]) -> Option<()> {

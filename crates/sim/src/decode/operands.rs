@@ -1,6 +1,7 @@
 //! Names, literals and addresses.
 
-use super::{Decoder, Symbol, special};
+use super::decoder::{Decoder, Symbol};
+use super::special;
 use crate::alu::{self, Alu};
 use crate::parse::{Space, Type, literal, split_list};
 use crate::program::Op;

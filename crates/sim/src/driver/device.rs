@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use super::{Error, Handle, Out, Status, require, stream};
+use super::handles::Handle;
+use super::status::{Error, Out, Status, require};
+use super::stream;
 use crate::card::{DEFAULT_SHARED_PER_BLOCK, MAX_BLOCK, MAX_GRID, MAX_THREADS_PER_BLOCK, card};
 
 const CONTEXT: Handle = 0x100;

@@ -3,12 +3,13 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::{Error, Handle, Out, Status, Table, require, stream};
+use super::handles::{Handle, Table};
+use super::status::{Error, Out, Status, require};
 
 const MOVE_REFERENCES: u32 = 1;
 
 pub(super) static GRAPHS: Table<Graph> = Table::new();
-static EXECUTABLES: Table<Arc<Graph>> = Table::new();
+pub(super) static EXECUTABLES: Table<Arc<Graph>> = Table::new();
 /// Each user object, with the number of references that the program holds.
 static USER_OBJECTS: Table<(Arc<UserObject>, u32)> = Table::new();
 
@@ -45,14 +46,6 @@ pub extern "C" fn cuGraphExecDestroy(executable: Handle) -> Status {
 
 pub extern "C" fn cuGraphUpload(executable: Handle, _stream: Handle) -> Status {
     EXECUTABLES.get(executable).map(drop)
-}
-
-pub extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
-    let graph = EXECUTABLES.get(executable)?;
-    if stream::capturing_graph(stream)?.is_some() {
-        return Err(Error::STREAM_CAPTURE_UNSUPPORTED);
-    }
-    graph.nodes.iter().try_for_each(|node| node())
 }
 
 pub extern "C" fn cuUserObjectCreate(

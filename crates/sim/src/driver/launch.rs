@@ -2,8 +2,10 @@
 
 use std::slice;
 
+use super::handles::Handle;
 use super::module::{KERNELS, Kernel};
-use super::{Error, Handle, Out, Status, require, stream};
+use super::status::{Error, Out, Status, require};
+use super::stream;
 use crate::card::{MAX_BLOCK, MAX_GRID, card};
 use crate::execute::{self, Launch};
 use crate::fault::{Fault, FaultKind};

@@ -6,9 +6,11 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
+use super::device;
 use super::graph::GRAPHS;
+use super::handles::{Handle, new_handle};
+use super::status::{Error, Out, Status, require};
 use super::stream::{capturing_graph, forbid_strict_captures, submit};
-use super::{Error, Handle, Out, Status, device, new_handle, require};
 use crate::card::card;
 use crate::fault::{Fault, FaultKind};
 use crate::memory;

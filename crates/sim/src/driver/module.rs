@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 use std::sync::{Arc, Mutex};
 
-use super::{Error, Handle, Out, Status, Table, require};
+use super::handles::{Handle, Table};
+use super::status::{Error, Out, Status, require};
 use crate::card::{DEFAULT_SHARED_PER_BLOCK, MAX_THREADS_PER_BLOCK, card};
 use crate::parse::{self, Space};
 use crate::program::Program;

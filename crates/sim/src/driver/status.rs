@@ -1,9 +1,8 @@
-//! `CUresult`.
+//! How a driver function answers: with a `CUresult`, and through out parameters.
 
 use std::ffi::{CStr, c_char};
 use std::num::NonZeroU32;
 
-use super::Out;
 use crate::fault::{Fault, FaultKind};
 
 /// Has the ABI of a `CUresult`, with zero for `Ok`.
@@ -72,6 +71,30 @@ impl From<Fault> for Error {
 
 fn describe(code: u32) -> Result<(u32, &'static str, &'static CStr), Error> {
     DESCRIPTIONS.iter().copied().find(|description| description.0 == code).ok_or(Error::INVALID_VALUE)
+}
+
+/// Where a C caller wants a result. Only the C ABI makes one, so it is null or valid.
+#[repr(transparent)]
+pub struct Out<T>(pub *mut T);
+
+impl<T> Out<T> {
+    pub fn set(self, value: T) -> Status {
+        if self.0.is_null() {
+            return Err(Error::INVALID_VALUE);
+        }
+        // SAFETY: see the type.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+
+    pub fn set_if_wanted(self, value: T) {
+        let _ = self.set(value);
+    }
+}
+
+/// Fails with `INVALID_VALUE` unless `condition` holds.
+pub fn require(condition: bool) -> Status {
+    if condition { Ok(()) } else { Err(Error::INVALID_VALUE) }
 }
 
 pub extern "C" fn cuGetErrorName(code: u32, name: Out<*const c_char>) -> Status {

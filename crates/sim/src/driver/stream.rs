@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use super::graph::{self, GRAPHS, Graph};
-use super::{Error, Handle, Out, Status, Table, new_handle, require};
+use super::graph::{self, EXECUTABLES, GRAPHS, Graph};
+use super::handles::{Handle, Table, new_handle};
+use super::status::{Error, Out, Status, require};
 
 const LEGACY_STREAM: Handle = 1;
 const PER_THREAD_STREAM: Handle = 2;
@@ -145,6 +146,14 @@ pub extern "C" fn cuLaunchHostFunc(stream: Handle, function: extern "C" fn(*mut 
         function(data as *mut c_void);
         Ok(())
     })
+}
+
+pub extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Status {
+    let graph = EXECUTABLES.get(executable)?;
+    if capturing_graph(stream)?.is_some() {
+        return Err(Error::STREAM_CAPTURE_UNSUPPORTED);
+    }
+    graph.nodes.iter().try_for_each(|node| node())
 }
 
 pub extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Status {

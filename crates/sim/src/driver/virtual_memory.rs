@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::{Error, Handle, Out, Status, Table, require};
+use super::handles::{Handle, Table};
+use super::status::{Error, Out, Status, require};
 use crate::memory::{self, Storage};
 
 const GRANULARITY: u64 = 2 << 20;

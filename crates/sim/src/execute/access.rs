@@ -2,31 +2,15 @@
 
 use std::array;
 
-use super::Turn;
 use super::shared::Touch;
+use super::state::Turn;
+use super::warp::PendingCopy;
 use crate::alu::Combine;
 use crate::fault::{Fault, FaultKind};
 use crate::memory;
 use crate::parse::Space;
 use crate::program::{Access, Op};
-use crate::registers::{Mask, Operand, Row, lanes, lanes_where, per_lane};
-
-/// The `cp.async` of a warp that have not been waited for. They land only then, so an early read sees stale data.
-#[derive(Default)]
-pub struct PendingCopies {
-    copies: Vec<PendingCopy>,
-    /// How many groups each lane has committed.
-    committed: Row,
-}
-
-/// One instruction's copies.
-struct PendingCopy {
-    access: Access,
-    lanes: Mask,
-    groups: Row,
-    addresses: [u64; 32],
-    data: [[u8; 16]; 32],
-}
+use crate::registers::{Mask, Operand, lanes, lanes_where, per_lane};
 
 /// Calls a method whose const parameters are the size of an access, in bytes and in words.
 macro_rules! sized {

@@ -2,36 +2,11 @@
 //!
 //! Hardware excuses threads that have exited. The simulator does not, so an early return before a barrier is a fault.
 
-use super::Turn;
+use super::state::{Arrivals, ClusterBarrier, NamedBarrier, Turn};
 use super::warp::{Path, State};
 use crate::fault::{Fault, FaultKind};
 use crate::program::{Barrier, Op, volume};
 use crate::registers::{Mask, Operand};
-
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    threads: u32,
-    /// How many of them brought a true predicate.
-    votes: u32,
-}
-
-#[derive(Clone, Copy, Default)]
-struct NamedBarrier {
-    phase: u32,
-    current: Tally,
-    previous: Tally,
-    completed_at: u32,
-}
-
-#[derive(Default)]
-pub struct BlockBarriers([NamedBarrier; 16]);
-
-#[derive(Default)]
-pub struct ClusterBarrier {
-    pub phase: u32,
-    arrived: u32,
-    completed_at: u32,
-}
 
 impl Turn<'_, '_> {
     /// Arrives, and says whether the lanes go on without waiting.
@@ -50,7 +25,7 @@ impl Turn<'_, '_> {
             self.cluster.clock += 1;
             *barrier = NamedBarrier {
                 phase: phase + 1,
-                current: Tally::default(),
+                current: Arrivals::default(),
                 previous: barrier.current,
                 completed_at: self.cluster.clock,
             };
@@ -96,7 +71,7 @@ impl Turn<'_, '_> {
             State::AwaitsBlock(number, phase) => {
                 let barrier = self.cluster.blocks[self.warp.origin.rank as usize].barriers.0[usize::from(number)];
                 (barrier.phase > phase).then(|| {
-                    let (instruction, Tally { threads, votes }) = (&self.grid.program.code[pc], barrier.previous);
+                    let (instruction, Arrivals { threads, votes }) = (&self.grid.program.code[pc], barrier.previous);
                     let result = match instruction.op {
                         Op::Barrier(Barrier::All) => (votes == threads).into(),
                         Op::Barrier(Barrier::Any) => (votes > 0).into(),

@@ -1,6 +1,6 @@
 //! Instructions that the lanes of a warp run together.
 
-use super::Turn;
+use super::state::Turn;
 use super::warp::{Path, State};
 use crate::fault::{Fault, FaultKind};
 use crate::program::{Collective, Op, Shuffle};

@@ -1,7 +1,7 @@
 //! Checks each lane's access, and finds its bytes.
 
-use super::Turn;
 use super::shared::{Conflict, Stamp, Touch};
+use super::state::Turn;
 use crate::fault::{Fault, FaultKind};
 use crate::parse::Space;
 use crate::program::{Access, Position, RANK_SHIFT, SHARED_BASE, WINDOW_SHIFT};

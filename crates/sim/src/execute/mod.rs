@@ -5,16 +5,18 @@
 mod access;
 mod barrier;
 mod collective;
+mod control_flow;
 mod locate;
 mod shared;
+mod state;
 mod warp;
 
 use std::cell::Cell;
 
 use fastrand::Rng;
 
-use self::barrier::{BlockBarriers, ClusterBarrier};
 use self::shared::SharedMemory;
+use self::state::{Block, BlockBarriers, Cluster, ClusterBarrier, Grid, Turn};
 use self::warp::Warp;
 use crate::card::card;
 use crate::fault::{Fault, FaultKind};
@@ -33,42 +35,6 @@ pub struct Launch<'a> {
     pub shape: Shape,
     pub parameters: &'a [u8],
     pub is_cooperative: bool,
-}
-
-/// What all the warps of a launch share.
-struct Grid<'a> {
-    program: &'a Program,
-    parameters: Vec<u8>,
-    pages: PageCache,
-    random: Rng,
-    /// Whether, in this round, something changed that a waiting thread could see.
-    progressed: bool,
-    /// A thread that polled in this round, and the instruction.
-    poller: Option<(Position<'a>, usize)>,
-}
-
-struct Block {
-    shared: SharedMemory,
-    barriers: BlockBarriers,
-    running_threads: u32,
-}
-
-/// What the warps of one cluster share.
-struct Cluster {
-    blocks: Vec<Block>,
-    barrier: ClusterBarrier,
-    /// Ticks at every synchronisation, and dates the accesses to shared memory.
-    clock: u32,
-}
-
-/// One warp's turn.
-struct Turn<'t, 'a> {
-    grid: &'t mut Grid<'a>,
-    cluster: &'t mut Cluster,
-    warp: &'t mut Warp<'a>,
-    /// The instruction that is running, and the lane to blame for a fault.
-    pc: usize,
-    lane: usize,
 }
 
 thread_local! {

@@ -24,7 +24,8 @@ impl Touch {
     }
 }
 
-/// One thread's access to one word: from the top, its time, whether it is strong, a bit for each byte, and the thread.
+/// One thread's access to one word. From the top bit down it holds the time, whether the access is strong (volatile or
+/// atomic), a bit for each byte that it touched, and the thread.
 /// The default, dated zero, touches no bytes.
 #[derive(Clone, Copy, Default)]
 pub struct Stamp(u64);
@@ -57,10 +58,11 @@ impl Stamp {
     }
 }
 
-/// What a warp knows to be in its past.
+/// The happens-before relation, as one warp sees it: which accesses of other threads are ordered before its own.
 #[derive(Default)]
 pub struct WarpOrder {
-    /// Accesses dated before these, by the cluster, the block and the warp. Each is at least the one before.
+    /// Accesses by the cluster, the block and the warp are ordered if they are dated before these three times. Each
+    /// time is at least the one before it.
     cluster: u32,
     block: u32,
     warp: u32,

@@ -1,32 +1,26 @@
-//! Control flow inside a warp.
-//!
-//! Lanes that branch apart form separate paths. The path that is furthest behind runs, so paths meet and merge where
-//! the branches join. Correctness never depends on that: a collective waits for its lanes, and a path that polls
-//! stands aside for the others.
+//! The state of one warp: its registers, its local memory, and where each of its lanes is in the program.
 
 use std::array;
 
 use fastrand::Rng;
 
-use super::Turn;
-use super::access::PendingCopies;
 use super::shared::WarpOrder;
-use crate::fault::{Fault, FaultKind};
-use crate::program::{Op, Position, Program, volume};
-use crate::registers::{Mask, Registers, lanes};
+use crate::program::{Access, Position, Program, volume};
+use crate::registers::{Mask, Registers, Row};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Ready,
     /// It polled in a loop, and rests until the warp's next turn.
     Resting,
-    /// At a collective, for its other lanes.
+    /// It waits at a collective for the other lanes.
     AwaitsLanes,
-    /// For this barrier of the block to get past this phase.
+    /// It waits for the block's barrier with this number to get past this phase.
     AwaitsBlock(u8, u32),
     AwaitsCluster,
 }
 
+/// Lanes that are at the same instruction, in the same state.
 #[derive(Clone, Copy)]
 pub struct Path {
     pub pc: usize,
@@ -34,8 +28,25 @@ pub struct Path {
     pub state: State,
 }
 
+/// The `cp.async` of a warp that have not been waited for. They land only then, so an early read sees stale data.
+#[derive(Default)]
+pub struct PendingCopies {
+    pub copies: Vec<PendingCopy>,
+    /// How many groups each lane has committed.
+    pub committed: Row,
+}
+
+/// One instruction's copies.
+pub struct PendingCopy {
+    pub access: Access,
+    pub lanes: Mask,
+    pub groups: Row,
+    pub addresses: [u64; 32],
+    pub data: [[u8; 16]; 32],
+}
+
 pub struct Warp<'a> {
-    /// That of lane 0.
+    /// The position of lane 0.
     pub origin: Position<'a>,
     pub registers: Registers<'a>,
     /// Each lane's local memory, one after another.
@@ -49,7 +60,7 @@ pub struct Warp<'a> {
     /// The phase of the cluster's barrier in which it last arrived.
     pub cluster_phase: u32,
     /// Whether it has polled since it last jumped backwards.
-    has_polled: bool,
+    pub has_polled: bool,
 }
 
 impl<'a> Warp<'a> {
@@ -101,123 +112,9 @@ impl<'a> Warp<'a> {
     }
 
     /// The index of the ready path that is furthest behind.
-    fn hindmost(&self) -> Option<usize> {
+    pub fn hindmost(&self) -> Option<usize> {
         (0..self.paths.len())
             .filter(|&index| self.paths[index].state == State::Ready)
             .min_by_key(|&index| self.paths[index].pc)
-    }
-}
-
-impl Turn<'_, '_> {
-    /// Runs the warp for a random while, and says whether it could run at all.
-    pub(super) fn run(&mut self) -> Result<bool, Fault> {
-        self.wake();
-        let mut jumps_left = self.grid.random.u32(1..64);
-        let mut ran = false;
-        while jumps_left > 0
-            && let Some(index) = self.warp.hindmost()
-        {
-            let path = self.warp.paths.swap_remove(index);
-            let meets_at = self.warp.hindmost().map_or(usize::MAX, |next| self.warp.paths[next].pc);
-            self.run_path(path, meets_at, &mut jumps_left)?;
-            ran = true;
-        }
-        Ok(ran)
-    }
-
-    /// Runs a path until it splits, waits, exits, catches up with another or has used up its backward jumps.
-    fn run_path(
-        &mut self,
-        Path { mut pc, lanes: path, .. }: Path,
-        meets_at: usize,
-        jumps_left: &mut u32,
-    ) -> Result<(), Fault> {
-        let program = self.grid.program;
-        while pc < meets_at && *jumps_left > 0 {
-            let instruction = &program.code[pc];
-            let operands = &instruction.operands;
-            let active = match instruction.guard {
-                None => path,
-                Some((guard, false)) => path & self.warp.registers.ballot(guard),
-                Some((guard, true)) => path & !self.warp.registers.ballot(guard),
-            };
-            (self.pc, self.lane) = (pc, active.trailing_zeros() as usize);
-            pc += 1;
-            if active == 0 {
-                continue;
-            }
-            // Whether the active lanes go on to the next instruction. If not, they have been parked or have exited.
-            let goes_on = match &instruction.op {
-                Op::Compute(alu) => {
-                    alu(&mut self.warp.registers, operands, active);
-                    continue;
-                }
-                &Op::Branch(label) => {
-                    let (target, state) = self.jump(program.labels[label], jumps_left);
-                    if active == path && state == State::Ready {
-                        pc = target;
-                        continue;
-                    }
-                    self.warp.park(target, active, state);
-                    false
-                }
-                Op::BranchTable(labels) => {
-                    for lane in lanes(active) {
-                        self.lane = lane;
-                        let label = labels.get(self.warp.registers.row(operands[0], 0)[lane] as usize);
-                        let label = label
-                            .ok_or_else(|| Fault::new(FaultKind::OutOfBounds, "the index is past the last label"))?;
-                        let (target, state) = self.jump(program.labels[*label], jumps_left);
-                        self.warp.park(target, 1 << lane, state);
-                    }
-                    false
-                }
-                Op::Exit => {
-                    self.cluster.blocks[self.warp.origin.rank as usize].running_threads -= active.count_ones();
-                    self.grid.progressed = true;
-                    false
-                }
-                Op::Trap => return Err(Fault::new(FaultKind::Trap, "the kernel trapped")),
-                Op::ActiveMask => {
-                    self.warp.registers.set_row(operands[0], 0, active, &[active; 32]);
-                    true
-                }
-                Op::Collective(collective) => self.collective(collective, operands, active)?,
-                &Op::Barrier(barrier) => self.block_barrier(barrier, operands, active)?,
-                Op::ClusterArrive => self.arrive_at_cluster(active),
-                Op::ClusterWait => {
-                    self.warp.park(self.pc, active, State::AwaitsCluster);
-                    false
-                }
-                access => {
-                    // Other warps get a chance to see what this one has published so far.
-                    if self.access(access, operands, active)? && self.grid.random.bool() {
-                        *jumps_left = 0;
-                    }
-                    true
-                }
-            };
-            if !goes_on {
-                self.warp.park(pc, path & !active, State::Ready);
-                return Ok(());
-            }
-        }
-        self.warp.park(pc, path, State::Ready);
-        Ok(())
-    }
-
-    /// Where, and in what state, lanes that jump to `target` end up.
-    fn jump(&mut self, target: usize, jumps_left: &mut u32) -> (usize, State) {
-        if target > self.pc {
-            return (target, State::Ready);
-        }
-        *jumps_left = jumps_left.saturating_sub(1);
-        (target, if std::mem::take(&mut self.warp.has_polled) { State::Resting } else { State::Ready })
-    }
-
-    /// Notes a read that may be part of a spin.
-    pub(super) fn poll(&mut self) {
-        self.warp.has_polled = true;
-        self.grid.poller = Some((self.warp.position(self.lane), self.pc));
     }
 }

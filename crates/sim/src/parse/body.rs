@@ -1,6 +1,7 @@
 //! The statements of a function's body.
 
-use super::{Variable, enclosed, malformed, split_name};
+use super::text::{enclosed, malformed, split_name};
+use super::variable::Variable;
 use crate::fault::Fault;
 
 pub enum Statement<'a> {

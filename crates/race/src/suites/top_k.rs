@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use warpkit::{Float, Sampling, bf16, f16, reference, rows};
 
-use crate::Race;
-use crate::heat::{Heat, Input, Values, name_of};
+use crate::case::{Case, Input, Values, name_of};
 use crate::peers::{Problem, address};
+use crate::race::Race;
 use crate::results::Target;
 
 pub(super) const VOCABULARY: usize = 151_936;
@@ -56,16 +56,16 @@ impl Work {
         Self { count, length: REAL_LENGTH, k, values: None, label: "real" }
     }
 
-    fn input<T: Logit>(self, heat: &Heat) -> Result<Input<T>> {
+    fn input<T: Logit>(self, case: &Case) -> Result<Input<T>> {
         if let Some(values) = self.values {
-            return heat.input(values, self.count, self.length);
+            return case.input(values, self.count, self.length);
         }
         let (items, _) = REAL_LOGITS[REAL_LOGITS.len() - 4 * REAL_VOCABULARY * size_of::<f16>()..].as_chunks();
         let logit = |bytes: Option<&_>| bytes.map_or(f32::NEG_INFINITY, |&bytes| f16::from_le_bytes(bytes).into());
         let logits = items
             .chunks(REAL_VOCABULARY)
             .flat_map(|row| (0..REAL_LENGTH).map(move |at| T::FROM_F32(logit(row.get(at)))));
-        heat.upload(&Vec::from_iter(logits.cycle().take(self.count * self.length)))
+        case.upload(&Vec::from_iter(logits.cycle().take(self.count * self.length)))
     }
 
     fn name<T>(self, algorithm: &str) -> String {
@@ -124,13 +124,13 @@ fn of_type<T: Logit>(race: &Race) -> Result<()> {
 fn top_k<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
     let (Work { count, length, k, .. }, item) = (work, name_of::<T>());
     let has_peers = !matches!(target, Target::Within(..));
-    race.heat(work.name::<T>("top_k"), target, (count * length * size_of::<T>(), 0), |heat| {
-        let input = work.input::<T>(heat)?;
-        let (mut values, mut indices) = (heat.gpu.zeros::<T>(count * k)?, heat.gpu.zeros::<u32>(count * k)?);
-        heat.ours(|gpu, call| gpu.top_k_into(rows(&input.view(call), length), k, &mut values, &mut indices))?;
-        let (our_values, our_indices) = (heat.gpu.download(&values)?, heat.gpu.download(&indices)?);
+    race.case(work.name::<T>("top_k"), target, (count * length * size_of::<T>(), 0), |case| {
+        let input = work.input::<T>(case)?;
+        let (mut values, mut indices) = (case.gpu.zeros::<T>(count * k)?, case.gpu.zeros::<u32>(count * k)?);
+        case.ours(|gpu, call| gpu.top_k_into(rows(&input.view(call), length), k, &mut values, &mut indices))?;
+        let (our_values, our_indices) = (case.gpu.download(&values)?, case.gpu.download(&indices)?);
         if length <= CHECKED_LENGTH {
-            let expected = reference::top_k(&heat.gpu.download(&input.view(0).slice((count - 1) * length..))?, k);
+            let expected = reference::top_k(&case.gpu.download(&input.view(0).slice((count - 1) * length..))?, k);
             ensure!(our_indices[(count - 1) * k..].iter().map(|&at| at as usize).eq(expected), "the last row is wrong");
         }
         if !has_peers {
@@ -141,18 +141,18 @@ fn top_k<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
             Problem::new(&[input.address(call), address(&values), address(&indices)], count, length).parameter(k)
         };
         if length <= CHECKED_LENGTH {
-            heat.peer("FlashInfer", &format!("top_k::radix_{item}"), problem)?;
+            case.peer("FlashInfer", &format!("top_k::radix_{item}"), problem)?;
             for cluster in
                 [1, 2, 4, 8, 101, 102, 104, 108].into_iter().filter(|&cluster| cluster % 100 == 1 || length >= 8192)
             {
-                heat.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
+                case.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
             }
-            heat.peer("CUB", &format!("top_k::cub_rows_{item}"), problem)?;
+            case.peer("CUB", &format!("top_k::cub_rows_{item}"), problem)?;
         }
         if count == 1 {
-            heat.peer("CUB", &format!("top_k::cub_whole_{item}"), problem)?;
+            case.peer("CUB", &format!("top_k::cub_whole_{item}"), problem)?;
         }
-        let mut theirs = heat.gpu.download(&values)?;
+        let mut theirs = case.gpu.download(&values)?;
         theirs.chunks_mut(k).for_each(|row| row.sort_by(|&a, &b| reference::compare(b, a)));
         ensure!(our_values == theirs, "CUB's values differ");
         Ok(())
@@ -163,21 +163,21 @@ fn top_k<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
 fn sample<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
     let Work { count, length, k, .. } = work;
     let has_peers = !matches!(target, Target::Within(..));
-    race.heat(work.name::<T>("sample"), target, (count * length * size_of::<T>(), 0), |heat| {
-        let logits = work.input::<T>(heat)?;
+    race.case(work.name::<T>("sample"), target, (count * length * size_of::<T>(), 0), |case| {
+        let logits = work.input::<T>(case)?;
         let requests =
             Vec::from_iter((0..count as u64).map(|seed| Sampling::seeded(seed).temperature(0.8).top_k(k).top_p(0.9)));
-        let (mut slots, mut tokens) = (heat.gpu.slots(&requests)?, heat.gpu.zeros(count)?);
-        heat.gpu.sample_into(rows(&logits.view(0), length), &mut slots, &mut tokens)?;
-        let expected = reference::sample(&heat.gpu.download(&logits.view(0).slice(..length))?, &requests[0])?;
-        ensure!(Some(heat.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
-        heat.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
+        let (mut slots, mut tokens) = (case.gpu.slots(&requests)?, case.gpu.zeros(count)?);
+        case.gpu.sample_into(rows(&logits.view(0), length), &mut slots, &mut tokens)?;
+        let expected = reference::sample(&case.gpu.download(&logits.view(0).slice(..length))?, &requests[0])?;
+        ensure!(Some(case.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
+        case.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
         if has_peers {
-            let logits = work.input::<f32>(heat)?;
+            let logits = work.input::<f32>(case)?;
             let (masked, probabilities) =
-                (heat.gpu.uninit::<f32>(count * length)?, heat.gpu.uninit::<f32>(count * length)?);
+                (case.gpu.uninit::<f32>(count * length)?, case.gpu.uninit::<f32>(count * length)?);
             let buffers = |call| [logits.address(call), address(&tokens), address(&masked), address(&probabilities)];
-            heat.peer("FlashInfer", "top_k::sample_f32", |call| {
+            case.peer("FlashInfer", "top_k::sample_f32", |call| {
                 Problem::new(&buffers(call), count, length).parameter(k)
             })?;
         }

@@ -7,8 +7,8 @@ use warpkit::cudarc::driver::sys::CUevent_flags;
 use warpkit::cudarc::driver::{CudaView, DevicePtr};
 use warpkit::{Buffer, Element, Gpu, Readable};
 
-use crate::Race;
 use crate::peers::{Problem, address};
+use crate::race::Race;
 use crate::results::{Row, Target};
 
 const REPLAYS: usize = 9;
@@ -70,7 +70,7 @@ impl<T> Input<T> {
     }
 }
 
-pub struct Heat<'a> {
+pub struct Case<'a> {
     race: &'a Race,
     pub gpu: &'a Gpu,
     row: Row,
@@ -78,25 +78,25 @@ pub struct Heat<'a> {
 }
 
 impl Race {
-    /// Runs `event` if `name` was asked for: with its input warm in L2, and then cold if it could fit there.
+    /// Runs `measure` if `name` was asked for: with its input warm in L2, and then cold if it could fit there.
     /// `traffic` is the fewest bytes that the work must read and write.
-    pub fn heat(
+    pub fn case(
         &self,
         name: String,
         target: Target,
         traffic: (usize, usize),
-        mut event: impl FnMut(&mut Heat) -> Result<()>,
+        mut measure: impl FnMut(&mut Case) -> Result<()>,
     ) -> Result<()> {
         let wanted = self.options.filters.is_empty() || self.options.filters.iter().any(|part| name.contains(part));
         let can_be_warm = traffic.0 < FLUSH_BYTES / 2;
         for cold in [false, true].into_iter().filter(|&cold| wanted && (!cold || (can_be_warm && self.options.cold))) {
             let calls = (BYTES_PER_GRAPH / (traffic.0 + traffic.1).max(1)).clamp(1, MOST_CALLS);
-            let mut heat =
-                Heat { race: self, gpu: &self.gpu, row: Row::new(name.clone(), cold, target.clone()), calls };
-            heat.clear_scratch()?;
-            heat.floor(traffic)?;
-            match event(&mut heat) {
-                Ok(()) => self.record(heat.row),
+            let mut case =
+                Case { race: self, gpu: &self.gpu, row: Row::new(name.clone(), cold, target.clone()), calls };
+            case.clear_scratch()?;
+            case.floor(traffic)?;
+            match measure(&mut case) {
+                Ok(()) => self.record(case.row),
                 Err(error) => self.fail(&name, &error),
             }
         }
@@ -104,7 +104,7 @@ impl Race {
     }
 }
 
-impl Heat<'_> {
+impl Case<'_> {
     pub fn input<T: Element>(&self, values: Values, rows: usize, length: usize) -> Result<Input<T>> {
         let (variant, parameter) = values.variant_and_parameter();
         self.copies(|| {
@@ -179,7 +179,7 @@ impl Heat<'_> {
         }?)
     }
 
-    /// Times a kernel that only moves the bytes.
+    /// Times the floor: a kernel that only moves the bytes, which no algorithm can beat.
     fn floor(&mut self, (reads, writes): (usize, usize)) -> Result<()> {
         let input = self.input::<u32>(Values::Uniform, 1, reads / 4)?;
         let output = self.gpu.uninit::<u8>(writes + 16)?;

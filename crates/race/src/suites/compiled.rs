@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use warpkit::{Comparator, Expr, Op, Operator, Order, rows};
 
-use crate::Race;
-use crate::heat::Values;
+use crate::case::Values;
+use crate::race::Race;
 use crate::results::Target;
 
 const STREAMING: Target = Target::Floor(0.95);
@@ -22,29 +22,29 @@ pub fn run(race: &Race) -> Result<()> {
 fn expressions(race: &Race, power: u32) -> Result<()> {
     let (len, bytes) = (1 << power, 4 << power);
     for (name, buffers) in [("squares", 1), ("dot", 2)] {
-        race.heat(format!("fused/{name}/f32/2^{power}"), STREAMING, (buffers * bytes, 0), |heat| {
+        race.case(format!("fused/{name}/f32/2^{power}"), STREAMING, (buffers * bytes, 0), |case| {
             let (inputs, mut total) =
-                ([heat.input::<f32>(EXACT, 1, len)?, heat.input(EXACT, 1, len)?], heat.gpu.zeros(1)?);
-            heat.ours(|gpu, call| {
+                ([case.input::<f32>(EXACT, 1, len)?, case.input(EXACT, 1, len)?], case.gpu.zeros(1)?);
+            case.ours(|gpu, call| {
                 let views = inputs.each_ref().map(|input| input.view(call));
                 let factors = views.each_ref().map(Expr::of);
                 gpu.transform_reduce_into(factors[0] * factors[buffers - 1], Op::Sum, &mut total)
             })?;
             // The two inputs hold the same values.
-            heat.check_same(&total, &heat.gpu.reduce(&inputs[0].view(0), Op::Sum)?)
+            case.check_same(&total, &case.gpu.reduce(&inputs[0].view(0), Op::Sum)?)
         })?;
     }
     for name in ["affine", "per_row"] {
-        race.heat(format!("fused/{name}/f32/2^{power}"), STREAMING, (bytes, bytes), |heat| {
-            let (input, mut results) = (heat.input::<f32>(Values::Normal, 1, len)?, heat.gpu.zeros(len)?);
-            let biases = heat.gpu.upload(&vec![1f32; len / 4096])?;
-            heat.ours(|gpu, call| {
+        race.case(format!("fused/{name}/f32/2^{power}"), STREAMING, (bytes, bytes), |case| {
+            let (input, mut results) = (case.input::<f32>(Values::Normal, 1, len)?, case.gpu.zeros(len)?);
+            let biases = case.gpu.upload(&vec![1f32; len / 4096])?;
+            case.ours(|gpu, call| {
                 let view = input.view(call);
                 let bias = if name == "affine" { Expr::scalar(1.0) } else { Expr::per_row(&biases) };
                 gpu.transform_into(rows(Expr::of(&view) * 3.0 + bias, 4096), &mut results)
             })?;
             let [items, results] =
-                [input.view(0), results.as_view()].map(|all| heat.gpu.download(&all.slice(len - 9999..)));
+                [input.view(0), results.as_view()].map(|all| case.gpu.download(&all.slice(len - 9999..)));
             ensure!(items?.iter().map(|item| item * 3.0 + 1.0).eq(results?), "the last results are wrong");
             Ok(())
         })?;
@@ -59,14 +59,14 @@ fn operators(race: &Race, power: u32) -> Result<()> {
     let add = add.commutative().identity(0.0);
     for (work, results) in [("sum", 1), ("scan", len)] {
         let target = Target::Within(1.05, format!("{work}/f32/2^{power}"));
-        race.heat(format!("custom_{work}/f32/2^{power}"), target, (bytes, 4 * results), |heat| {
-            let (input, mut ours) = (heat.input::<f32>(EXACT, 1, len)?, heat.gpu.zeros(results)?);
-            heat.ours(|gpu, call| match work {
+        race.case(format!("custom_{work}/f32/2^{power}"), target, (bytes, 4 * results), |case| {
+            let (input, mut ours) = (case.input::<f32>(EXACT, 1, len)?, case.gpu.zeros(results)?);
+            case.ours(|gpu, call| match work {
                 "sum" => gpu.reduce_with_into(&input.view(call), &add, &mut ours),
                 _ => gpu.scan_with_into(&input.view(call), &add, &mut ours),
             })?;
-            let (gpu, items) = (heat.gpu, input.view(0));
-            heat.check_same(
+            let (gpu, items) = (case.gpu, input.view(0));
+            case.check_same(
                 &ours,
                 &if work == "sum" { gpu.reduce(&items, Op::Sum)? } else { gpu.scan(&items, Op::Sum)? },
             )
@@ -80,12 +80,12 @@ fn comparator(race: &Race, power: u32) -> Result<()> {
     let (len, bytes) = (1 << power, 4 << power);
     // SAFETY: it touches no memory.
     let less = unsafe { Comparator::<u32>::new("u32", "warpkit::Less{}", "") };
-    race.heat(format!("custom_sort/u32/2^{power}"), Target::None, (bytes, bytes), |heat| {
-        let (input, mut ours) = (heat.input::<u32>(Values::Uniform, 1, len)?, heat.gpu.zeros(len)?);
-        heat.ours(|gpu, call| {
+    race.case(format!("custom_sort/u32/2^{power}"), Target::None, (bytes, bytes), |case| {
+        let (input, mut ours) = (case.input::<u32>(Values::Uniform, 1, len)?, case.gpu.zeros(len)?);
+        case.ours(|gpu, call| {
             gpu.stream().memcpy_dtod(&input.view(call), &mut ours)?;
             gpu.sort_by(&mut ours, &less)
         })?;
-        heat.check_same(&ours, &heat.gpu.argsort(&input.view(0), Order::ASCENDING)?.keys)
+        case.check_same(&ours, &case.gpu.argsort(&input.view(0), Order::ASCENDING)?.keys)
     })
 }

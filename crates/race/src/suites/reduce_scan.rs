@@ -3,14 +3,14 @@
 use anyhow::{Result, ensure};
 use warpkit::{Element, Op, bf16, reference, rows, segments};
 
-use crate::Race;
-use crate::heat::{Heat, Values, name_of};
+use crate::case::{Case, Values, name_of};
 use crate::peers::{Problem, address};
+use crate::race::Race;
 use crate::results::Target;
 
 const VOCABULARY: usize = 151_936;
 const SEGMENTED_ITEMS: usize = 1 << 26;
-/// So few ones among zeros that a sum of floats is exact in any order.
+/// Zeros, with so few ones that a sum of floats is exact in any order.
 const EXACT: Values = Values::Percent(3);
 
 pub fn run(race: &Race) -> Result<()> {
@@ -29,7 +29,7 @@ pub fn run(race: &Race) -> Result<()> {
         sum(race, format!("row_sum/f32/{length}"), SEGMENTED_ITEMS / length, length, Target::Floor(0.5))?;
         segmented(race, &length.to_string(), Vec::from_iter((0..=SEGMENTED_ITEMS as u32).step_by(length)))?;
     }
-    segmented(race, "power-law", super::power_law_offsets(SEGMENTED_ITEMS as u32))?;
+    segmented(race, "power-law", super::offsets::power_law_offsets(SEGMENTED_ITEMS as u32))?;
     segmented(race, "mostly-empty", Vec::from_iter((0..=1u32 << 23).map(|i| i >> 20 << 23)))?;
     for (count, length) in [1, 8, 64, 256].map(|count| (count, VOCABULARY)).into_iter().chain([(32_768, 1024)]) {
         let target = Target::PeerOrFloor(1.5, 0.85);
@@ -46,24 +46,24 @@ pub fn run(race: &Race) -> Result<()> {
 }
 
 fn sum(race: &Race, name: String, count: usize, length: usize, target: Target) -> Result<()> {
-    race.heat(name, target, (4 * count * length, 4 * count), |heat| {
-        let input = heat.input::<f32>(EXACT, count, length)?;
-        let (mut ours, theirs) = (heat.gpu.zeros::<f32>(count)?, heat.gpu.zeros(count)?);
-        heat.ours(|gpu, call| gpu.reduce_into(rows(&input.view(call), length), Op::Sum, &mut ours))?;
+    race.case(name, target, (4 * count * length, 4 * count), |case| {
+        let input = case.input::<f32>(EXACT, count, length)?;
+        let (mut ours, theirs) = (case.gpu.zeros::<f32>(count)?, case.gpu.zeros(count)?);
+        case.ours(|gpu, call| gpu.reduce_into(rows(&input.view(call), length), Op::Sum, &mut ours))?;
         let peer = if count == 1 { "reduce_scan::sum_f32" } else { "reduce_scan::row_sum_f32" };
-        heat.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
-        heat.check_same(&ours, &theirs)
+        case.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
+        case.check_same(&ours, &theirs)
     })
 }
 
 fn argmax(race: &Race, name: String, count: usize, length: usize, target: Target) -> Result<()> {
-    race.heat(name, target, (4 * count * length, 4 * count), |heat| {
-        let input = heat.input::<f32>(Values::Normal, count, length)?;
-        let (mut ours, theirs) = (heat.gpu.zeros::<u32>(count)?, heat.gpu.zeros::<u32>(2 * count)?);
-        heat.ours(|gpu, call| gpu.argmax_into(rows(&input.view(call), length), &mut ours))?;
+    race.case(name, target, (4 * count * length, 4 * count), |case| {
+        let input = case.input::<f32>(Values::Normal, count, length)?;
+        let (mut ours, theirs) = (case.gpu.zeros::<u32>(count)?, case.gpu.zeros::<u32>(2 * count)?);
+        case.ours(|gpu, call| gpu.argmax_into(rows(&input.view(call), length), &mut ours))?;
         let peer = if count == 1 { "reduce_scan::argmax_f32" } else { "reduce_scan::row_argmax_f32" };
-        heat.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
-        ensure!(heat.gpu.download(&theirs)?.into_iter().step_by(2).eq(heat.gpu.download(&ours)?), "the indices differ");
+        case.peer("CUB", peer, |call| Problem::new(&[input.address(call), address(&theirs)], count, length))?;
+        ensure!(case.gpu.download(&theirs)?.into_iter().step_by(2).eq(case.gpu.download(&ours)?), "the indices differ");
         Ok(())
     })
 }
@@ -71,13 +71,13 @@ fn argmax(race: &Race, name: String, count: usize, length: usize, target: Target
 fn scan<T: Element>(race: &Race, power: u32, target: Target) -> Result<()> {
     let (length, item) = (1 << power, name_of::<T>());
     let bytes = length * size_of::<T>();
-    race.heat(format!("scan/{item}/2^{power}"), target, (bytes, bytes), |heat| {
-        let input = heat.input::<T>(EXACT, 1, length)?;
-        let (mut ours, theirs) = (heat.gpu.zeros::<T>(length)?, heat.gpu.zeros(length)?);
-        heat.ours(|gpu, call| gpu.scan_into(&input.view(call), Op::Sum, &mut ours))?;
+    race.case(format!("scan/{item}/2^{power}"), target, (bytes, bytes), |case| {
+        let input = case.input::<T>(EXACT, 1, length)?;
+        let (mut ours, theirs) = (case.gpu.zeros::<T>(length)?, case.gpu.zeros(length)?);
+        case.ours(|gpu, call| gpu.scan_into(&input.view(call), Op::Sum, &mut ours))?;
         let problem = |call| Problem::new(&[input.address(call), address(&theirs)], 1, length);
-        heat.peer("CUB", &format!("reduce_scan::scan_{item}"), problem)?;
-        heat.check_same(&ours, &theirs)
+        case.peer("CUB", &format!("reduce_scan::scan_{item}"), problem)?;
+        case.check_same(&ours, &theirs)
     })
 }
 
@@ -85,52 +85,52 @@ fn segmented(race: &Race, label: &str, offsets: Vec<u32>) -> Result<()> {
     let count = offsets.len() - 1;
     for (work, results) in [("sum", count), ("scan", SEGMENTED_ITEMS)] {
         let traffic = (4 * (SEGMENTED_ITEMS + count), 4 * results);
-        race.heat(format!("segmented_{work}/f32/{label}"), Target::Floor(0.5), traffic, |heat| {
-            let (input, offsets) = (heat.input::<f32>(EXACT, 1, SEGMENTED_ITEMS)?, heat.gpu.upload(&offsets)?);
-            let (mut ours, theirs) = (heat.gpu.zeros::<f32>(results)?, heat.gpu.zeros(results)?);
-            heat.ours(|gpu, call| match work {
+        race.case(format!("segmented_{work}/f32/{label}"), Target::Floor(0.5), traffic, |case| {
+            let (input, offsets) = (case.input::<f32>(EXACT, 1, SEGMENTED_ITEMS)?, case.gpu.upload(&offsets)?);
+            let (mut ours, theirs) = (case.gpu.zeros::<f32>(results)?, case.gpu.zeros(results)?);
+            case.ours(|gpu, call| match work {
                 "sum" => gpu.reduce_into(segments(&input.view(call), &offsets), Op::Sum, &mut ours),
                 _ => gpu.scan_into(segments(&input.view(call), &offsets), Op::Sum, &mut ours),
             })?;
             let problem = |call| Problem::new(&[input.address(call), address(&theirs), address(&offsets)], count, 0);
-            heat.peer("CUB", &format!("reduce_scan::segmented_{work}_f32"), problem)?;
-            heat.check_same(&ours, &theirs)
+            case.peer("CUB", &format!("reduce_scan::segmented_{work}_f32"), problem)?;
+            case.check_same(&ours, &theirs)
         })?;
     }
     Ok(())
 }
 
-/// Neither peer has one.
+/// Neither peer has a log-sum-exp, so only the floor is compared.
 fn log_sum_exp<T: warpkit::Float>(race: &Race, count: usize, length: usize) -> Result<()>
 where
     f32: warpkit::Holds<T>,
 {
     let name = format!("log_sum_exp/{}/{count}x{length}", name_of::<T>());
-    race.heat(name, Target::Floor(0.85), (count * length * size_of::<T>(), 4 * count), |heat| {
-        let (input, mut ours) = (heat.input::<T>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count)?);
-        heat.ours(|gpu, call| gpu.log_sum_exp_into(rows(&input.view(call), length), &mut ours))?;
-        let expected = reference::log_sum_exp(&heat.gpu.download(&input.view(0).slice(..length))?);
-        ensure!((f64::from(heat.gpu.download(&ours)?[0]) - expected).abs() < 1e-4, "the first row is wrong");
+    race.case(name, Target::Floor(0.85), (count * length * size_of::<T>(), 4 * count), |case| {
+        let (input, mut ours) = (case.input::<T>(Values::Normal, count, length)?, case.gpu.zeros::<f32>(count)?);
+        case.ours(|gpu, call| gpu.log_sum_exp_into(rows(&input.view(call), length), &mut ours))?;
+        let expected = reference::log_sum_exp(&case.gpu.download(&input.view(0).slice(..length))?);
+        ensure!((f64::from(case.gpu.download(&ours)?[0]) - expected).abs() < 1e-4, "the first row is wrong");
         Ok(())
     })
 }
 
 fn softmax(race: &Race, count: usize, length: usize, target: Target) -> Result<()> {
     let bytes = 4 * count * length;
-    race.heat(format!("softmax/f32/{count}x{length}"), target, (bytes, bytes), |heat| {
+    race.case(format!("softmax/f32/{count}x{length}"), target, (bytes, bytes), |case| {
         let (input, mut output) =
-            (heat.input::<f32>(Values::Normal, count, length)?, heat.gpu.zeros::<f32>(count * length)?);
-        let last_row = |heat: &Heat, output: &warpkit::Buffer<f32>| {
-            heat.gpu.download(&output.as_view().slice((count - 1) * length..))
+            (case.input::<f32>(Values::Normal, count, length)?, case.gpu.zeros::<f32>(count * length)?);
+        let last_row = |case: &Case, output: &warpkit::Buffer<f32>| {
+            case.gpu.download(&output.as_view().slice((count - 1) * length..))
         };
-        heat.ours(|gpu, call| gpu.softmax_into(rows(&input.view(call), length), &mut output))?;
-        let ours = last_row(heat, &output)?;
+        case.ours(|gpu, call| gpu.softmax_into(rows(&input.view(call), length), &mut output))?;
+        let ours = last_row(case, &output)?;
         for early in 0..2 {
             let problem = |call| Problem::new(&[input.address(call), address(&output)], count, length).variant(early);
-            heat.peer("FlashInfer", "softmax::softmax_f32", problem)?;
+            case.peer("FlashInfer", "softmax::softmax_f32", problem)?;
         }
         ensure!(
-            ours.iter().zip(last_row(heat, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b),
+            ours.iter().zip(last_row(case, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b),
             "the last rows differ"
         );
         Ok(())
@@ -140,18 +140,18 @@ fn softmax(race: &Race, count: usize, length: usize, target: Target) -> Result<(
 fn in_kernel<T: Element>(race: &Race, collective: &str) -> Result<()> {
     let (blocks, threads, rounds, item) = (4096, 256, 100, name_of::<T>());
     let bytes = blocks * threads * size_of::<T>();
-    race.heat(format!("in_kernel/{collective}/{item}"), Target::Peer(0.98), (bytes, bytes), |heat| {
-        let (input, function) = (heat.input::<T>(EXACT, blocks, threads)?, format!("collectives::{collective}_{item}"));
-        let [ours, theirs] = [heat.gpu.zeros::<T>(blocks * threads)?, heat.gpu.zeros(blocks * threads)?];
+    race.case(format!("in_kernel/{collective}/{item}"), Target::Peer(0.98), (bytes, bytes), |case| {
+        let (input, function) = (case.input::<T>(EXACT, blocks, threads)?, format!("collectives::{collective}_{item}"));
+        let [ours, theirs] = [case.gpu.zeros::<T>(blocks * threads)?, case.gpu.zeros(blocks * threads)?];
         let problem =
             |results, rounds| Problem::new(&[input.address(0), address(results)], blocks, threads).parameter(rounds);
         for variant in 0..2 {
-            heat.ours_in_peer(&function, |_| problem(&ours, rounds).variant(variant))?;
-            heat.peer("CUB", &function, |_| problem(&theirs, rounds).variant(2 + variant))?;
+            case.ours_in_peer(&function, |_| problem(&ours, rounds).variant(variant))?;
+            case.peer("CUB", &function, |_| problem(&theirs, rounds).variant(2 + variant))?;
         }
-        // Floats stay exact for two rounds.
-        heat.run(&function, problem(&ours, 2).variant(1))?;
-        heat.run(&function, problem(&theirs, 2).variant(2))?;
-        heat.check_same(&ours, &theirs)
+        // The results are compared after two rounds, when floats are still exact.
+        case.run(&function, problem(&ours, 2).variant(1))?;
+        case.run(&function, problem(&theirs, 2).variant(2))?;
+        case.check_same(&ours, &theirs)
     })
 }

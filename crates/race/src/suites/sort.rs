@@ -3,9 +3,9 @@
 use anyhow::Result;
 use warpkit::{Element, Order, first, rows, segments};
 
-use crate::Race;
-use crate::heat::{Values, name_of};
+use crate::case::{Values, name_of};
 use crate::peers::{Problem, address};
+use crate::race::Race;
 use crate::results::Target;
 
 const SMALL: [u32; 6] = [12, 14, 16, 18, 20, 22];
@@ -70,19 +70,19 @@ pub fn run(race: &Race) -> Result<()> {
         segmented(race, format!("sort/rows/{length}"), &offsets, Some(length))?;
         segmented(race, format!("sort/segments/{length}"), &offsets, None)?;
     }
-    segmented(race, "sort/segments/power-law".into(), &super::power_law_offsets(1 << SEGMENTED), None)
+    segmented(race, "sort/segments/power-law".into(), &super::offsets::power_law_offsets(1 << SEGMENTED), None)
 }
 
 fn whole<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
     let (len, item) = (1 << work.power, name_of::<T>());
     let value_len = if work.has_values { len } else { 0 };
     let bytes = len * size_of::<T>() + 4 * value_len;
-    race.heat(work.name::<T>(), target, (bytes, bytes), |heat| {
+    race.case(work.name::<T>(), target, (bytes, bytes), |case| {
         let (keys, values) =
-            (heat.input::<T>(work.values, 1, len)?, heat.input::<u32>(Values::Ascending, 1, value_len)?);
-        let outputs = || anyhow::Ok((heat.gpu.uninit::<T>(len)?, heat.gpu.uninit::<u32>(value_len)?));
+            (case.input::<T>(work.values, 1, len)?, case.input::<u32>(Values::Ascending, 1, value_len)?);
+        let outputs = || anyhow::Ok((case.gpu.uninit::<T>(len)?, case.gpu.uninit::<u32>(value_len)?));
         let (mut ours, theirs) = (outputs()?, outputs()?);
-        heat.ours(|gpu, call| match work.has_values {
+        case.ours(|gpu, call| match work.has_values {
             true => {
                 gpu.sort_pairs_into(&keys.view(call), &values.view(call), Order::ASCENDING, &mut ours.0, &mut ours.1)
             }
@@ -90,8 +90,8 @@ fn whole<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
         })?;
         let buffers = |call| [keys.address(call), address(&theirs.0), values.address(call), address(&theirs.1)];
         let function = format!("sort::{}_{item}", if work.has_values { "pairs" } else { "keys" });
-        heat.peer("CUB", &function, |call| Problem::new(&buffers(call), 1, len).parameter(8 * size_of::<T>()))?;
-        heat.check_same(&ours.0, &theirs.0).and(heat.check_same(&ours.1, &theirs.1))
+        case.peer("CUB", &function, |call| Problem::new(&buffers(call), 1, len).parameter(8 * size_of::<T>()))?;
+        case.check_same(&ours.0, &theirs.0).and(case.check_same(&ours.1, &theirs.1))
     })
 }
 
@@ -99,38 +99,38 @@ fn whole<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
 fn splats(race: &Race, count: usize, target: Target) -> Result<()> {
     const CAPACITY: usize = 1 << 22;
     const BITS: u32 = 45;
-    race.heat(format!("sort/splats/{count}"), target, (12 * count, 12 * count), |heat| {
+    race.case(format!("sort/splats/{count}"), target, (12 * count, 12 * count), |case| {
         let (keys, values) =
-            (heat.input::<u64>(Values::Uniform, 1, CAPACITY)?, heat.input::<u32>(Values::Ascending, 1, CAPACITY)?);
-        let outputs = || anyhow::Ok((heat.gpu.zeros::<u64>(CAPACITY)?, heat.gpu.zeros::<u32>(CAPACITY)?));
-        let (mut ours, theirs, counted) = (outputs()?, outputs()?, heat.gpu.upload(&[count as u32])?);
-        heat.ours(|gpu, call| {
+            (case.input::<u64>(Values::Uniform, 1, CAPACITY)?, case.input::<u32>(Values::Ascending, 1, CAPACITY)?);
+        let outputs = || anyhow::Ok((case.gpu.zeros::<u64>(CAPACITY)?, case.gpu.zeros::<u32>(CAPACITY)?));
+        let (mut ours, theirs, counted) = (outputs()?, outputs()?, case.gpu.upload(&[count as u32])?);
+        case.ours(|gpu, call| {
             let order = Order::ASCENDING.bits(0..BITS);
             gpu.sort_pairs_into(first(&keys.view(call), &counted), &values.view(call), order, &mut ours.0, &mut ours.1)
         })?;
         let buffers = |call| [keys.address(call), address(&theirs.0), values.address(call), address(&theirs.1)];
-        heat.peer("CUB", "sort::pairs_u64", |call| Problem::new(&buffers(call), 1, count).parameter(BITS as usize))?;
-        heat.check_same(&ours.0, &theirs.0).and(heat.check_same(&ours.1, &theirs.1))
+        case.peer("CUB", "sort::pairs_u64", |call| Problem::new(&buffers(call), 1, count).parameter(BITS as usize))?;
+        case.check_same(&ours.0, &theirs.0).and(case.check_same(&ours.1, &theirs.1))
     })
 }
 
 /// Normal f32 keys with u32 values, as rows if `columns` is given.
 fn segmented(race: &Race, name: String, offsets: &[u32], columns: Option<usize>) -> Result<()> {
     let len = 1 << SEGMENTED;
-    race.heat(name, Target::Peer(1.5), (8 * len, 8 * len), |heat| {
+    race.case(name, Target::Peer(1.5), (8 * len, 8 * len), |case| {
         let (keys, values) =
-            (heat.input::<f32>(Values::Normal, 1, len)?, heat.input::<u32>(Values::Ascending, 1, len)?);
-        let outputs = || anyhow::Ok((heat.gpu.uninit::<f32>(len)?, heat.gpu.uninit::<u32>(len)?));
-        let (mut ours, theirs, bounds) = (outputs()?, outputs()?, heat.gpu.upload(offsets)?);
-        heat.ours(|gpu, call| {
+            (case.input::<f32>(Values::Normal, 1, len)?, case.input::<u32>(Values::Ascending, 1, len)?);
+        let outputs = || anyhow::Ok((case.gpu.uninit::<f32>(len)?, case.gpu.uninit::<u32>(len)?));
+        let (mut ours, theirs, bounds) = (outputs()?, outputs()?, case.gpu.upload(offsets)?);
+        case.ours(|gpu, call| {
             let keys = keys.view(call);
             let cut = columns.map_or_else(|| segments(&keys, &bounds), |columns| rows(&keys, columns));
             gpu.sort_pairs_into(cut, &values.view(call), Order::ASCENDING, &mut ours.0, &mut ours.1)
         })?;
         let buffers = [keys.address(0), address(&theirs.0), values.address(0), address(&theirs.1), address(&bounds)];
         let problem = Problem::new(&buffers, offsets.len() - 1, len);
-        heat.peer_without_graph("CUB", "sort::radix_segments_f32", problem)?;
-        heat.peer_without_graph("CUB", "sort::sized_segments_f32", problem)?;
-        heat.check_same(&ours.0, &theirs.0).and(heat.check_same(&ours.1, &theirs.1))
+        case.peer_without_graph("CUB", "sort::radix_segments_f32", problem)?;
+        case.peer_without_graph("CUB", "sort::sized_segments_f32", problem)?;
+        case.check_same(&ours.0, &theirs.0).and(case.check_same(&ours.1, &theirs.1))
     })
 }

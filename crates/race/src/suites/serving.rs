@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use warpkit::{Float, History, Routing, Sampling, bf16, reference, rows};
 
 use super::top_k::{BATCHES, VOCABULARY};
-use crate::Race;
-use crate::heat::{Values, name_of};
+use crate::case::{Values, name_of};
+use crate::race::Race;
 use crate::results::Target;
 
 const TOP: usize = 20;
@@ -46,8 +46,8 @@ fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Res
     let name = |algorithm, label| format!("{algorithm}/{label}/{}/{count}x{VOCABULARY}/k{}", name_of::<T>(), load.k);
     let algorithm = if reports { "sample_all_options" } else { "sample_adjusted" };
     let target = if load.label == USUAL.label { Target::Within(2.0, name("sample", "normal")) } else { Target::None };
-    race.heat(name(algorithm, load.label), target, (count * VOCABULARY * size_of::<T>(), 0), |heat| {
-        let (gpu, logits) = (heat.gpu, heat.input::<T>(Values::Normal, count, VOCABULARY)?);
+    race.case(name(algorithm, load.label), target, (count * VOCABULARY * size_of::<T>(), 0), |case| {
+        let (gpu, logits) = (case.gpu, case.input::<T>(Values::Normal, count, VOCABULARY)?);
         let request = Sampling::seeded(0).temperature(0.8).top_k(load.k).top_p(0.9);
         let request = request.repetition_penalty(1.1).frequency_penalty(0.2).presence_penalty(0.2);
         let prompt = Vec::from_iter((0..load.prompt).map(|index| (index * (VOCABULARY / load.prompt)) as u32));
@@ -64,7 +64,7 @@ fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Res
         let expected =
             reference::sample(&reference::adjust_logits(&row, &request, &history, Some(&allowed))?, &request)?;
         ensure!(Some(gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
-        heat.ours(|gpu, call| {
+        case.ours(|gpu, call| {
             let mut batch = slots.in_order().mask(&mask);
             if reports {
                 batch = batch.log_probs(&mut chosen).top_log_probs(TOP, &mut top, &mut top_tokens);
@@ -77,12 +77,12 @@ fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Res
 fn route(race: &Race, label: &str, routing: Routing) -> Result<()> {
     let (count, length, k) = (16_384, 256, routing.k);
     let size = format!("f32/{count}x{length}/k{k}");
-    race.heat(format!("route/{label}/{size}"), Target::None, (count * length * size_of::<f32>(), 0), |heat| {
-        let logits = heat.input::<f32>(Values::Normal, count, length)?;
-        let (mut weights, mut experts) = (heat.gpu.zeros(count * k)?, heat.gpu.zeros(count * k)?);
-        heat.ours(|gpu, call| gpu.route_into(rows(&logits.view(call), length), routing, &mut weights, &mut experts))?;
-        let expected = reference::route(&heat.gpu.download(&logits.view(0).slice(..length))?, None, routing)?;
-        let is_right = expected.iter().zip(heat.gpu.download(&experts)?).all(|(due, expert)| due.0 == expert as usize);
+    race.case(format!("route/{label}/{size}"), Target::None, (count * length * size_of::<f32>(), 0), |case| {
+        let logits = case.input::<f32>(Values::Normal, count, length)?;
+        let (mut weights, mut experts) = (case.gpu.zeros(count * k)?, case.gpu.zeros(count * k)?);
+        case.ours(|gpu, call| gpu.route_into(rows(&logits.view(call), length), routing, &mut weights, &mut experts))?;
+        let expected = reference::route(&case.gpu.download(&logits.view(0).slice(..length))?, None, routing)?;
+        let is_right = expected.iter().zip(case.gpu.download(&experts)?).all(|(due, expert)| due.0 == expert as usize);
         ensure!(is_right, "the first token's experts are wrong");
         Ok(())
     })

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use warpkit::{Bins, Keep, Op};
 
-use crate::Race;
-use crate::heat::Values;
+use crate::case::Values;
 use crate::peers::{Problem, address};
+use crate::race::Race;
 use crate::results::Target;
 
 pub fn run(race: &Race) -> Result<()> {
@@ -45,19 +45,19 @@ pub fn run(race: &Race) -> Result<()> {
 
 fn select(race: &Race, power: u32, percent: usize, target: Target) -> Result<()> {
     let length = 1 << power;
-    race.heat(format!("select/f32/2^{power}/keep{percent}"), target, (5 * length, 4 * length * percent / 100), |heat| {
-        let items = heat.input::<f32>(Values::Normal, 1, length)?;
-        let is_kept = heat.gpu.download(&heat.input::<u32>(Values::Percent(percent), 1, length)?.view(0))?;
-        let flags = heat.upload(&Vec::from_iter(is_kept.iter().map(|&flag| flag as u8)))?;
-        let [mut ours, theirs] = [heat.gpu.zeros::<f32>(length)?, heat.gpu.zeros(length)?];
-        let [mut our_count, their_count] = [heat.gpu.zeros::<u32>(1)?, heat.gpu.zeros(1)?];
-        heat.ours(|gpu, call| {
+    race.case(format!("select/f32/2^{power}/keep{percent}"), target, (5 * length, 4 * length * percent / 100), |case| {
+        let items = case.input::<f32>(Values::Normal, 1, length)?;
+        let is_kept = case.gpu.download(&case.input::<u32>(Values::Percent(percent), 1, length)?.view(0))?;
+        let flags = case.upload(&Vec::from_iter(is_kept.iter().map(|&flag| flag as u8)))?;
+        let [mut ours, theirs] = [case.gpu.zeros::<f32>(length)?, case.gpu.zeros(length)?];
+        let [mut our_count, their_count] = [case.gpu.zeros::<u32>(1)?, case.gpu.zeros(1)?];
+        case.ours(|gpu, call| {
             gpu.select_into(&items.view(call), Keep::flags(&flags.view(call)), &mut ours, &mut our_count)
         })?;
         let buffers = |call| [items.address(call), flags.address(call), address(&theirs), 0, address(&their_count)];
-        heat.peer("CUB", "columns::select_f32", |call| Problem::new(&buffers(call), 1, length))?;
-        heat.check_same(&our_count, &their_count)?;
-        heat.check_same(&ours, &theirs)
+        case.peer("CUB", "columns::select_f32", |call| Problem::new(&buffers(call), 1, length))?;
+        case.check_same(&our_count, &their_count)?;
+        case.check_same(&ours, &theirs)
     })
 }
 
@@ -69,15 +69,15 @@ fn runs(race: &Race, power: u32, run: usize, sums: bool, target: Target) -> Resu
     } else {
         ("run_length/u32", "columns::run_length_u32", 4 * length)
     };
-    race.heat(format!("{name}/2^{power}/run{run}"), target, (reads, 8 * length / run), |heat| {
+    race.case(format!("{name}/2^{power}/run{run}"), target, (reads, 8 * length / run), |case| {
         let (keys, values) =
-            (heat.input::<u32>(Values::Runs(run), 1, length)?, heat.input::<f32>(Values::Percent(50), 1, length)?);
-        let numbers = || heat.gpu.zeros::<u32>(length);
+            (case.input::<u32>(Values::Runs(run), 1, length)?, case.input::<f32>(Values::Percent(50), 1, length)?);
+        let numbers = || case.gpu.zeros::<u32>(length);
         let [mut our_keys, mut our_lengths, their_keys, their_lengths] =
             [numbers()?, numbers()?, numbers()?, numbers()?];
-        let [mut our_sums, their_sums] = [heat.gpu.zeros::<f32>(length)?, heat.gpu.zeros(length)?];
-        let [mut our_count, their_count] = [heat.gpu.zeros::<u32>(1)?, heat.gpu.zeros(1)?];
-        heat.ours(|gpu, call| {
+        let [mut our_sums, their_sums] = [case.gpu.zeros::<f32>(length)?, case.gpu.zeros(length)?];
+        let [mut our_count, their_count] = [case.gpu.zeros::<u32>(1)?, case.gpu.zeros(1)?];
+        case.ours(|gpu, call| {
             let (keys, values) = (keys.view(call), values.view(call));
             if sums {
                 gpu.reduce_by_key_into(&keys, &values, Op::Sum, &mut our_keys, &mut our_sums, &mut our_count)
@@ -88,11 +88,11 @@ fn runs(race: &Race, power: u32, run: usize, sums: bool, target: Target) -> Resu
         let totals = if sums { address(&their_sums) } else { address(&their_lengths) };
         let buffers =
             |call| [keys.address(call), values.address(call), address(&their_keys), totals, address(&their_count)];
-        heat.peer("CUB", peer, |call| Problem::new(&buffers(call), 1, length))?;
-        heat.check_same(&our_count, &their_count)?;
-        heat.check_same(&our_keys, &their_keys)?;
-        heat.check_same(&our_lengths, &their_lengths)?;
-        heat.check_same(&our_sums, &their_sums)
+        case.peer("CUB", peer, |call| Problem::new(&buffers(call), 1, length))?;
+        case.check_same(&our_count, &their_count)?;
+        case.check_same(&our_keys, &their_keys)?;
+        case.check_same(&our_lengths, &their_lengths)?;
+        case.check_same(&our_sums, &their_sums)
     })
 }
 
@@ -105,12 +105,12 @@ fn histogram(
     target: Target,
 ) -> Result<()> {
     let length = 1 << power;
-    race.heat(name, target, (4 * length, 4 * count), |heat| {
-        let items = heat.input::<u32>(values, 1, length)?;
-        let [mut ours, theirs] = [heat.gpu.zeros::<u32>(count)?, heat.gpu.zeros(count)?];
-        heat.ours(|gpu, call| gpu.histogram_into(&items.view(call), bins, &mut ours))?;
+    race.case(name, target, (4 * length, 4 * count), |case| {
+        let items = case.input::<u32>(values, 1, length)?;
+        let [mut ours, theirs] = [case.gpu.zeros::<u32>(count)?, case.gpu.zeros(count)?];
+        case.ours(|gpu, call| gpu.histogram_into(&items.view(call), bins, &mut ours))?;
         let problem = |call| Problem::new(&[items.address(call), 0, address(&theirs)], 1, length).parameter(count);
-        heat.peer("CUB", "columns::histogram_u32", problem)?;
-        heat.check_same(&ours, &theirs)
+        case.peer("CUB", "columns::histogram_u32", problem)?;
+        case.check_same(&ours, &theirs)
     })
 }

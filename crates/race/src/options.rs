@@ -1,0 +1,29 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+pub struct Options {
+    /// Runs only the rows whose names hold one of these.
+    pub filters: Vec<String>,
+    /// The folder that `cargo xtask peers` filled.
+    #[arg(long, default_value = "target/peers")]
+    pub peers: PathBuf,
+    /// Writes the results here.
+    #[arg(long)]
+    pub csv: Option<PathBuf>,
+    /// Runs every row, warm and cold, and rewrites the results in the docs and the README of the current folder.
+    #[arg(long, conflicts_with_all = ["filters", "csv", "sweep"])]
+    pub publish: bool,
+    /// Only rewrites them, from the docs/performance.csv of a run elsewhere.
+    #[arg(long, conflicts_with = "publish")]
+    pub republish: bool,
+    /// Also times each input that could fit in L2 when it is not there.
+    #[arg(long)]
+    pub cold: bool,
+    /// Also times every combination of some knobs, as in `top_k:threads=512,1024:cluster=1,2`.
+    #[arg(long)]
+    pub sweep: Option<String>,
+}

@@ -1,0 +1,22 @@
+//! The cases of the race, one file for each family of algorithms.
+
+mod columns;
+mod compiled;
+mod offsets;
+mod reduce_scan;
+mod serving;
+mod sort;
+mod top_k;
+
+use anyhow::Result;
+
+use crate::race::Race;
+
+pub fn run(race: &Race) -> Result<()> {
+    sort::run(race)?;
+    reduce_scan::run(race)?;
+    columns::run(race)?;
+    compiled::run(race)?;
+    top_k::run(race)?;
+    serving::run(race)
+}
