@@ -82,10 +82,8 @@ fn tables(records: &[Record]) -> Result<String> {
             "--:|".repeat(8)
         )?;
         for record in warm().filter(|record| record.family() == family) {
-            let cold = records
-                .iter()
-                .find(|other| other.cold && other.name == record.name)
-                .map_or(" | | ".into(), cells);
+            let cold =
+                records.iter().find(|other| other.cold && other.name == record.name).map_or(" | | ".into(), cells);
             let target = record
                 .allowed
                 .map(|allowed| if record.misses() { format!("**{}, missed**", time(allowed)) } else { time(allowed) });

@@ -1,5 +1,6 @@
 //! warpkit's development tasks. Each runs Cargo with a CUDA toolchain, which is installed first if there is none.
 
+mod compatibility;
 mod lint;
 mod pack;
 mod peers;
@@ -17,19 +18,20 @@ use toolchain::cargo;
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  demo [ARGS]    run the demo
-  run ARGS       run the warpkit command-line tool
-  test [ARGS]    run every test, on a GPU if there is one and on the simulator otherwise
-  test-targets   run the kernel tests on the simulator as the six SM targets other than sm_90
-  test-release   use the packages and a git URL from a fresh project, with CUDA 13, with CUDA 12 and without nvcc
-  lint           check the formatting and the lints of Rust, CUDA and Python
-  lint-candle    check the lints of crates/candle, which is outside the workspace
-  format         format Rust, CUDA and Python
-  pack           put the tests, the tool and the benches in target/pack, for a GPU machine without Rust
-  pack examples  put the examples there instead
-  peers          build CUB, FlashInfer and the race's inputs into target/peers
-  race [ARGS]    time warpkit beside those peers on this machine's GPU
-  cargo ARGS     run any Cargo command
+  demo [ARGS]         run the demo
+  run ARGS            run the warpkit command-line tool
+  test [ARGS]         run every test, on a GPU if there is one and on the simulator otherwise
+  test-targets        run the kernel tests on the simulator as the six SM targets other than sm_90
+  test-release        use the packages and a git URL from a fresh project, with CUDA 13, with CUDA 12 and without nvcc
+  test-compatibility  run each released commit's examples, smoke tests and tuning file against today's library
+  lint                check the formatting and the lints of Rust, CUDA and Python
+  lint-candle         check the lints of crates/candle, which is outside the workspace
+  format              format Rust, CUDA and Python
+  pack                put the tests, the tool and the benches in target/pack, for a GPU machine without Rust
+  pack examples       put the examples there instead
+  peers               build CUB, FlashInfer and the race's inputs into target/peers
+  race [ARGS]         time warpkit beside those peers on this machine's GPU
+  cargo ARGS          run any Cargo command
 
 NVCC, WARPKIT_ARCHS and WARPKIT_BUILD_CACHE are chosen for you unless they are set.";
 
@@ -60,6 +62,7 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("test", _) => cargo()?.args(["test", "--workspace"]).args(arguments).run(),
         ("test-targets", []) => test_targets(),
         ("test-release", []) => release::check(),
+        ("test-compatibility", []) => compatibility::check(),
         ("lint", []) => lint::check(),
         ("lint-candle", []) => lint::check_candle(),
         ("format", []) => lint::format(),

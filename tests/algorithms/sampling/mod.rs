@@ -1,5 +1,6 @@
 //! From logits to tokens.
 
 mod processors;
+mod released_tokens;
 mod sample;
 mod transformers;
