@@ -9,8 +9,9 @@ const SMALL: usize = 256;
 /// Places ranges within `0..capacity`, in abstract units.
 ///
 /// Free space is held as blocks of 2^order units, each aligned to its size. A small request takes the front of the
-/// smallest block that holds it and the tail goes straight back, so nothing is lost to rounding. A large request could seldom
-/// use such tails if it had to be aligned too, so it takes the best fit among the runs of neighbouring free blocks.
+/// smallest block that holds it and the tail goes straight back, so nothing is lost to rounding. A large request could
+/// seldom use such tails if it had to be aligned too, so it takes the best fit among the runs of neighbouring free
+/// blocks.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Buddy {
     /// The starts of the free blocks, by order.

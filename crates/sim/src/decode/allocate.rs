@@ -1,7 +1,7 @@
 //! Gives each virtual register its rows.
 //!
-//! PTX names thousands of registers, and a row for each would push a block's warps out of the CPU's cache. Most are written
-//! and then used up inside one basic block, so those share rows. The others keep their own.
+//! PTX names thousands of registers, and a row for each would push a block's warps out of the CPU's cache. Most are
+//! written and then used up inside one basic block, so those share rows. The others keep their own.
 
 use crate::program::{Instruction, Op, Program};
 use crate::registers::Operand;
