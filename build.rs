@@ -1,9 +1,9 @@
 //! Compiles `cuda/kernels` for each SM target, and generates what Rust needs to launch those kernels.
 
-#[path = "build/abi.rs"]
-mod abi;
 #[path = "build/entries.rs"]
 mod entries;
+#[path = "build/mirror/mod.rs"]
+mod mirror;
 #[path = "build/nvcc.rs"]
 mod nvcc;
 #[path = "build/sources.rs"]
@@ -40,14 +40,20 @@ fn build() -> Result<()> {
     println!("cargo::rustc-check-cfg=cfg(has_kernels)");
 
     let sources = Sources::read(&root)?;
-    fs::write(out.join("abi.rs"), abi::mirror(&sources)?)?;
+    let mirror = mirror::generate(sources.files.iter().map(|(path, text)| (&**path, &**text)))?;
+    fs::write(out.join("abi.rs"), mirror.rust)?;
+    fs::write(out.join("abi.cu"), mirror.cuda)?;
     fs::write(out.join("kernels.rs"), entries::generate(sources.module_texts())?)?;
 
     let mut images = Vec::new();
     let nvcc = Nvcc::find()?;
     if let Some(nvcc) = &nvcc {
         let cache = setting("WARPKIT_BUILD_CACHE").map_or(out.join("kernels"), PathBuf::from);
-        images = compile_all(nvcc, &sources, cache)?;
+        let targets = nvcc.targets()?;
+        if let Some(&target) = targets.first() {
+            nvcc.check(&sources, &out.join("abi.cu"), target)?;
+        }
+        images = compile_all(nvcc, &sources, &targets, cache)?;
         println!("cargo::rustc-cfg=has_kernels");
     }
     let tables = module_table(&sources, &images)? + &compiler_table(&sources, nvcc.as_ref())?;
@@ -60,8 +66,7 @@ struct Image<'a> {
     fatbin: PathBuf,
 }
 
-fn compile_all<'a>(nvcc: &Nvcc, sources: &'a Sources, cache: PathBuf) -> Result<Vec<Image<'a>>> {
-    let targets = nvcc.targets()?;
+fn compile_all<'a>(nvcc: &Nvcc, sources: &'a Sources, targets: &[Target], cache: PathBuf) -> Result<Vec<Image<'a>>> {
     let jobs = Mutex::new(sources.modules().flat_map(|module| targets.iter().map(move |&target| (module, target))));
     let next = || jobs.lock().expect("taking a job cannot panic").next();
     let work = || -> Result<Vec<Image>> {

@@ -85,15 +85,11 @@ impl Nvcc {
         let entry = format!("kernels/{module}.cu");
         let mut hasher = DefaultHasher::new();
         (&self.version, FLAGS, &self.extra_flags, target, sources.closure(&entry)).hash(&mut hasher);
-        let Target { sm, cubin } = target;
+        let sm = target.sm;
         let fatbin = std::path::absolute(cache)?.join(format!("{module}-sm_{sm}-{:016x}.fatbin", hasher.finish()));
         // Builds may share the cache, so a file gets its name only once it is whole.
         let partial = fatbin.with_extension(process::id().to_string());
-        let code = if cubin { format!("[sm_{sm},compute_{sm}]") } else { format!("compute_{sm}") };
-        let mut command = Command::new(&self.path);
-        command.args(FLAGS).args(&self.extra_flags).args(["--fatbin", "-Xfatbin=--compress-all"]);
-        command.arg(format!("-gencode=arch=compute_{sm},code={code}"));
-        command.arg("-I").arg(&sources.root).arg(sources.root.join(&entry)).arg("-o").arg(&partial);
+        let mut command = self.command(sources, &sources.root.join(&entry), target, &partial);
         if let Some(keep) = &self.keep {
             let folder = keep.join(format!("sm_{sm}"));
             fs::create_dir_all(&folder)?;
@@ -107,6 +103,22 @@ impl Nvcc {
         self.show(&run(&mut command)?);
         fs::rename(partial, &fatbin)?;
         Ok(fatbin)
+    }
+
+    /// Compiles a file that has no kernels, for the sake of its assertions.
+    pub fn check(&self, sources: &Sources, file: &Path, target: Target) -> Result<()> {
+        let mut command = self.command(sources, file, target, &file.with_extension("fatbin"));
+        self.show(&format!("{command:?}"));
+        run(&mut command).map(drop)
+    }
+
+    fn command(&self, sources: &Sources, file: &Path, Target { sm, cubin }: Target, fatbin: &Path) -> Command {
+        let code = if cubin { format!("[sm_{sm},compute_{sm}]") } else { format!("compute_{sm}") };
+        let mut command = Command::new(&self.path);
+        command.args(FLAGS).args(&self.extra_flags).args(["--fatbin", "-Xfatbin=--compress-all"]);
+        command.arg(format!("-gencode=arch=compute_{sm},code={code}"));
+        command.arg("-I").arg(&sources.root).arg(file).arg("-o").arg(fatbin);
+        command
     }
 
     /// A warning is the only output of a build script that Cargo shows.
