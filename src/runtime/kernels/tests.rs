@@ -1,5 +1,5 @@
 use super::*;
-use crate::runtime::modules::ALL;
+use crate::runtime::modules::{ALL, HEADERS};
 
 fn with_loader(settings: &Settings, test: impl FnOnce(Loader)) {
     warpkit_sim::install_if_no_gpu();
@@ -19,6 +19,18 @@ fn nvrtc_accepts_the_headers_of_every_entry_point() {
     with_loader(&Settings::default(), |loader| {
         for module in ALL {
             loader.compile(&with_one_kernel(module.source, ""), &[]).unwrap_or_else(|error| panic!("{error}"));
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(not(has_kernels), ignore = "built without nvcc: run `cargo xtask test`")]
+fn the_headers_compile_alone_and_all_together() {
+    let includes = Vec::from_iter(HEADERS.iter().map(|(path, _)| format!("#include <{path}>\n")));
+    let together = [includes.concat(), includes.iter().rev().cloned().collect()];
+    with_loader(&Settings::default(), |loader| {
+        for source in includes.iter().chain(&together) {
+            loader.compile(source, &[]).unwrap_or_else(|error| panic!("{source}{error}"));
         }
     });
 }
