@@ -106,8 +106,7 @@ impl Gpu {
     /// `options` go to NVRTC after warpkit's own. The result is cached in memory and on disk, but files that the source
     /// includes from the disk are no part of the key. Nothing runs until a launch, which cudarc marks `unsafe`.
     ///
-    /// ```
-    /// # warpkit_sim::install_if_no_gpu();
+    #[doc = gpu_example!()]
     /// let source = r#"
     ///     #include <warpkit/warp/reduce.cuh>
     ///     extern "C" __global__ void total(float* x) { x[threadIdx.x] = warpkit::warp_reduce(x[threadIdx.x], OP{}); }

@@ -17,8 +17,7 @@ use crate::{Buffer, Error, Gpu, Readable, Result, Writable};
 /// The cache decides which block holds which tokens, and the caller's kernels fill and read them. Blocks are reused in
 /// the order of the cache's stream, so that is where those kernels belong.
 ///
-/// ```
-/// # warpkit_sim::install_if_no_gpu();
+#[doc = gpu_example!()]
 /// use warpkit::memory::{PrefixCache, PrefixLayout};
 ///
 /// let gpu = warpkit::Gpu::new(0)?;

@@ -6,11 +6,47 @@ use crate::{Buffer, Element, Gpu, InOut, Index, Input, Readable, Result, Writabl
 
 impl Gpu {
     /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, first};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (mut items, count) = (gpu.zeros::<f32>(3)?, gpu.upload(&[2u32])?);
+    /// gpu.fill(first(&mut items, &count), 1.5)?;
+    /// assert_eq!(gpu.download(&items)?, [1.5, 1.5, 0.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     pub fn fill<T: Element>(&self, mut items: impl InOut<T>, value: T) -> Result<()> {
         write_sequence(self, items.parts_mut(), size_of::<T>(), (bits_of(value), 0))
     }
 
     /// Sets a whole buffer, or its [`first`](crate::first) items, to 0, 1, 2 and so on.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let mut indices = gpu.uninit::<u32>(4)?;
+    /// gpu.iota(&mut indices)?;
+    /// assert_eq!(gpu.download(&indices)?, [0, 1, 2, 3]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [`Error::TooLarge`] for a buffer of more than `u32::MAX` items of `u32`.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn iota<I: Index>(&self, mut items: impl InOut<I>) -> Result<()> {
         let (items, segmentation) = items.parts_mut();
         segmentation.check_indices_reach(items.items(), I::NONE.into())?;
@@ -20,12 +56,21 @@ impl Gpu {
     /// `items[index]` for each index, or `fill` for one that is out of range, as [`Index::NONE`] always is. The indices
     /// are a whole buffer or its [`first`](crate::first) items, and places past their count are zero.
     ///
-    /// ```no_run
-    /// # let gpu = warpkit::Gpu::new(0)?;
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
     /// let (items, indices) = (gpu.upload(&[10, 20, 30])?, gpu.upload(&[2u32, 0, 9])?);
     /// assert_eq!(gpu.download(&gpu.gather(&items, &indices, -1)?)?, [30, 10, -1]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for indices in rows or segments.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     pub fn gather<T: Element, I: Index>(
         &self,
         items: &impl Readable<T>,
@@ -52,6 +97,26 @@ impl Gpu {
     ///
     /// The indices are a whole buffer or its [`first`](crate::first) items, and there is an item for each of that
     /// buffer's.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Index};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (items, indices) = (gpu.upload(&[10, 20, 30])?, gpu.upload(&[2, u32::NONE, 0])?);
+    /// let mut target = gpu.zeros(3)?;
+    /// gpu.scatter(&items, &indices, &mut target)?;
+    /// assert_eq!(gpu.download(&target)?, [30, 0, 10]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] unless the items are as many as the indices' buffer holds.
+    /// - [`Error::InvalidArgument`] for indices in rows or segments.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn scatter<T: Element, I: Index>(
         &self,
         items: &impl Readable<T>,
@@ -63,6 +128,22 @@ impl Gpu {
 
     /// The first item, and then each item minus the one before it. Integers wrap. The input is a whole buffer or its
     /// [`first`](crate::first) items, and places past their count are zero.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let ends = gpu.upload(&[3u32, 3, 5])?;
+    /// assert_eq!(gpu.download(&gpu.adjacent_difference(&ends)?)?, [3, 0, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     pub fn adjacent_difference<T: Element>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item(input.parts())?;
         self.adjacent_difference_into(input, &mut results).map(|()| results)

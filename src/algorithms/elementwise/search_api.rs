@@ -4,20 +4,28 @@ use super::launch::search;
 use crate::{Buffer, Element, Gpu, Index, Input, Order, Result, Writable};
 
 impl Gpu {
-    /// For each query, how many of the sorted items come before it in `order`, which must compare all bits.
+    /// For each query, how many of the sorted items come before it in `order`, by binary search.
     ///
-    /// Both inputs are a whole buffer or its [`first`](crate::first) items, and places past the queries' count are zero.
-    /// If the items are not sorted, the results are unspecified, but no more than their number.
+    /// Both inputs are a whole buffer or its [`first`](crate::first) items, and places past the queries' count are
+    /// zero. If the items are not sorted, the results are unspecified, but no more than their number.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Order};
     ///
     /// let gpu = Gpu::new(0)?;
     /// let (sorted, queries) = (gpu.upload(&[1, 3, 3, 8])?, gpu.upload(&[3, 9])?);
     /// assert_eq!(gpu.download(&gpu.lower_bound(&sorted, &queries, Order::ASCENDING)?)?, [1, 4]);
-    /// assert_eq!(gpu.download(&gpu.upper_bound(&sorted, &queries, Order::ASCENDING)?)?, [3, 4]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments, or for an order with a range of bits.
+    /// - [`Error::TooLarge`] if the results are `u32` and the sorted buffer has more than `u32::MAX` items.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn lower_bound<T: Element>(
         &self,
         sorted: impl Input<T>,
@@ -40,6 +48,19 @@ impl Gpu {
     }
 
     /// [`lower_bound`](Self::lower_bound), counting the items that equal the query too.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Order};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (sorted, queries) = (gpu.upload(&[1, 3, 3, 8])?, gpu.upload(&[3, 9])?);
+    /// assert_eq!(gpu.download(&gpu.upper_bound(&sorted, &queries, Order::ASCENDING)?)?, [3, 4]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`lower_bound`](Self::lower_bound).
     pub fn upper_bound<T: Element>(
         &self,
         sorted: impl Input<T>,

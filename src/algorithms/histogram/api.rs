@@ -8,7 +8,7 @@ impl Gpu {
     /// How many items each bin has. NaNs and items outside the bins are skipped. The input is a whole buffer or its
     /// [`first`](crate::first) items.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Bins, Gpu};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -16,6 +16,13 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.histogram(&items, Bins::even(2, 0.0..=1.0))?)?, [1, 2]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments, no bins, integer bins over floats, or an even range that is
+    ///   not finite and rising or is too narrow to tell its edges apart.
+    /// - [`Error::TooLarge`] for 2³¹ bins or more, or a buffer of more than 2³² − 2 items.
+    /// - [Those of any call](crate#errors).
     pub fn histogram<T: Element>(&self, input: impl Input<T>, bins: Bins<T>) -> Result<Buffer<u32>> {
         let mut counts = self.uninit(bins.checked_count()?)?;
         self.histogram_into(input, bins, &mut counts).map(|()| counts)

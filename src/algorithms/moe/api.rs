@@ -17,10 +17,10 @@ pub struct Routes {
 impl Gpu {
     /// Chooses each token's experts from its row of at most 512 logits, and weighs them.
     ///
-    /// The smaller index wins a tie, among groups as among experts. A token's experts are always k different ones: a NaN
-    /// counts as the best, and shows in the weights.
+    /// The smaller index wins a tie, among groups as among experts. A token's experts are always k different ones: a
+    /// NaN counts as the best, and shows in the weights.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Routing, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -30,6 +30,18 @@ impl Gpu {
     /// assert_eq!(gpu.download(&routes.weights)?, [0.5, 0.5]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] for more than 512 experts or 32 groups, or a k above 32 or above the experts of the kept
+    ///   groups.
+    /// - [`Error::InvalidArgument`] for a k of 0, groups that do not divide the experts, `kept_groups` outside 1 to
+    ///   `groups`, `group_by_best_two` with groups of one, or a scale that is not finite; or for
+    ///   [`segments`](crate::segments) or [`first`](crate::first).
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn route<T: Float>(&self, logits: impl Input<T>, routing: Routing) -> Result<Routes> {
         let (items, segmentation) = logits.parts();
         routing.check(segmentation.longest(items.items()))?;
@@ -52,6 +64,23 @@ impl Gpu {
 
     /// [`route_into`](Self::route_into) with a bias for each expert. It is added to the scores that choose groups and
     /// experts, but not to the weights.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Routing};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (logits, bias) = (gpu.upload(&[0.0f32, 1.0])?, gpu.upload(&[0.5f32, 0.0])?);
+    /// let (mut weights, mut experts) = (gpu.zeros(1)?, gpu.zeros(1)?);
+    /// gpu.route_biased_into(&logits, &bias, Routing::sigmoid(1), &mut weights, &mut experts)?;
+    /// assert_eq!((gpu.download(&experts)?, gpu.download(&weights)?), (vec![0], vec![0.5]));
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`route`](Self::route), and [`Error::WrongLength`] unless there is a bias for each expert.
+    ///
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn route_biased_into<T: Float>(
         &self,
         logits: impl Input<T>,

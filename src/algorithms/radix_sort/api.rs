@@ -17,13 +17,13 @@ pub struct Sorted<T> {
 }
 
 impl Gpu {
-    /// Sorts each segment in place.
+    /// Sorts each segment in place, by radix sort.
     ///
     /// The sort is stable, compares in [`Element`]'s order and keeps each key's bits. It needs scratch for one copy of
     /// the data, unless every segment is a row of a few thousand items or fewer. If the offsets of
     /// [`segments`](crate::segments) ever decrease, the result is unspecified.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Order, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -32,6 +32,16 @@ impl Gpu {
     /// assert_eq!(gpu.download(&keys)?, [1, 2, 3, 7, 8, 9]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for a [range of bits](Order::bits) that ends before it starts.
+    /// - [`Error::TooLarge`] for a range of bits that ends past the key, or for more than 2²⁸ items for each
+    ///   multiprocessor.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn sort<T: Element>(&self, mut keys: impl InOut<T>, order: Order) -> Result<()> {
         let (keys, segmentation) = keys.parts_mut();
         sort(self, T::TYPE, segmentation, &order, Operand::in_place(keys), None)
@@ -49,6 +59,26 @@ impl Gpu {
     }
 
     /// [`sort`](Self::sort), with a value that moves with each key. Values have 1, 2, 4, 8 or 16 bytes.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Order};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (mut ages, mut ids) = (gpu.upload(&[40u8, 12, 40])?, gpu.upload(&[100u64, 101, 102])?);
+    /// gpu.sort_pairs(&mut ages, &mut ids, Order::ASCENDING)?;
+    /// assert_eq!(gpu.download(&ids)?, [101, 100, 102]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] unless there is a value for each item of the keys' buffer.
+    /// - [`Error::InvalidArgument`] for values of another size, or at an address that is not a multiple of their size
+    ///   (of 8, for 16 bytes).
+    /// - Those of [`sort`](Self::sort).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn sort_pairs<T: Element, V: Pod>(
         &self,
         mut keys: impl InOut<T>,
@@ -82,13 +112,21 @@ impl Gpu {
 
     /// Sorts each segment as [`sort`](Self::sort) does, and says where each key came from.
     ///
-    /// ```no_run
-    /// # use warpkit::{Gpu, Order};
-    /// # let gpu = Gpu::new(0)?;
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Order};
+    ///
+    /// let gpu = Gpu::new(0)?;
     /// let sorted = gpu.argsort(&gpu.upload(&[0.5f32, 2.0, 0.5])?, Order::DESCENDING)?;
     /// assert_eq!(gpu.download(&sorted.indices)?, [1, 0, 2]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] if the indices are `u32` and a segment could hold more than `u32::MAX` items.
+    /// - Those of [`sort`](Self::sort).
+    ///
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn argsort<T: Element>(&self, keys: impl Input<T>, order: Order) -> Result<Sorted<T>> {
         let column = keys.parts();
         let mut sorted = Sorted { keys: self.one_for_each_item(column)?, indices: self.one_for_each_item(column)? };

@@ -9,7 +9,7 @@ impl Gpu {
     /// Floats are added in a tree that depends only on the shape, the card model and the tuning, so every run gives the
     /// same bits.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Op, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -18,6 +18,14 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.reduce(rows(&items, 3), Op::Max)?)?, [3, 6]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for a bitwise operator on floats, or for a wider result of anything but a sum or a
+    ///   product.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     pub fn reduce<T: Element>(&self, input: impl Input<T>, op: Op) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_segment::<T>(input.parts())?;
         self.reduce_into(input, op, &mut results)?;
@@ -39,7 +47,7 @@ impl Gpu {
     ///
     /// The smaller index wins a tie, and the first NaN wins over any number.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -47,6 +55,13 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.argmax(rows(&logits, 3))?)?, [1, 0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] if the indices are `u32` and a segment could hold more than `u32::MAX` items.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn argmax<T: Element>(&self, input: impl Input<T>) -> Result<Buffer<u32>> {
         let mut indices = self.one_for_each_segment(input.parts())?;
         self.argmax_into(input, &mut indices)?;
@@ -63,6 +78,19 @@ impl Gpu {
     }
 
     /// [`argmax`](Self::argmax) for the least item. Here too the first NaN wins.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let distances = gpu.upload(&[4u32, 2, 2, 7])?;
+    /// assert_eq!(gpu.download(&gpu.argmin(&distances)?)?, [1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`argmax`](Self::argmax).
     pub fn argmin<T: Element>(&self, input: impl Input<T>) -> Result<Buffer<u32>> {
         let mut indices = self.one_for_each_segment(input.parts())?;
         self.argmin_into(input, &mut indices)?;

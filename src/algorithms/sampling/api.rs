@@ -14,7 +14,7 @@ impl Gpu {
     /// row gives [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞
     /// share all the probability, and those at most 2⁻³² times as likely as the best have none.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Sampling, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -24,6 +24,16 @@ impl Gpu {
     /// assert_eq!(gpu.download(&tokens)?[0], 1);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] for a row of more than 2³¹ logits, or for more rows than slots unless the slots are
+    ///   [mapped](Slots::mapped); or if `top_log_probs` asks for more tokens than a row has.
+    /// - [`Error::WrongLength`] if the map, the mask or a buffer of log-probabilities does not fit the rows, or if a
+    ///   row is not as long as the histories' vocabulary.
+    /// - [`Error::InvalidArgument`] for histories, a mask or log-probabilities with [`segments`](crate::segments) or
+    ///   [`first`](crate::first).
+    /// - [Those of any call](crate#errors).
     pub fn sample<'a, T: Float>(&self, logits: impl Input<T>, batch: impl Into<Batch<'a>>) -> Result<Buffer<u32>> {
         let (items, segmentation) = logits.parts();
         let mut tokens = self.uninit(segmentation.count(items.items())?)?;
@@ -41,7 +51,24 @@ impl Gpu {
         sample(self, T::TYPE, logits.parts(), batch.into(), tokens)
     }
 
-    /// Makes a slot for each of `requests`. This cannot be captured.
+    /// Makes a slot for each of `requests`: the place on the device that holds its options, its seed and its position.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Sampling};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let slots = gpu.slots(&[Sampling::seeded(7).temperature(0.8); 16])?;
+    /// assert_eq!(slots.len(), 16);
+    /// assert!(gpu.slots(&[Sampling::seeded(7).top_p(1.5)]).is_err());
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for a temperature that is negative or not finite, a `top_p` or `min_p` outside 0 to
+    ///   1, or any penalty: those need [`slots_with_history`](Self::slots_with_history).
+    /// - [`Error::Capturing`] in a capture.
+    /// - [Those of any call](crate#errors).
     pub fn slots(&self, requests: &[Sampling]) -> Result<Slots> {
         let slots: Vec<_> = requests.iter().map(Sampling::slot_without_history).collect::<Result<_>>()?;
         Ok(Slots { slots: self.upload(&slots)?, histories: None })
@@ -52,7 +79,7 @@ impl Gpu {
     ///
     /// Each takes a little over 16 bytes for each token of the vocabulary, and no history is too long for it.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, History, Sampling};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -63,6 +90,14 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for a temperature, `top_p` or `min_p` that [`slots`](Self::slots) refuses, a
+    ///   penalty that is not finite, a repetition penalty of 0 or less, or an empty vocabulary.
+    /// - [`Error::TooLarge`] for a vocabulary of 2³¹ tokens or more.
+    /// - [`Error::Capturing`] in a capture.
+    /// - [Those of any call](crate#errors).
     pub fn slots_with_history(&self, requests: &[Sampling], vocabulary: usize) -> Result<Slots> {
         let slots = self.upload(&requests.iter().map(Sampling::slot).collect::<Result<Vec<_>>>()?)?;
         let mut histories = Histories::new(self, requests.len(), vocabulary)?;
@@ -73,6 +108,23 @@ impl Gpu {
     }
 
     /// Puts a new request in slot `index`, after the work that is already queued. Its history starts empty.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Sampling};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[1.0f32, 1.1, 1.0])?;
+    /// let mut slots = gpu.slots(&[Sampling::seeded(7)])?;
+    /// gpu.set_slot(&mut slots, 0, &Sampling::greedy())?;
+    /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if there is no such slot, or for a request that these slots could not have been
+    ///   made with.
+    /// - [Those of any call](crate#errors).
     pub fn set_slot(&self, slots: &mut Slots, index: usize, request: &Sampling) -> Result<()> {
         Error::check(index < slots.len(), "a slot's index", "less than the number of slots")?;
         let slot = if slots.histories.is_some() { request.slot() } else { request.slot_without_history() }?;
@@ -86,6 +138,24 @@ impl Gpu {
     /// Replaces the history of slot `index`, after the work that is already queued. This cannot be captured.
     ///
     /// [`set_slot`](Self::set_slot) empties the history, so call that first.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, History, Sampling};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[3.0f32, 2.0, 1.0])?;
+    /// let mut slots = gpu.slots_with_history(&[Sampling::greedy()], 3)?;
+    /// gpu.set_history(&mut slots, 0, &History::default().bias(&[(0, f32::NEG_INFINITY)]))?;
+    /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if the slots have no histories or there is no such slot, for a token outside the
+    ///   vocabulary, or for a bias of NaN or +∞.
+    /// - [`Error::Capturing`] in a capture, unless the history is empty.
+    /// - [Those of any call](crate#errors).
     pub fn set_history(&self, slots: &mut Slots, index: usize, history: &History) -> Result<()> {
         let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
         let histories = slots.histories.as_mut().ok_or(lacking)?;

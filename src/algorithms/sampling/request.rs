@@ -5,7 +5,8 @@ use crate::{Error, Result};
 
 /// How one request picks its tokens: penalties, then temperature, then top-k, then top-p, then min-p.
 ///
-/// Penalties need [slots with histories](crate::Gpu::slots_with_history).
+/// These steps are often called logits processors. Penalties need
+/// [slots with histories](crate::Gpu::slots_with_history).
 ///
 /// ```
 /// let options = warpkit::Sampling::seeded(7).temperature(0.8).top_k(50).top_p(0.95);

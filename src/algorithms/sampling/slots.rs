@@ -44,6 +44,19 @@ impl Slots {
 }
 
 /// The slots that one sampling step uses: `&mut slots` if row `i` has slot `i`, or else [`Slots::mapped`].
+///
+#[doc = gpu_example!()]
+/// use warpkit::{Gpu, Sampling};
+///
+/// let gpu = Gpu::new(0)?;
+/// let (logits, mask) = (gpu.upload(&[0.0f32, 0.0])?, gpu.upload(&[0b10])?);
+/// let (mut slots, mut log_probs) = (gpu.slots(&[Sampling::seeded(7)])?, gpu.zeros(1)?);
+/// let tokens = gpu.sample(&logits, slots.in_order().mask(&mask).log_probs(&mut log_probs))?;
+/// assert_eq!(gpu.download(&tokens)?, [1]);
+/// // The log-probability is that of the raw logits, before the mask.
+/// assert!((gpu.download(&log_probs)?[0] - 0.5f32.ln()).abs() < 1e-6);
+/// # Ok::<(), warpkit::Error>(())
+/// ```
 pub struct Batch<'a> {
     pub(super) slots: &'a mut Buffer<Slot>,
     pub(super) slot_of_row: Option<&'a dyn Read>,
@@ -52,7 +65,8 @@ pub struct Batch<'a> {
 
 /// These options need the logits whole or in [`rows`](crate::rows), not in segments.
 impl<'a> Batch<'a> {
-    /// Allows only the tokens whose bit is 1. The layout is xgrammar's: `[rows][ceil(vocabulary / 32)]`, lowest bit first.
+    /// Allows only the tokens whose bit is 1. The layout is xgrammar's: `[rows][ceil(vocabulary / 32)]`, lowest bit
+    /// first.
     #[must_use]
     pub fn mask(mut self, mask: &'a impl Readable<i32>) -> Self {
         self.options.mask = Some(mask);

@@ -5,12 +5,13 @@ use crate::algorithms::common::mapping::Mapping;
 use crate::{Buffer, Element, Gpu, Holds, InOut, Input, Result, Scan, Writable};
 
 impl Gpu {
-    /// The running totals of each segment, laid out as the items are. Places that no segment covers are zero.
+    /// The running totals (prefix sums) of each segment, laid out as the items are. Places that no segment covers are
+    /// zero.
     ///
     /// Floats are added in a tree that depends only on the shape, the card model and the tuning, so every run gives the
     /// same bits.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Op, Scan};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -19,6 +20,14 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.scan(&lengths, Scan::exclusive(Op::Sum).initial(10))?)?, [10, 13, 13]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for a bitwise operator on floats, or for a wider result of anything but a sum or a
+    ///   product.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     pub fn scan<T: Element>(&self, input: impl Input<T>, scan: impl Into<Scan<T>>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item::<T>(input.parts())?;
         self.scan_into(input, scan, &mut results)?;

@@ -11,7 +11,7 @@ impl Gpu {
     /// The arithmetic is `f32`, and no finite item overflows it. An item of −∞ gets probability 0. A segment that holds
     /// a NaN or +∞, or nothing but −∞, becomes all NaN.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -19,6 +19,10 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.softmax(rows(&logits, 2))?)?, [0.5, 0.5, 1.0, 0.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Only [those of any call](crate#errors).
     pub fn softmax<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item::<T>(input.parts())?;
         self.softmax_into(input, &mut results)?;
@@ -40,6 +44,20 @@ impl Gpu {
     }
 
     /// The logarithm of [`softmax`](Self::softmax), which stays accurate where that underflows.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[0.0f32, -200.0])?;
+    /// assert_eq!(gpu.download(&gpu.softmax(&logits)?)?, [1.0, 0.0]);
+    /// assert_eq!(gpu.download(&gpu.log_softmax(&logits)?)?, [0.0, -200.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Only [those of any call](crate#errors).
     pub fn log_softmax<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item::<T>(input.parts())?;
         self.log_softmax_into(input, &mut results)?;
@@ -61,6 +79,20 @@ impl Gpu {
     }
 
     /// The logarithm of the sum of each segment's exponentials, without overflow. An empty segment gives −∞.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[900.0f32, 900.0])?;
+    /// let total = gpu.download(&gpu.log_sum_exp(&logits)?)?[0];
+    /// assert!((total - (900.0 + 2f32.ln())).abs() < 1e-3);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Only [those of any call](crate#errors).
     pub fn log_sum_exp<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_segment::<T>(input.parts())?;
         self.log_sum_exp_into(input, &mut results)?;

@@ -22,7 +22,7 @@ impl Gpu {
     /// a tie. `k` may be as large as a row. A segment whose length is on the device may turn out shorter than `k`: its
     /// result is then padded with [`Index::NONE`] and the worst value of the order.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, rows};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -31,6 +31,14 @@ impl Gpu {
     /// assert_eq!(gpu.download(&top.indices)?, [1, 2, 0, 2]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] if `k` is more than a row or a whole buffer holds, or more than 2³¹ (less, in a segment
+    ///   longer than that); or if an index, counted from `first_index`, might not fit its type.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn top_k<T: Element>(&self, input: impl Input<T>, k: impl Into<TopK>) -> Result<Top<T>> {
         let (options, (items, segmentation)) = (k.into(), input.parts());
         let len = output_len(segmentation, items.items(), options.k)?;
@@ -53,6 +61,28 @@ impl Gpu {
     /// [`top_k_into`](Self::top_k_into) that reports the caller's own index for each item, [`Index::NONE`] included.
     ///
     /// `indices_of_items` is laid out as the items are. It has no say in ties, which the earlier item wins.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (logits, tokens) = (gpu.upload(&[0.1f32, 0.9, 0.5])?, gpu.upload(&[700u32, 800, 900])?);
+    /// let (mut values, mut indices) = (gpu.zeros(2)?, gpu.zeros(2)?);
+    /// gpu.top_k_indexed_into(&logits, &tokens, 2, &mut values, &mut indices)?;
+    /// assert_eq!(gpu.download(&indices)?, [800, 900]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] unless there is an index for each item of the buffer.
+    /// - [`Error::InvalidArgument`] if the options have a `first_index`.
+    /// - [`Error::TooLarge`] as for [`top_k`](Self::top_k).
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn top_k_indexed_into<T: Element, I: Index>(
         &self,
         input: impl Input<T>,
@@ -66,18 +96,31 @@ impl Gpu {
 
     /// Merges the sorted [`top_k`](Self::top_k) results of each row's shards into the best k of the whole row.
     ///
-    /// The candidates are `[shards][rows][k]`, as an all-gather leaves them, and the results are `[rows][k]`. The earlier
-    /// shard wins a tie and padding loses it, so shards in order give exactly the unsplit result. Candidates that are not
-    /// sorted give unspecified results.
+    /// The candidates are `[shards][rows][k]`, as an all-gather leaves them, and the results are `[rows][k]`. The
+    /// earlier shard wins a tie and padding loses it, so shards in order give exactly the unsplit result. Candidates
+    /// that are not sorted give unspecified results.
     ///
-    /// ```no_run
-    /// let gpu = warpkit::Gpu::new(0)?;
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// // Two shards of one row, with two candidates each.
     /// let (candidates, their_indices) = (gpu.upload(&[0.7f32, 0.2, 0.9, 0.7])?, gpu.upload(&[1u32, 0, 5, 3])?);
     /// let (mut values, mut indices) = (gpu.zeros(2)?, gpu.zeros(2)?);
     /// gpu.merge_top_k_into(&candidates, &their_indices, 2, &mut values, &mut indices)?;
     /// assert_eq!(gpu.download(&indices)?, [5, 1]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if the options are unsorted or have a `first_index`, if the results are not a
+    ///   multiple of k, or if the candidates are not a multiple of the results.
+    /// - [`Error::WrongLength`] if there are not as many indices as values, among the candidates or the results.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn merge_top_k_into<T: Element, I: Index>(
         &self,
         candidate_values: &impl Readable<T>,

@@ -18,8 +18,29 @@ pub struct Groups<K, T> {
 }
 
 impl Gpu {
-    /// The first key of each run of consecutive equal keys. They are equal as the sort sees them: −0.0 equals +0.0, and
-    /// NaN equals NaN. The input is a whole buffer or its [`first`](crate::first) items.
+    /// The first key of each run of consecutive equal keys. Sort them first to get each distinct key once.
+    ///
+    /// Keys are equal as the sort sees them: −0.0 equals +0.0, and NaN equals NaN. The input is a whole buffer or its
+    /// [`first`](crate::first) items.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let unique = gpu.unique(&gpu.upload(&[7, 7, 2, 7])?)?;
+    /// assert_eq!(gpu.download(&unique.count)?, [3]);
+    /// assert_eq!(gpu.download(&unique.items)?[..3], [7, 2, 7]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [`Error::TooLarge`] for a buffer of more than 2³² − 2 items.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn unique<K: Element>(&self, keys: impl Input<K>) -> Result<Selected<K>> {
         let mut unique = self.room_to_select(keys.parts())?;
         self.unique_into(keys, &mut unique.items, &mut unique.count).map(|()| unique)
@@ -35,7 +56,22 @@ impl Gpu {
         Runs::of(self, keys.parts(), K::TYPE)?.writing((first_keys, count), None)?.encode()
     }
 
-    /// [`unique`](Self::unique), with the length of each run.
+    /// [`unique`](Self::unique), with the length of each run: run-length encoding.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::Gpu;
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let runs = gpu.run_lengths(&gpu.upload(b"aaabcc")?)?;
+    /// assert_eq!(gpu.download(&runs.count)?, [3]);
+    /// assert_eq!(gpu.download(&runs.keys)?[..3], *b"abc");
+    /// assert_eq!(gpu.download(&runs.totals)?[..3], [3, 1, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`unique`](Self::unique).
     pub fn run_lengths<K: Element>(&self, keys: impl Input<K>) -> Result<Groups<K, u32>> {
         let mut runs = self.room_to_group(keys.parts())?;
         self.run_lengths_into(keys, &mut runs.keys, &mut runs.totals, &mut runs.count).map(|()| runs)
@@ -55,7 +91,7 @@ impl Gpu {
     /// [`unique`](Self::unique), with each run's values [reduced](Self::reduce). There is a value for each item of the
     /// keys' buffer. Floats give the same bits on every run.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Op};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -65,6 +101,13 @@ impl Gpu {
     /// assert_eq!(gpu.download(&groups.totals)?[..3], [3.0, 4.0, 8.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] unless there is a value for each item of the keys' buffer.
+    /// - Those of [`unique`](Self::unique) and of [`reduce`](Self::reduce).
+    ///
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn reduce_by_key<K: Element, T: Element>(
         &self,
         keys: impl Input<K>,
@@ -92,6 +135,19 @@ impl Gpu {
 
     /// A [`scan`](Self::scan) of the values that starts again with each run of equal keys. Places past the keys' count
     /// are zero.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Op};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (shops, sales) = (gpu.upload(&[7u32, 7, 2, 7])?, gpu.upload(&[1, 2, 4, 8])?);
+    /// assert_eq!(gpu.download(&gpu.scan_by_key(&shops, &sales, Op::Sum)?)?, [1, 3, 4, 8]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`reduce_by_key`](Self::reduce_by_key).
     pub fn scan_by_key<K: Element, T: Element>(
         &self,
         keys: impl Input<K>,

@@ -23,9 +23,10 @@ impl<T> Selected<T> {
 }
 
 impl Gpu {
-    /// The items to keep, in their order. The input is a whole buffer or its [`first`](crate::first) items.
+    /// The items to keep, in their order: stream compaction. The input is a whole buffer or its [`first`](crate::first)
+    /// items.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op, first};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -34,6 +35,19 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.reduce(first(&kept.items, &kept.count), Op::Sum)?)?, [14.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] if the flags or the condition are not as long as the input's buffer, or if the bitmap
+    ///   is too short for it.
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [`Error::TooLarge`] for a buffer of more than 2³² − 2 items.
+    /// - Those of [`transform`](Self::transform), if an expression says what to keep.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn select<'a, T: Element>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<T>> {
         let mut kept = self.room_to_select(input.parts())?;
         self.select_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
@@ -51,6 +65,21 @@ impl Gpu {
     }
 
     /// The indices of the items that [`select`](Self::select) keeps, with which to [`gather`](Self::gather) columns.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Keep};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (prices, in_stock) = (gpu.upload(&[5f32, 7.0, 9.0])?, gpu.upload(&[0b101u8])?);
+    /// let kept = gpu.select_indices(&prices, Keep::bitmap(&in_stock))?;
+    /// assert_eq!(gpu.download(&kept.count)?, [2]);
+    /// assert_eq!(gpu.download(&kept.items)?[..2], [0, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`select`](Self::select).
     pub fn select_indices<'a, T>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<u32>> {
         let mut kept = self.room_to_select(input.parts())?;
         self.select_indices_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
@@ -68,6 +97,22 @@ impl Gpu {
     }
 
     /// The items to keep and then the others, each in their order. For indices, partition an [`iota`](Self::iota).
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Keep};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (items, flags) = (gpu.upload(&[10, 20, 30])?, gpu.upload(&[1u8, 0, 1])?);
+    /// let (kept, rejected) = gpu.partition(&items, Keep::flags(&flags))?;
+    /// assert_eq!((gpu.download(&kept.count)?, gpu.download(&rejected.count)?), (vec![2], vec![1]));
+    /// assert_eq!(gpu.download(&kept.items)?[..2], [10, 30]);
+    /// assert_eq!(gpu.download(&rejected.items)?[..1], [20]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`select`](Self::select).
     pub fn partition<'a, T: Element>(
         &self,
         input: impl Input<T>,

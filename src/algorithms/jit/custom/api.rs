@@ -8,6 +8,31 @@ use crate::{Buffer, Gpu, InOut, Input, Result, Scan, Writable};
 
 impl Gpu {
     /// [`reduce`](Self::reduce) by an [`Operator`].
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Operator, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let source = "u32 join(u32 earlier, u32 later) { return later ? later : earlier; }";
+    /// // SAFETY: it touches no memory, and ends.
+    /// let last_nonzero = unsafe { Operator::<u32>::new("u32", "join", source) };
+    /// let items = gpu.upload(&[5, 7, 0, 9, 0, 0])?;
+    /// assert_eq!(gpu.download(&gpu.reduce_with(rows(&items, 3), &last_nonzero)?)?, [7, 9]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Compile`] if the source does not compile, or if its type has another size or alignment than `T`.
+    /// - [`Error::InvalidArgument`] if `T` has no size or is aligned to more than 16 bytes, and [`Error::TooLarge`] if
+    ///   it has more than 128 bytes.
+    /// - [`Error::NoCompiler`] without NVRTC.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::Compile`]: crate::Error::Compile
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::NoCompiler`]: crate::Error::NoCompiler
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn reduce_with<T: Pod>(&self, input: impl Input<T>, op: &Operator<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_segment(input.parts())?;
         self.reduce_with_into(input, op, &mut results)?;
@@ -25,6 +50,22 @@ impl Gpu {
     }
 
     /// [`scan`](Self::scan) by an [`Operator`]: `&op` for an inclusive one, or `Scan::exclusive(&op)`.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Operator};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let source = "u32 join(u32 earlier, u32 later) { return later ? later : earlier; }";
+    /// // SAFETY: it touches no memory, and ends.
+    /// let fill_forward = unsafe { Operator::<u32>::new("u32", "join", source) };
+    /// let items = gpu.upload(&[5, 0, 0, 9, 0])?;
+    /// assert_eq!(gpu.download(&gpu.scan_with(&items, &fill_forward)?)?, [5, 5, 5, 9, 9]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`reduce_with`](Self::reduce_with).
     pub fn scan_with<'a, T: Pod>(
         &self,
         input: impl Input<T>,

@@ -10,7 +10,7 @@ use crate::Scan;
 ///
 /// Its operands keep their order, and it sees only items, its own results and what it was given here.
 ///
-/// ```no_run
+#[doc = gpu_example!()]
 /// use warpkit::{Gpu, Operator};
 ///
 /// let source = "u32 gcd(u32 a, u32 b) { while (b) { u32 rest = a % b; a = b, b = rest; } return a; }";

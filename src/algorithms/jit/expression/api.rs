@@ -34,7 +34,7 @@ impl<'a, T> sealed::Parts<'a, T> for Shaped<'_, Expr<'a, T>> {
 impl Gpu {
     /// Computes an expression for each item, in one kernel. Places that no segment covers are zero.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -43,6 +43,21 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.transform(x.gt(0.0).select(x, 0.25 * x))?)?, [-0.25, 2.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::WrongLength`] if the expression's buffers differ in length, or if a [`per_row`](Expr::per_row) buffer
+    ///   does not have one value for each segment.
+    /// - [`Error::InvalidArgument`] for more than 64 steps, 8 buffers or 16 scalars, or if neither a buffer nor
+    ///   [`with_len`](Expr::with_len) gives it a length.
+    /// - [`Error::TooLarge`] for a length above 2⁴⁴.
+    /// - [`Error::NoCompiler`] without NVRTC.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::NoCompiler`]: crate::Error::NoCompiler
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn transform<'a, T: Element>(&self, input: impl ExprInput<'a, T>) -> Result<Buffer<T>> {
         let mut results = self.for_each_value(input.parts())?;
         self.transform_into(input, &mut results)?;
@@ -62,12 +77,19 @@ impl Gpu {
 
     /// [`transform`](Self::transform), with each result in the place of the item that `change` is given.
     ///
-    /// ```no_run
-    /// # let gpu = warpkit::Gpu::new(0)?;
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
     /// let (x, mut y) = (gpu.upload(&[1f32, 2.0])?, gpu.upload(&[10f32, 20.0])?);
-    /// gpu.transform_in_place(&mut y, |y| y + warpkit::Expr::of(&x) * 0.5)?;
+    /// gpu.transform_in_place(&mut y, |y| y + Expr::of(&x) * 0.5)?;
+    /// assert_eq!(gpu.download(&y)?, [10.5, 21.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`transform`](Self::transform).
     pub fn transform_in_place<'a, T: Element>(
         &self,
         mut items: impl InOut<T>,
@@ -80,7 +102,7 @@ impl Gpu {
 
     /// [`reduce`](Self::reduce) over an expression's values, which are never stored.
     ///
-    /// ```no_run
+    #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op};
     ///
     /// let gpu = Gpu::new(0)?;
@@ -88,6 +110,10 @@ impl Gpu {
     /// assert_eq!(gpu.download(&gpu.transform_reduce(Expr::of(&x) * Expr::of(&y), Op::Sum)?)?, [11.0]);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`transform`](Self::transform) and of [`reduce`](Self::reduce).
     pub fn transform_reduce<'a, T: Element>(&self, input: impl ExprInput<'a, T>, op: Op) -> Result<Buffer<T>> {
         let (expr, segmentation) = input.parts();
         let mut results = self.uninit(segmentation.count(expr.formula.length(None)?)?)?;
@@ -107,6 +133,20 @@ impl Gpu {
     }
 
     /// [`scan`](Self::scan) over an expression's values, which are never stored.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu, Op, Scan};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[3, -1, 4, 5])?;
+    /// let is_positive = Expr::of(&items).gt(0).cast::<u32>();
+    /// assert_eq!(gpu.download(&gpu.transform_scan(is_positive, Scan::exclusive(Op::Sum))?)?, [0, 1, 1, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`transform`](Self::transform) and of [`scan`](Self::scan).
     pub fn transform_scan<'a, T: Element>(
         &self,
         input: impl ExprInput<'a, T>,

@@ -15,7 +15,7 @@ use crate::{Element, Readable};
 /// [`transform_reduce`](crate::Gpu::transform_reduce) or [`transform_scan`](crate::Gpu::transform_scan), whole or cut
 /// into [`rows`](crate::rows) like a buffer. NVRTC compiles one kernel for each form of expression, whatever its scalars.
 ///
-/// ```no_run
+#[doc = gpu_example!()]
 /// use warpkit::{Expr, Gpu, Op, rows};
 ///
 /// let gpu = Gpu::new(0)?;
@@ -24,6 +24,7 @@ use crate::{Element, Readable};
 /// let weights = ((Expr::of(&logits) - Expr::per_row(&best)) / 0.8).exp();
 /// let totals = gpu.transform_reduce(rows(weights, 3), Op::Sum)?;
 /// let probabilities = gpu.transform(rows(weights / Expr::per_row(&totals), 3))?;
+/// assert_eq!(gpu.download(&probabilities)?[3..], [1.0 / 3.0; 3]);
 /// # Ok::<(), warpkit::Error>(())
 /// ```
 ///
