@@ -1,7 +1,7 @@
 //! A folder for each algorithm, named as in `cuda/warpkit/device`.
 //!
-//! In each, `api` holds the public methods of [`Gpu`](crate::Gpu). They are generic, and soon hand over to `launch`, which
-//! checks the arguments, picks a policy and launches the kernels.
+//! In each, `api` holds the public methods of [`Gpu`](crate::Gpu). They are generic, and soon hand over to `launch`,
+//! which checks the arguments, picks a policy and launches the kernels.
 
 mod common;
 mod compact;

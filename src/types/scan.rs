@@ -3,7 +3,8 @@
 use super::op::bits_of;
 use crate::{Element, Op};
 
-/// What [`Gpu::scan`](crate::Gpu::scan) computes, with results of type `R`. A plain [`Op`] converts to [`Scan::inclusive`].
+/// What [`Gpu::scan`](crate::Gpu::scan) computes, with results of type `R`. A plain [`Op`] converts to
+/// [`Scan::inclusive`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Scan<R, O = Op> {

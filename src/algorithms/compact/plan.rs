@@ -19,8 +19,8 @@ pub(super) struct Footprint {
     pub staged: u32,
     /// The total that the threads scan, and that tiles pass on.
     pub total: usize,
-    /// The threads of a block, for an input that fits in L2 and for one that does not. Each is the largest that leaves no
-    /// registers or shared memory idle.
+    /// The threads of a block, for an input that fits in L2 and for one that does not. Each is the largest that leaves
+    /// no registers or shared memory idle.
     pub threads: [u32; 2],
 }
 

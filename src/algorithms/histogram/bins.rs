@@ -9,7 +9,8 @@ use crate::{Error, Readable, Result};
 
 const MAX_BINS: u64 = i32::MAX as u64;
 
-/// The bins of a [`Gpu::histogram`](crate::Gpu::histogram) of `T`. Each holds its lower edge, and only the last holds its upper one too.
+/// The bins of a [`Gpu::histogram`](crate::Gpu::histogram) of `T`. Each holds its lower edge, and only the last holds
+/// its upper one too.
 #[derive(Clone, Copy)]
 pub struct Bins<'a, T> {
     count: usize,

@@ -14,7 +14,8 @@ pub struct Comparator<T> {
 }
 
 impl<T: Pod> Comparator<T> {
-    /// `function(a, b)` is true if `a` must come before `b`. The texts are as for [`Operator::new`](crate::Operator::new).
+    /// `function(a, b)` is true if `a` must come before `b`. The texts are as for
+    /// [`Operator::new`](crate::Operator::new).
     ///
     /// If it is no strict weak order, as `<` is not among NaNs, a sort may lose or repeat items. It still ends, and
     /// touches nothing else.

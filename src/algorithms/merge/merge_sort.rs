@@ -39,7 +39,8 @@ pub(super) fn sort_by(
         arguments.alternate = call.scratch(total as usize * function.item_bytes())?;
     }
 
-    // SAFETY: the shape fits the items, the alternate buffer holds all that it covers, and the comparator's maker vouched for it.
+    // SAFETY: the shape fits the items, the alternate buffer holds all that it covers, and the comparator's maker
+    // vouched for it.
     unsafe { call.launch(&sort_tiles, launch, &arguments)? };
     for merge in merge.iter().cycle().take(passes as usize) {
         arguments.to_alternate ^= 1;

@@ -83,7 +83,8 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
         SortPolicy { chunks_per_block: 1, items: SORT_TILE_ITEMS, tiles_per_move: if fits_l2 { 4 } else { 1 } };
     let policy = call.policy(Size::of(&shape, key.bytes), default);
 
-    // The same shared memory holds a tile's keys and then each word of its values. A thread has 4 items, or a multiple of 8.
+    // The same shared memory holds a tile's keys and then each word of its values. A thread has 4 items, or a multiple
+    // of 8.
     let word = (key.bytes as u32).max(value_bytes.min(8));
     let room = (kernel.max_shared() - SORT_SCATTER_BYTES) / (SORT_THREADS * word);
     let items = policy.items.min(room).min(if key.bytes == 8 { SORT_TILE_WIDE_ITEMS } else { SORT_TILE_ITEMS });

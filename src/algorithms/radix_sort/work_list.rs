@@ -35,8 +35,8 @@ pub(super) fn allocate_lists(
     let max_chunks = 2 * u64::from(arguments.chunks);
     // Two neighbouring local sorts together are longer than the grain, unless a bucket of some level lies between them
     // or ends there. The grain is less than a full local sort only while there are fewer than two for each block. Each
-    // byte of the key but the last can make a level that has local sorts, and so can a split by sampled keys. Items that
-    // are only copied add one job for each `local_sort_size` of them.
+    // byte of the key but the last can make a level that has local sorts, and so can a split by sampled keys. Items
+    // that are only copied add one job for each `local_sort_size` of them.
     let levels = key_bytes - u64::from(key_bytes < 4);
     let max_local_sorts = 2 * max_buckets.max(2 * blocks) + (2 * levels + 2) * max_buckets;
     let [chunks_bytes, buckets_bytes, counts_bytes, local_sorts_bytes] = [
@@ -46,8 +46,8 @@ pub(super) fn allocate_lists(
         max_local_sorts * size_of::<LocalSortJob>() as u64,
     ];
 
-    // A scatter job has a row of targets, one for each digit. Only a chunk of several jobs lists them, and then it has at
-    // most twice as many as its items would fill.
+    // A scatter job has a row of targets, one for each digit. Only a chunk of several jobs lists them, and then it has
+    // at most twice as many as its items would fill.
     let wide_targets = extent > u32::MAX.into();
     let row = DIGITS * if wide_targets { 8 } else { 4 };
     let share = total * (key_bytes + u64::from(arguments.value_bytes)) / LISTS_SHARE;

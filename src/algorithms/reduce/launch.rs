@@ -51,7 +51,8 @@ pub(super) fn reduce(
 
 /// # Safety
 ///
-/// The kernel must follow [`Strategy::commutative`] for this shape and have these widths. The arguments must fit the shape.
+/// The kernel must follow [`Strategy::commutative`] for this shape and have these widths. The arguments must fit the
+/// shape.
 pub(crate) unsafe fn launch_reduction(
     call: &mut Call,
     kernel: &Kernel<MonoidArguments>,

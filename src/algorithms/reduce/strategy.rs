@@ -72,7 +72,8 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
     let enough = u64::from(policy.waves * kernel.resident_blocks(launch)?);
     // A long row is split into parts, a block to each, until the card is full.
     let parts = wanted.div_ceil(launch.threads.into()).min(enough / shape.count);
-    // Up to 32 parts are combined by a single warp. That saves more than it costs to give each thread twice the vectors.
+    // Up to 32 parts are combined by a single warp. That saves more than it costs to give each thread twice the
+    // vectors.
     let parts = if parts <= 64 && !is_large { parts.min(32) } else { parts };
     if parts > 1 {
         launch.blocks *= parts;

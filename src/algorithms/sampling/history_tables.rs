@@ -60,7 +60,8 @@ impl Histories {
         records: &[TokenRecord],
     ) -> Result<()> {
         Error::check(slot < self.summaries.len(), "a slot's index", "less than the number of slots")?;
-        // Clearing the slot's bits without the kernel, which resets its count, would let the records outgrow their room.
+        // Clearing the slot's bits without the kernel, which resets its count, would let the records outgrow their
+        // room.
         if gpu.diagnostics.skips_launches {
             return Ok(());
         }

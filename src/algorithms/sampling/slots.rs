@@ -6,7 +6,8 @@ use crate::runtime::abi::Slot;
 use crate::types::buffer::Read;
 use crate::{Buffer, Readable, Writable};
 
-/// Each request's [`Sampling`](crate::Sampling), kept on the device so that requests can come and go under one captured graph.
+/// Each request's [`Sampling`](crate::Sampling), kept on the device so that requests can come and go under one captured
+/// graph.
 #[derive(Debug)]
 pub struct Slots {
     pub(super) slots: Buffer<Slot>,

@@ -8,7 +8,8 @@ use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::{RunningSumPolicy, Size};
 
-/// Each thread holds some slots of 16 bytes, and their number is part of the kernel. `kernel` loads the one for a number.
+/// Each thread holds some slots of 16 bytes, and their number is part of the kernel. `kernel` loads the one for a
+/// number.
 pub(crate) fn plan_running_sum<A>(
     call: &mut Call,
     shape: Shape,

@@ -91,8 +91,8 @@ impl<'a> Runs<'a> {
         self.launch(entry, bytes)
     }
 
-    /// Whether the input is so short that, with the full share of items for each thread, a multiprocessor would get eight
-    /// warps at most.
+    /// Whether the input is so short that, with the full share of items for each thread, a multiprocessor would get
+    /// eight warps at most.
     fn is_small(&self) -> bool {
         self.arguments.monoid.plan.shape.longest
             <= u64::from(self.call.device().multiprocessors * 256 * COMPACT_FULL_SHARE)

@@ -6,7 +6,8 @@ use crate::Readable;
 use crate::algorithms::jit::Expr;
 use crate::types::buffer::Read;
 
-/// Which items [`Gpu::select`](crate::Gpu::select) keeps. An [`Expr`] of `bool`, as long as the column's buffer, converts to this.
+/// Which items [`Gpu::select`](crate::Gpu::select) keeps. An [`Expr`] of `bool`, as long as the column's buffer,
+/// converts to this.
 #[derive(Clone, Copy)]
 pub struct Keep<'a>(pub(super) Rule<'a>);
 

@@ -44,7 +44,8 @@ pub(super) fn select<'a>(
             let (kernel, expression) = condition.select_where(&mut call, shape)?;
             let launch;
             (launch, select.plan) = plan_compaction(&mut call, &kernel, shape, bytes)?;
-            // SAFETY: the expression's buffers are as long as the column's, and the outputs say how much room they have.
+            // SAFETY: the expression's buffers are as long as the column's, and the outputs say how much room they
+            // have.
             return unsafe { call.launch(&kernel, launch, &SelectWhereArguments { expression, select }) };
         }
     };

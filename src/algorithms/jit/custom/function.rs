@@ -43,8 +43,8 @@ impl Function {
         self.text.size
     }
 
-    /// Instantiates a function template of `warpkit/device/{header}.cuh`. Its parameters are the user's type, the user's
-    /// function and then `more`.
+    /// Instantiates a function template of `warpkit/device/{header}.cuh`. Its parameters are the user's type, the
+    /// user's function and then `more`.
     pub fn kernel<A: Mirrored>(
         &self,
         call: &Call,

@@ -46,7 +46,8 @@ impl<T: Pod> Operator<T> {
         }
         let (launch, plan) = strategy.plan(&mut call, &kernel, shape, self.widths())?;
         let arguments = CustomArguments { plan, items, results, identity: words(self.identity), ..Default::default() };
-        // SAFETY: the shape fits the items, there is a result for each segment, and the operator's maker vouched for it.
+        // SAFETY: the shape fits the items, there is a result for each segment, and the operator's maker vouched for
+        // it.
         unsafe { call.launch(&kernel, launch, &arguments) }
     }
 

@@ -30,8 +30,8 @@ pub struct Operator<T> {
 }
 
 impl<T: Pod> Operator<T> {
-    /// `function(earlier, later)`, over the type that the device calls `type_name`. `source` defines whichever of the two
-    /// needs it, and may use the number types by their Rust names.
+    /// `function(earlier, later)`, over the type that the device calls `type_name`. `source` defines whichever of the
+    /// two needs it, and may use the number types by their Rust names.
     ///
     /// It is compiled on first use, when the type's size and alignment are checked against `T`'s. The size may be up to
     /// 128 bytes.

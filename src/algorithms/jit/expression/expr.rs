@@ -13,7 +13,8 @@ use crate::{Element, Readable};
 ///
 /// Build one with Rust's operators and the methods below, and run it with [`Gpu::transform`](crate::Gpu::transform),
 /// [`transform_reduce`](crate::Gpu::transform_reduce) or [`transform_scan`](crate::Gpu::transform_scan), whole or cut
-/// into [`rows`](crate::rows) like a buffer. NVRTC compiles one kernel for each form of expression, whatever its scalars.
+/// into [`rows`](crate::rows) like a buffer. NVRTC compiles one kernel for each form of expression, whatever its
+/// scalars.
 ///
 #[doc = gpu_example!()]
 /// use warpkit::{Expr, Gpu, Op, rows};
@@ -35,8 +36,8 @@ use crate::{Element, Readable};
 /// ```
 ///
 /// Integers wrap, shifts take their count modulo the width, `x / 0` is 0 and `x % 0` is `x`. Each operation on floats
-/// rounds once, and those on `f16` and `bf16` go through `f32`. An expression has at most 64 distinct steps, 8 buffers and
-/// 16 scalars.
+/// rounds once, and those on `f16` and `bf16` go through `f32`. An expression has at most 64 distinct steps, 8 buffers
+/// and 16 scalars.
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Expr<'a, T> {
