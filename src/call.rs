@@ -6,11 +6,11 @@ use std::fmt;
 use cudarc::driver::SyncOnDrop;
 
 use crate::memory::pool::ScratchScope;
-use crate::runtime::abi::{self, Address, Mirrored, Shape};
+use crate::runtime::abi::{self, Address, Mirrored, RaggedRows, Shape};
 use crate::runtime::{Device, Entry, Kernel, Launch, Range, Topic};
 use crate::tuning::{Policy, Size};
 use crate::types::buffer::{Read, Write};
-use crate::types::shape::Segmentation;
+use crate::types::shape::{Bounds, Segmentation};
 use crate::{Error, Gpu, Result};
 
 /// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
@@ -55,15 +55,26 @@ impl<'a> Call<'a> {
     /// Checks `segmentation` against a buffer of `len` items, and describes it for a kernel.
     pub fn shape(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<Shape> {
         let (count, longest) = (segmentation.count(len)? as u64, segmentation.longest(len) as u64);
-        let (kind, stride, bounds) = match segmentation {
-            Segmentation::Whole => (abi::SHAPE_ROWS, len, None),
-            Segmentation::Rows { stride, .. } => (abi::SHAPE_ROWS, stride, None),
-            Segmentation::Segments(offsets) => (abi::SHAPE_SEGMENTS, 0, Some(offsets)),
-            Segmentation::First(count) => (abi::SHAPE_FIRST, len, Some(count)),
-        };
-        let wide = bounds.is_some_and(|bounds| bounds.wide).into();
-        let bounds = bounds.map_or(Ok(0), |bounds| self.read(bounds.buffer))?;
-        Ok(Shape { bounds, count, longest, stride: stride as u64, kind, wide })
+        let rows = Shape { kind: abi::SHAPE_ROWS, count, longest, stride: longest, ..Default::default() };
+        Ok(match segmentation {
+            Segmentation::Whole => rows,
+            Segmentation::Rows { stride, .. } => Shape { stride: stride as u64, ..rows },
+            Segmentation::RaggedRows { lengths, starts, .. } => {
+                let ragged = RaggedRows {
+                    lengths: self.read(lengths.buffer)?,
+                    starts: starts.map_or(Ok(0), |starts| self.read(starts))?,
+                    wide: lengths.wide.into(),
+                    is_signed: lengths.is_signed.into(),
+                };
+                Shape { kind: abi::SHAPE_RAGGED_ROWS, ragged, ..rows }
+            }
+            Segmentation::Segments(Bounds { buffer, wide, .. }) => {
+                Shape { kind: abi::SHAPE_SEGMENTS, bounds: self.read(buffer)?, wide: wide.into(), stride: 0, ..rows }
+            }
+            Segmentation::First(Bounds { buffer, wide, .. }) => {
+                Shape { kind: abi::SHAPE_FIRST, bounds: self.read(buffer)?, wide: wide.into(), ..rows }
+            }
+        })
     }
 
     /// Memory for this call alone. It starts as garbage.

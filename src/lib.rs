@@ -36,6 +36,7 @@
 //! |---|---|
 //! | `&buffer` | One, the whole buffer |
 //! | [`rows`], [`strided_rows`] | Rows of equal length, with or without padding between them |
+//! | [`ragged_rows`], [`ragged_rows_from`] | A part of each padded row, with the lengths on the device |
 //! | [`segments`] | From each offset to the next, with the offsets on the device |
 //! | [`first`] | One, whose length is a count on the device, such as that of a [`select`](Gpu::select) |
 //!
@@ -195,11 +196,11 @@ pub use graph::Graph;
 pub use memory::buffer::Buffer;
 pub use tuning::Tuning;
 pub use types::buffer::{RawSlice, Readable, Writable};
-pub use types::element::{Element, Float, Index};
+pub use types::element::{AnyIndex, Element, Float, Index};
 pub use types::op::{Holds, Op};
 pub use types::order::Order;
 pub use types::scan::Scan;
-pub use types::shape::{InOut, Input, Shaped, first, rows, segments, strided_rows};
+pub use types::shape::{InOut, Input, Shaped, first, ragged_rows, ragged_rows_from, rows, segments, strided_rows};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,4 +1,4 @@
-// Copies strided rows to and from the packed copy that the sort works on.
+// Copies strided or ragged rows to and from the packed copy that the sort works on.
 #include <warpkit/device/copy/rows.cuh>
 
 using namespace warpkit::detail;

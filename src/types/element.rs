@@ -13,14 +13,19 @@ use crate::runtime::abi::KeyOrder;
 ///
 /// Wherever elements are compared, −∞ < … < −0.0 = +0.0 < … < +∞ < NaN, whatever the NaN's sign or payload.
 ///
-/// It is sealed, and so are [`Float`], [`Index`] and [`Holds`](crate::Holds).
+/// It is sealed, and so are [`Float`], [`AnyIndex`], [`Index`] and [`Holds`](crate::Holds).
 pub trait Element: Pod + DeviceRepr + ValidAsZeroBits + PartialOrd + Debug + Send + Sync + sealed::Typed {}
 
 /// A floating-point type that kernels compute on as `f32`: `f16`, `bf16` or `f32`.
 pub trait Float: Element + AsPrimitive<f32> {}
 
-/// A position, offset or count: `u32` or `u64`.
-pub trait Index: Element + Ord + Into<u64> + TryFrom<u64> {
+/// A position or a length, signed or not: `u32`, `u64`, `i32` or `i64`.
+///
+/// An index with all its bits set stands for "none". That is −1 if it is signed, and [`Index::NONE`] if not.
+pub trait AnyIndex: Element + Ord + sealed::Indexes {}
+
+/// An unsigned position, offset or count: `u32` or `u64`.
+pub trait Index: AnyIndex + Into<u64> + TryFrom<u64> {
     /// The largest value, which stands for "none" and pads short rows.
     const NONE: Self;
 }
@@ -28,6 +33,11 @@ pub trait Index: Element + Ord + Into<u64> + TryFrom<u64> {
 pub(crate) mod sealed {
     pub trait Typed {
         const TYPE: Type;
+    }
+
+    pub trait Indexes {
+        /// The greatest index that the type holds beside "none".
+        const LARGEST: u64;
     }
 
     /// An element type as a value, so that only the outermost layer of an algorithm is generic.
@@ -98,6 +108,22 @@ elements! {
 impl Float for f16 {}
 impl Float for bf16 {}
 impl Float for f32 {}
+
+macro_rules! indices {
+    ($($name:ident: $largest:expr,)*) => {$(
+        impl AnyIndex for $name {}
+        impl sealed::Indexes for $name {
+            const LARGEST: u64 = $largest as u64;
+        }
+    )*};
+}
+
+indices! {
+    u32: u32::MAX - 1,
+    u64: u64::MAX - 1,
+    i32: i32::MAX,
+    i64: i64::MAX,
+}
 
 impl Index for u32 {
     const NONE: Self = Self::MAX;

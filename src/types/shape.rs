@@ -1,9 +1,10 @@
 //! The one idea of shape: how a buffer is cut into the segments that an algorithm treats separately.
 
 use crate::types::buffer::{Of, Read, Write};
-use crate::{Error, Index, Readable, Result, Writable};
+use crate::types::element::Kind;
+use crate::{AnyIndex, Error, Index, Readable, Result, Writable};
 
-/// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`segments`] or [`first`].
+/// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`ragged_rows`], [`segments`] or [`first`].
 #[derive(Clone, Copy)]
 pub struct Shaped<'a, B> {
     pub(crate) buffer: B,
@@ -20,6 +21,57 @@ pub fn rows<B>(buffer: B, columns: usize) -> Shaped<'static, B> {
 /// What lies between the rows is neither read nor written. The buffer may end anywhere in the last row's padding.
 pub fn strided_rows<B>(buffer: B, columns: usize, stride: usize) -> Shaped<'static, B> {
     Shaped { buffer, segmentation: Segmentation::Rows { columns, stride } }
+}
+
+/// Cuts a padded matrix into rows of `columns` items, of which row `i` uses only the first `lengths[i]`.
+///
+/// The lengths stay on the device, which clamps each to its row: a negative one counts as 0. The padding is neither
+/// read nor written.
+///
+#[doc = gpu_example!()]
+/// use warpkit::{Gpu, Op, ragged_rows};
+///
+/// let gpu = Gpu::new(0)?;
+/// let (scores, lengths) = (gpu.upload(&[1, 2, 99, 3, 4, 5])?, gpu.upload(&[2i32, 3])?);
+/// let sums = gpu.reduce(ragged_rows(&scores, 3, &lengths), Op::Sum)?;
+/// assert_eq!(gpu.download(&sums)?, [3, 12]);
+/// # Ok::<(), warpkit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// The algorithm that takes it returns [`Error::BadRows`] unless the buffer's length is a multiple of `columns`, and
+/// [`Error::WrongLength`] unless there is a length for each row.
+pub fn ragged_rows<B, I: AnyIndex>(buffer: B, columns: usize, lengths: &impl Readable<I>) -> Shaped<'_, B> {
+    Shaped { buffer, segmentation: Segmentation::RaggedRows { columns, lengths: Bounds::new(lengths), starts: None } }
+}
+
+/// [`ragged_rows`] with padding at both ends: row `i` uses `lengths[i]` items from column `starts[i]` on.
+///
+/// A start is clamped to its row, and a length to what is left of it. Indices in results count from the start.
+///
+#[doc = gpu_example!()]
+/// use warpkit::{Gpu, ragged_rows_from};
+///
+/// let gpu = Gpu::new(0)?;
+/// let scores = gpu.upload(&[9, 1, 2, 9, 9, 4])?;
+/// let (starts, lengths) = (gpu.upload(&[1i32, 2])?, gpu.upload(&[2i32, 1])?);
+/// let best = gpu.argmax(ragged_rows_from(&scores, 3, &starts, &lengths))?;
+/// assert_eq!(gpu.download(&best)?, [1, 0]);
+/// # Ok::<(), warpkit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Those of [`ragged_rows`]. There must be a start for each row too.
+pub fn ragged_rows_from<'a, B, I: AnyIndex>(
+    buffer: B,
+    columns: usize,
+    starts: &'a impl Readable<I>,
+    lengths: &'a impl Readable<I>,
+) -> Shaped<'a, B> {
+    let (lengths, starts) = (Bounds::new(lengths), Some(starts as &dyn Read));
+    Shaped { buffer, segmentation: Segmentation::RaggedRows { columns, lengths, starts } }
 }
 
 /// Cuts a buffer into segments: number `i` runs from `offsets[i]` to `offsets[i + 1]`.
@@ -65,22 +117,32 @@ mod sealed {
     #[derive(Clone, Copy)]
     pub enum Segmentation<'a> {
         Whole,
-        Rows { columns: usize, stride: usize },
+        Rows {
+            columns: usize,
+            stride: usize,
+        },
+        /// The starts have the type of the lengths.
+        RaggedRows {
+            columns: usize,
+            lengths: Bounds<'a>,
+            starts: Option<&'a dyn Read>,
+        },
         Segments(Bounds<'a>),
         First(Bounds<'a>),
     }
 
-    /// Offsets or a count on the device.
+    /// Offsets, lengths or a count on the device.
     #[derive(Clone, Copy)]
     pub struct Bounds<'a> {
         pub(crate) buffer: &'a dyn Read,
         pub(crate) wide: bool,
+        pub(crate) is_signed: bool,
     }
 }
 
 impl<'a> Bounds<'a> {
-    fn new<I: Index>(buffer: &'a impl Readable<I>) -> Self {
-        Self { buffer, wide: size_of::<I>() == 8 }
+    fn new<I: AnyIndex>(buffer: &'a impl Readable<I>) -> Self {
+        Self { buffer, wide: size_of::<I>() == 8, is_signed: I::TYPE.kind == Kind::Signed }
     }
 }
 
@@ -91,6 +153,11 @@ impl Segmentation<'_> {
             Segmentation::Whole => Ok(1),
             Segmentation::First(count) => Error::check_length("the count", count.buffer.items(), 1).map(|()| 1),
             Segmentation::Segments(offsets) => Ok(offsets.buffer.items().saturating_sub(1)),
+            Segmentation::RaggedRows { columns, lengths, starts } => {
+                let rows = Segmentation::Rows { columns, stride: columns }.count(len)?;
+                Error::check_length("the rows' lengths", lengths.buffer.items(), rows)?;
+                Error::check_length("the rows' starts", starts.map_or(rows, Read::items), rows).map(|()| rows)
+            }
             Segmentation::Rows { columns, stride } if columns <= stride && len == 0 => Ok(0),
             Segmentation::Rows { columns, stride }
                 if columns <= stride && stride > 0 && (len - 1) % stride + 1 >= columns =>
@@ -114,7 +181,10 @@ impl Segmentation<'_> {
 
     /// The most items that one segment of `len` items can hold.
     pub(crate) fn longest(self, len: usize) -> usize {
-        if let Segmentation::Rows { columns, .. } = self { columns } else { len }
+        match self {
+            Segmentation::Rows { columns, .. } | Segmentation::RaggedRows { columns, .. } => columns,
+            _ => len,
+        }
     }
 }
 

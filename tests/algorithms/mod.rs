@@ -5,6 +5,7 @@ mod elementwise;
 mod histogram;
 mod jit;
 mod moe;
+mod ragged_rows;
 mod reduce;
 mod sampling;
 mod scan;

@@ -32,7 +32,7 @@ fn check_in_place<T: Item>(gpu: &Gpu, items: &[T], layout: &Layout, scan: Scan<T
 }
 
 fn every_operator<T: Item>(gpu: &Gpu) {
-    let [_, strided, ragged, _] = shapes(gpu);
+    let [_, strided, ragged, ..] = shapes(gpu);
     for &op in operators::<T>() {
         check::<T, T>(gpu, &ragged, Scan::exclusive(op), 0);
         let scan = Scan::inclusive(op).initial(T::from_f64(3.0));

@@ -63,10 +63,12 @@ kernel_tests! {
     }
 
     fn smoke_clusters_and_two_launches() {
-        let layout = Layout::strided(2, 4100, 4103);
         for cluster in [0, 2, 16] {
             let gpu = tuned(&gpu(), "softmax", &[("threads", 128), ("cluster", cluster)]);
-            check::<f32, f32>(&gpu, &Pattern::Bell.items(layout.len, 3), &layout, 0);
+            let ragged = Layout::ragged_rows_from(&gpu, 4100, &[(3, 4090), (0, 0), (90, 7), (0, 2001)]);
+            for layout in [Layout::strided(2, 4100, 4103), ragged] {
+                check::<f32, f32>(&gpu, &Pattern::Bell.items(layout.len, 3), &layout, 0);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use num_traits::{AsPrimitive, Bounded};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use warpkit::{Buffer, Element, Gpu, Shaped, first, segments, strided_rows};
+use warpkit::{Buffer, Element, Gpu, Shaped, first, ragged_rows, ragged_rows_from, segments, strided_rows};
 
 /// An element that tests can make up.
 pub trait Item: Element + Bounded {
@@ -118,6 +118,8 @@ pub struct Layout {
 #[derive(Debug)]
 enum Segmentation {
     Rows { columns: usize, stride: usize },
+    RaggedRows { columns: usize, lengths: Buffer<i32> },
+    RaggedRowsFrom { columns: usize, starts: Buffer<i64>, lengths: Buffer<i64> },
     Segments(Buffer<u32>),
     WideSegments(Buffer<u64>),
     First(Buffer<u32>),
@@ -142,7 +144,37 @@ impl Layout {
         }
     }
 
-    /// With `margin` uncovered items at either end. An odd number of segments gets 64-bit offsets.
+    /// The lengths go to the device as they are, even if they are negative or too long.
+    pub fn ragged_rows(gpu: &Gpu, columns: usize, lengths: &[i32]) -> Self {
+        let parts = lengths.iter().map(|&length| (0, length.into()));
+        Self::parts_of_rows(columns, parts, Segmentation::RaggedRows { columns, lengths: gpu.upload(lengths).unwrap() })
+    }
+
+    /// The same with a start and a length for each row.
+    pub fn ragged_rows_from(gpu: &Gpu, columns: usize, parts: &[(i64, i64)]) -> Self {
+        let (starts, lengths): (Vec<_>, Vec<_>) = parts.iter().copied().unzip();
+        let (starts, lengths) = (gpu.upload(&starts).unwrap(), gpu.upload(&lengths).unwrap());
+        Self::parts_of_rows(columns, parts.iter().copied(), Segmentation::RaggedRowsFrom { columns, starts, lengths })
+    }
+
+    /// Seeded starts and lengths, some of which leave their row at either end.
+    pub fn random_ragged_rows(gpu: &Gpu, rows: usize, columns: usize) -> Self {
+        let (mut rng, most) = (rng((rows * columns) as u64), columns as i64);
+        let part = |_| (rng.random_range(-1..=most / 2), rng.random_range(-1..=most + 1));
+        Self::ragged_rows_from(gpu, columns, &Vec::from_iter((0..rows).map(part)))
+    }
+
+    fn parts_of_rows(columns: usize, parts: impl Iterator<Item = (i64, i64)>, segmentation: Segmentation) -> Self {
+        let within = |number: i64, most: usize| number.clamp(0, most as i64) as usize;
+        let segments = Vec::from_iter(parts.enumerate().map(|(row, (start, length))| {
+            let start = within(start, columns);
+            let begin = row * columns + start;
+            begin..begin + within(length, columns - start)
+        }));
+        Self { len: segments.len() * columns, segments, segmentation }
+    }
+
+    /// Segments by offsets, with `margin` uncovered items at either end. An odd number of segments gets 64-bit offsets.
     pub fn ragged(gpu: &Gpu, lengths: &[usize], margin: usize) -> Self {
         let mut offsets = vec![margin];
         lengths.iter().for_each(|length| offsets.push(offsets[offsets.len() - 1] + length));
@@ -165,6 +197,10 @@ impl Layout {
     pub fn cut<B>(&self, buffer: B) -> Shaped<'_, B> {
         match &self.segmentation {
             Segmentation::Rows { columns, stride } => strided_rows(buffer, *columns, *stride),
+            Segmentation::RaggedRows { columns, lengths } => ragged_rows(buffer, *columns, lengths),
+            Segmentation::RaggedRowsFrom { columns, starts, lengths } => {
+                ragged_rows_from(buffer, *columns, starts, lengths)
+            }
             Segmentation::Segments(offsets) => segments(buffer, offsets),
             Segmentation::WideSegments(offsets) => segments(buffer, offsets),
             Segmentation::First(count) => first(buffer, count),

@@ -49,12 +49,13 @@ pub fn exact_items<T: Item>(op: Op, len: usize, seed: u64) -> Vec<T> {
 }
 
 /// One small layout of each kind.
-pub fn shapes(gpu: &Gpu) -> [Layout; 4] {
+pub fn shapes(gpu: &Gpu) -> [Layout; 5] {
     [
         Layout::whole(1501),
         Layout::strided(5, 70, 73),
         Layout::ragged(gpu, &[0, 3, 700, 0, 0, 1, 40, 0], 5),
         Layout::first(gpu, 333, 900),
+        Layout::ragged_rows_from(gpu, 300, &[(0, 300), (7, 0), (-4, 3), (21, 500), (301, 9), (5, -1), (130, 41)]),
     ]
 }
 
@@ -72,6 +73,16 @@ pub fn edges(gpu: &Gpu) -> Vec<Layout> {
         .extend([&[][..], &[0, 0], &[900], &[1; 2 * TILE], &[TILE; 4]].map(|lengths| Layout::ragged(gpu, lengths, 0)));
     let crowd = [&[300][..], &[0; 5 * TILE], &[2, 0, 1, 400], &[0; 5 * TILE]].concat();
     layouts.push(Layout::ragged(gpu, &crowd, 2));
+    layouts.extend(
+        [(1, 900), (400, 1), (200, 5), (9, 257), (3, 2000)]
+            .map(|(rows, columns)| Layout::random_ragged_rows(gpu, rows, columns)),
+    );
+    layouts.extend(
+        [&[][..], &[0, i32::MIN], &[i32::MAX], &[256, 255, 257, 0, 1, 512]]
+            .map(|lengths| Layout::ragged_rows(gpu, 2 * TILE, lengths)),
+    );
+    // So many rows that summing their lengths takes several blocks, and nearly all of them empty.
+    layouts.push(Layout::ragged_rows(gpu, 2, &[&[2, 1][..], &[0; 7 * TILE], &[1, 2]].concat()));
     layouts
 }
 

@@ -1,6 +1,7 @@
 //! What the algorithms share on the host.
 
 pub(super) mod column;
+pub(super) mod flat_segments;
 pub(super) mod look_back;
 pub(super) mod mapping;
 pub(super) mod monoid;

@@ -1,6 +1,6 @@
 //! Sizes that plans are made from.
 
-use crate::runtime::abi::{SHAPE_ROWS, Shape};
+use crate::runtime::abi::{SHAPE_RAGGED_ROWS, SHAPE_SEGMENTS, Shape};
 
 /// The widest load or store of a thread.
 pub(crate) const VECTOR_BYTES: u64 = 16;
@@ -32,5 +32,10 @@ pub(crate) fn vectors_in_row(shape: &Shape, item_bytes: usize) -> u64 {
 
 /// The most items that the segments can cover.
 pub(crate) fn most_items(shape: &Shape) -> u64 {
-    if shape.kind == SHAPE_ROWS { shape.count * shape.longest } else { shape.longest }
+    if shape.kind == SHAPE_SEGMENTS { shape.longest } else { shape.count * shape.longest }
+}
+
+/// Whether padding may lie between one segment and the next.
+pub(crate) fn has_gaps(shape: &Shape) -> bool {
+    shape.stride > shape.longest || shape.kind == SHAPE_RAGGED_ROWS
 }

@@ -1,5 +1,6 @@
 //! Plans for kernels that stage a tile of items in shared memory, as `device/common/tile.cuh` does.
 
+use super::flat_segments::flatten;
 use super::look_back::{default_prefetch_mib, tiles_in, with_look_back};
 use super::sizes::{VECTOR_BYTES, Widths, items_at_once, most_items};
 use crate::call::Call;
@@ -15,7 +16,7 @@ pub(crate) enum Tiled {
     Reduce,
 }
 
-/// For a kernel that runs `scan` or `reduce_tiles`.
+/// For a kernel that runs `scan` or `reduce_tiles`. It will [`flatten`] the shape.
 pub(crate) fn plan_tiles<A>(
     call: &mut Call,
     kernel: &Kernel<A>,
@@ -40,6 +41,7 @@ pub(crate) fn plan_tiles<A>(
     }
     Error::check_limit("a tile's shared memory", shared(slots), kernel.max_shared().into())?;
 
+    let shape = flatten(call, shape)?;
     let tile = u64::from(threads * slots) * per_slot;
     let tiles = items.div_ceil(tile);
     let blocks = if work == Tiled::Reduce { tiles.max(shape.count.div_ceil(tile)) } else { tiles };

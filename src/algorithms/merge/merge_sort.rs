@@ -1,5 +1,6 @@
 //! Launches the merge sort by a user's comparator.
 
+use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::sizes::most_items;
 use crate::algorithms::jit::Function;
 use crate::runtime::Launch;
@@ -31,9 +32,10 @@ pub(super) fn sort_by(
     let tiles = group.div_ceil(tile);
     let passes = tiles.next_power_of_two().ilog2();
     let launch = Launch::new(total.div_ceil(group) * tiles, SORT_BY_THREADS);
+    let shape = flatten(&mut call, shape)?;
     let mut arguments =
         SortByArguments { shape, items, group, tiles: tiles as u32, to_alternate: passes % 2, run: tile, alternate: 0 };
-    // All that can fail comes before the first launch.
+    // All that can fail comes before the first launch that writes to the items.
     let merge = (passes > 0).then(|| kernel(&call, "sort_by_merge")).transpose()?;
     if passes > 0 {
         arguments.alternate = call.scratch(total as usize * function.item_bytes())?;

@@ -18,7 +18,11 @@ pub(super) fn route<T: Float>(
     let ((logits, segmentation), mut call) = (logits.parts(), gpu.call()?);
     let shape = call.shape(segmentation, logits.items())?;
     let (rows, columns) = (shape.count as usize, shape.longest as usize);
-    Error::check(shape.kind == SHAPE_ROWS, "a router's logits", "whole or in rows")?;
+    Error::check(
+        shape.kind == SHAPE_ROWS,
+        "a router's logits",
+        "whole or in equal rows, not ragged rows, segments or `first`",
+    )?;
     routing.check(columns)?;
     Error::check_length("the bias", bias.map_or(columns, Read::items), columns)?;
     Error::check_length("weights", weights.items(), rows * routing.k)?;

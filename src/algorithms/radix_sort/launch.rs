@@ -2,7 +2,8 @@
 
 use super::arguments::{Operand, checked_value_bytes};
 use super::work_list::{allocate_lists, local_sort_size};
-use crate::algorithms::common::sizes::most_items;
+use crate::algorithms::common::flat_segments::flatten;
+use crate::algorithms::common::sizes::{has_gaps, most_items};
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
@@ -53,15 +54,15 @@ pub(crate) unsafe fn launch_sort(call: &mut Call, key: Type, mut arguments: Sort
         // SAFETY: as the caller promised.
         unsafe { split(call, key, &mut arguments)? };
         launch.blocks = (2 * most_items(&shape)).div_ceil(SORT_GRAIN).min(resident);
-    } else if shape.stride == shape.longest || shape.count <= resident || 4 * shape.longest > local_size {
+    } else if !has_gaps(&shape) || shape.count <= resident || 4 * shape.longest > local_size {
         // Every row is a local sort, and short rows with no gaps between them can share one.
-        let fitting = if shape.stride == shape.longest { local_size / shape.longest } else { 1 };
+        let fitting = if has_gaps(&shape) { 1 } else { local_size / shape.longest };
         let rows_per_block = shape.count.div_ceil(resident).min(fitting);
         arguments.rows_per_block = rows_per_block as u32;
         launch.blocks = shape.count.div_ceil(rows_per_block);
     } else {
         // SAFETY: as the caller promised.
-        return unsafe { sort_strided_rows(call, key, arguments) };
+        return unsafe { sort_padded_rows(call, key, arguments) };
     }
     // SAFETY: the caller vouches for the buffers, and each local sort lies within a segment or covers whole ones.
     unsafe { call.launch(&local_sorts, launch, &arguments) }
@@ -73,6 +74,7 @@ pub(crate) unsafe fn launch_sort(call: &mut Call, key: Type, mut arguments: Sort
 ///
 /// As for [`launch_sort`].
 unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Result<()> {
+    arguments.shape = flatten(call, arguments.shape)?;
     let (shape, value_bytes) = (arguments.shape, arguments.value_bytes);
     let kernel = call.kernel(kernels::sort_split(key))?;
     // Neighbouring tiles write to the same cache lines, so different blocks should scatter them at the same time. That
@@ -110,36 +112,30 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
 /// # Safety
 ///
 /// As for [`launch_sort`].
-unsafe fn sort_strided_rows(call: &mut Call, key: Type, arguments: SortArguments) -> Result<()> {
-    let Shape { count, longest, stride, .. } = arguments.shape;
+unsafe fn sort_padded_rows(call: &mut Call, key: Type, arguments: SortArguments) -> Result<()> {
+    let (padded, total) = (flatten(call, arguments.shape)?, most_items(&arguments.shape));
     let kernel = call.kernel(kernels::sort_copy_rows())?;
-    let copy = |call: &Call, bytes: u32, (from, from_stride): (Address, u64), (to, to_stride): (Address, u64)| {
-        let words = u64::from(bytes.div_ceil(8));
-        let arguments = CopyRowsArguments {
-            from,
-            to,
-            from_stride: from_stride * words,
-            to_stride: to_stride * words,
-            words: if from == 0 { 0 } else { count * longest * words },
-            columns: (longest * words) as u32,
-            word_bytes: bytes.min(8),
-        };
+    let copy = |call: &Call, bytes: u32, from: Address, to: Address, packs: bool| {
+        let (item_words, word_bytes) = (bytes.div_ceil(8), bytes.min(8));
+        let words = if from == 0 { 0 } else { total * u64::from(item_words) };
+        let arguments = CopyRowsArguments { shape: padded, from, to, item_words, word_bytes, packs: packs.into() };
         // SAFETY: one side is the caller's rows, and the other is scratch for all their items.
-        unsafe { call.launch(&kernel, Launch::new(arguments.words.div_ceil(256), 256), &arguments) }
+        unsafe { call.launch(&kernel, Launch::new(words.div_ceil(256), 256), &arguments) }
     };
 
     let columns = [(arguments.keys, key.bytes as u32), (arguments.values, arguments.value_bytes)];
     let mut packed = [SortBuffers::default(); 2];
     for ((buffers, bytes), packed) in columns.into_iter().zip(&mut packed) {
-        packed.output = call.scratch((count * longest) as usize * bytes as usize)?;
+        packed.output = call.scratch(total as usize * bytes as usize)?;
         packed.input = if buffers.input == 0 { 0 } else { packed.output };
-        copy(call, bytes, (buffers.input, stride), (packed.output, longest))?;
+        copy(call, bytes, buffers.input, packed.output, true)?;
     }
-    let shape = Shape { stride: longest, ..arguments.shape };
+    let shape = match padded.kind {
+        SHAPE_ROWS => Shape { stride: padded.longest, ..padded },
+        _ => Shape { kind: SHAPE_SEGMENTS, longest: total, stride: 0, ragged: Default::default(), ..padded },
+    };
     // SAFETY: the scratch holds the rows without their gaps.
     unsafe { launch_sort(call, key, SortArguments { shape, keys: packed[0], values: packed[1], ..arguments })? };
     let mut columns = columns.into_iter().zip(packed);
-    columns.try_for_each(|((buffers, bytes), packed)| {
-        copy(call, bytes, (packed.output, longest), (buffers.output, stride))
-    })
+    columns.try_for_each(|((buffers, bytes), packed)| copy(call, bytes, packed.output, buffers.output, false))
 }

@@ -26,7 +26,11 @@ impl BatchOptions<'_> {
 
     pub fn check(&self, segmentation: Segmentation, rows: usize, columns: usize) -> Result<()> {
         let fits = self.is_empty() || matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. });
-        Error::check(fits, "logits with histories, a mask or log-probabilities", "whole or in rows")?;
+        Error::check(
+            fits,
+            "logits with histories, a mask or log-probabilities",
+            "whole or in equal rows, not ragged rows, segments or `first`",
+        )?;
         if let Some(histories) = &self.histories {
             Error::check_length("a row of logits", columns, histories.vocabulary)?;
         }

@@ -1,5 +1,6 @@
 //! Launches a softmax: one kernel if a row fits in shared memory, and else a reduction and a kernel that normalizes.
 
+use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::row_group::plan_short_rows;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths, most_items, vectors_in_row};
@@ -68,7 +69,7 @@ pub(super) fn softmax(
     let kernel = call.kernel(kernels::softmax_normalize(item))?;
     let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
     let sums = call.scratch(shape.count as usize * ONLINE_SOFTMAX_BYTES)?;
-    let plan = WorkPlan { shape, partials: sums, ..Default::default() };
+    let plan = WorkPlan { shape: flatten(&mut call, shape)?, partials: sums, ..Default::default() };
     // SAFETY: as above, and the scratch holds a sum for each segment.
     unsafe {
         let first = MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..arguments };

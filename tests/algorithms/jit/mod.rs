@@ -14,6 +14,7 @@ fn layouts(gpu: &Gpu, long: usize) -> Vec<Layout> {
     layouts.extend([Layout::strided(33, 5, 11), Layout::strided(2, long / 3, long / 3 + 2)]);
     layouts
         .extend([Layout::ragged(gpu, &[0, 5, 1, 0, 0, long / 2, 9, long / 4, 0], 3), Layout::ragged(gpu, &[2; 40], 1)]);
+    layouts.extend([Layout::random_ragged_rows(gpu, 33, 11), Layout::ragged_rows(gpu, long / 3, &[i32::MAX, 0, 600])]);
     layouts.extend([Layout::first(gpu, 101, long), Layout::first(gpu, 0, 9), Layout::first(gpu, 99, 9)]);
     layouts
 }

@@ -83,7 +83,7 @@ kernel_tests! {
         }
     }
 
-    fn random_requests_on_ragged_rows() {
+    fn random_requests_on_rows_of_any_length() {
         let (gpu, mut rng) = (gpu(), rng(6));
         for case in 0..if on_simulator() { 6 } else { 90 } {
             let mut size = |bits: f64| 2f64.powf(rng.random_range(0.0..bits)) as usize - 1;
@@ -93,7 +93,10 @@ kernel_tests! {
                 let request = Sampling::seeded(rng.random()).temperature(rng.random_range(0.2..4.0)).top_k(k);
                 request.top_p(rng.random_range(0.0..1.3f32).min(1.0)).min_p(rng.random_range(-0.3..0.3f32).max(0.0))
             }));
-            let layout = Layout::ragged(&gpu, &lengths, 1);
+            let layout = match case % 2 {
+                0 => Layout::ragged(&gpu, &lengths, 1),
+                _ => Layout::random_ragged_rows(&gpu, 8, lengths.into_iter().fold(1, usize::max)),
+            };
             let pattern = [Pattern::Bell, Pattern::Tied, Pattern::Masked][case % 3];
             check::<f32>(&gpu, &pattern.items(layout.len, case as u64), &layout, &requests, 3);
         }

@@ -52,13 +52,18 @@ class Tile {
     index_ = look_back_.acquire_tile();
     begin = u64(index_) * capacity();
     count = items_from(begin);
+    if (has_ragged_rows() && count > 0) {
+      // Where the items lie depends on their rows.
+      flat.find_segments(begin, begin + count - 1, storage_.segments);
+      __syncthreads();
+    }
     for_each_slot([&](u32 slot, u64 index) { load.template stage<N>(items<Item>(slot), index); },
                   [&](u32 slot, u32 i, u64 index) { items<Item>(slot)[i] = load(index); });
     look_back_.acquire_epoch();
 
     // This keeps DRAM busy while tiles wait for their prefixes.
     const u64 later = begin + u64(plan.ahead) * capacity();
-    if (plan.ahead && threadIdx.x == 0 && !flat.has_gaps()) load.prefetch(flat.origin + later, items_from(later));
+    if (plan.ahead && threadIdx.x == 0 && !flat.shape.has_gaps()) load.prefetch(flat.origin + later, items_from(later));
   }
 
   // Sets the head flags, and waits for the items.
@@ -66,7 +71,7 @@ class Tile {
 #pragma unroll 1
     for (u32 word = threadIdx.x; word < capacity() / 32; word += blockDim.x)
       head_bits()[word] = word == 0 && begin == 0;
-    flat.find_segments(begin, begin + count - 1, storage_.segments);
+    if (!has_ragged_rows()) flat.find_segments(begin, begin + count - 1, storage_.segments);
     if (flat.shape.count > 1) {
       __syncthreads();
       if (threadIdx.x == blockDim.x - 1) storage_.earliest = flat.start(storage_.segments[0]) / capacity();
@@ -126,23 +131,26 @@ class Tile {
   template <class Whole, class Each>
   WARPKIT_FN void for_each_slot(Whole whole, Each each) const {
     u32 slot = threadIdx.x;
-    if (!flat.has_gaps()) {
+    if (!flat.shape.has_gaps()) {
 #pragma unroll 1
       for (; slot < count / N; slot += blockDim.x) whole(slot, flat.origin + begin + slot * N);
     }
 #pragma unroll 1
     for (; slot * N < count; slot += blockDim.x) {
-      const u64 position = begin + slot * N, columns = flat.has_gaps() ? flat.shape.longest : ~0ull;
-      const u64 row = flat.has_gaps() ? position / columns : 0;
-      u64 column = position - row * columns, row_index = flat.origin + row * flat.shape.stride;
-      if (slot < count / N && column + N <= columns) {
-        whole(slot, row_index + column);
-        continue;
-      }
+      const u32 live = min(N, count - slot * N);
+      Span run = {};
 #pragma unroll 1
-      for (u32 i = 0; i < min(N, count - slot * N); i++) {
-        each(slot, i, row_index + column);
-        if (++column == columns) column = 0, row_index += flat.shape.stride;
+      for (u32 i = 0; i < live; i++, run.begin++, run.length--) {
+        if (run.length == 0) {
+          const u64 low = has_ragged_rows() ? storage_.segments[0] : 0,
+                    high = has_ragged_rows() ? storage_.segments[1] : 0;
+          run = flat.contiguous_from(begin + slot * N + i, low, high);
+        }
+        if (i == 0 && live == N && run.length >= N) {
+          whole(slot, run.begin);
+          break;
+        }
+        each(slot, i, run.begin);
       }
     }
   }
@@ -182,6 +190,7 @@ class Tile {
   }
 
  private:
+  WARPKIT_FN bool has_ragged_rows() const { return flat.shape.kind == SHAPE_RAGGED_ROWS; }
   WARPKIT_FN u32 capacity() const { return blockDim.x * share; }
   WARPKIT_FN u32* head_bits() const { return items<u32>(capacity() / N); }
 

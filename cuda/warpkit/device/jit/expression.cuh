@@ -89,7 +89,7 @@ struct Evaluate {
       u64 row = 0;
       Span span = {};
       if constexpr (Formula::USES_ROWS) {
-        if (shape.count > 1) row = shape.kind == SHAPE_ROWS ? first / shape.stride : shape.segment_at(first);
+        if (shape.count > 1) row = shape.kind == SHAPE_SEGMENTS ? shape.segment_at(first) : first / shape.stride;
         span = shape.segment(row);
       }
 #pragma unroll
@@ -102,25 +102,33 @@ struct Evaluate {
   }
 };
 
-// The items that a shape covers, as vectors of N. Those at the ends may be shorter, and past the end they are empty.
+// The items that a shape covers, as vectors of N. Those at the ends may be shorter, and past an end they are empty.
 template <u32 N>
 struct Vectors {
-  FlatSegments flat;
+  const Shape& shape;
+  Span all = {};  // The items, if they have no gaps.
 
-  WARPKIT_FN u64 in_row() const { return div_ceil<u64>(flat.shape.longest, N); }
+  WARPKIT_FN explicit Vectors(const Shape& shape) : shape(shape) {
+    if (shape.has_gaps()) return;
+    const FlatSegments flat(shape);
+    all = {flat.origin, flat.length};
+  }
+
+  WARPKIT_FN u64 in_row() const { return div_ceil<u64>(shape.longest, N); }
 
   WARPKIT_FN u64 count() const {
-    return flat.has_gaps() ? flat.shape.count * in_row() : div_ceil<u64>(flat.origin % N + flat.length, N);
+    return shape.has_gaps() ? shape.count * in_row() : div_ceil<u64>(all.begin % N + all.length, N);
   }
 
   WARPKIT_FN Span operator[](u64 vector) const {
     if (vector >= count()) return {};
-    if (flat.has_gaps()) {
+    if (shape.has_gaps()) {
       const u64 row = vector / in_row(), column = (vector - row * in_row()) * N;
-      return {row * flat.shape.stride + column, min(flat.shape.longest - column, u64(N))};
+      const Span span = shape.segment(row);
+      return {span.begin + column, min(span.length - min(column, span.length), u64(N))};
     }
-    const u64 aligned = (flat.origin / N + vector) * N, begin = max(aligned, flat.origin);
-    return {begin, min(aligned + N, flat.origin + flat.length) - begin};
+    const u64 aligned = (all.begin / N + vector) * N, begin = max(aligned, all.begin);
+    return {begin, min(aligned + N, all.end()) - begin};
   }
 };
 
@@ -129,7 +137,7 @@ template <class Formula, u32 N>
 WARPKIT_FN void transform(const ExpressionArguments& a) {
   using Result = typename Formula::Result;
   const Evaluate<Formula, Result> load = {a};
-  const Vectors<N> vectors = {FlatSegments(a.monoid.plan.shape)};
+  const Vectors<N> vectors(a.monoid.plan.shape);
   Result* const results = static_cast<Result*>(a.monoid.results);
 
   const u64 in_block = blockDim.x * TRANSFORM_BATCH;

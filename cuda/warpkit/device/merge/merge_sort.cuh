@@ -27,12 +27,14 @@ struct Positions {
   const SortByArguments& a;
   const FlatSegments& flat;
   bool is_alternate;
+  u64 first, last;  // The segments that the positions in use lie among.
   u64 offset = 0;
 
-  WARPKIT_FN Positions operator+(u64 more) const { return {a, flat, is_alternate, offset + more}; }
+  WARPKIT_FN Positions operator+(u64 more) const { return {a, flat, is_alternate, first, last, offset + more}; }
 
   WARPKIT_FN T& operator[](u64 at) const {
-    return is_alternate ? static_cast<T*>(a.alternate)[offset + at] : static_cast<T*>(a.items)[flat.index(offset + at)];
+    if (is_alternate) return static_cast<T*>(a.alternate)[offset + at];
+    return static_cast<T*>(a.items)[flat.index(offset + at, first, last)];
   }
 };
 
@@ -64,7 +66,7 @@ WARPKIT_FN void sort_by_tiles(const SortByArguments& a) {
 
   // Load the items, each with its segment.
   const u64 first = flat.warp_segment_at(tile.begin), last = flat.warp_segment_at(tile.end - 1);
-  const auto from = Positions<T>{a, flat, false} + tile.begin;
+  const auto from = Positions<T>{a, flat, false, first, last} + tile.begin;
   for (u32 i = threadIdx.x; i < count; i += SORT_BY_THREADS) {
     const u64 start = flat.start(flat.segment_at(tile.begin + i, first, last));
     entries[i] = {from[i], u32(max(start, tile.begin) - tile.begin)};
@@ -75,7 +77,7 @@ WARPKIT_FN void sort_by_tiles(const SortByArguments& a) {
   block_merge_sort<ITEMS>(entries.data(), count, [](const Entry& x, const Entry& y) {
     return x.segment_start == y.segment_start ? Before{}(x.item, y.item) : x.segment_start < y.segment_start;
   });
-  const auto to = Positions<T>{a, flat, a.to_alternate != 0} + tile.begin;
+  const auto to = Positions<T>{a, flat, a.to_alternate != 0, first, last} + tile.begin;
   for (u32 i = threadIdx.x; i < count; i += SORT_BY_THREADS) to[i] = entries[i].item;
 }
 
@@ -94,7 +96,6 @@ WARPKIT_FN void sort_by_merge(const SortByArguments& a) {
   const FlatSegments flat(a.shape);
   const SortByTile tile(a, flat, SORT_BY_THREADS * ITEMS);
   if (tile.begin >= tile.end) return;
-  const Positions<T> from = {a, flat, !a.to_alternate}, to = {a, flat, a.to_alternate != 0};
 
   // Of the two runs, only the segment that crosses from one to the other needs merging. The rest is copied.
   const u64 pair = tile.begin - (tile.begin - tile.group_begin) % (2 * a.run),
@@ -103,10 +104,15 @@ WARPKIT_FN void sort_by_merge(const SortByArguments& a) {
   const u64 low = clamped(flat.start(crossing), pair, middle);
   const u64 high = clamped(flat.start(crossing + 1), middle, min(middle + a.run, tile.group_end));
   const u64 begin = clamped(tile.begin, low, high), end = clamped(tile.end, low, high);
+  Positions<T> from = {a, flat, !a.to_alternate}, to = {a, flat, a.to_alternate != 0};
+  const auto look_among = [&](u64 first, u64 last) { from.first = to.first = first, from.last = to.last = last; };
+  if (a.shape.kind == SHAPE_RAGGED_ROWS)
+    look_among(flat.warp_segment_at(tile.begin), flat.warp_segment_at(tile.end - 1));
   for (u64 at = tile.begin + threadIdx.x; at < tile.end; at += SORT_BY_THREADS) {
     if (at < begin || at >= end) to[at] = from[at];
   }
   if (begin == end) return;
+  look_among(crossing, crossing);
 
   // Find the part of each run that makes this tile, and load both.
   if (warp_index() < 2) {

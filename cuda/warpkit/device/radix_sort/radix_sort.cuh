@@ -39,9 +39,12 @@ WARPKIT_FN void list_segments(const WorkList<K>& first) {
   const Shape& shape = a.shape;
   const KeyRange<u64> any_key = {0, a.key_mask};
   const u64 me = u64(threadIdx.x) * gridDim.x + blockIdx.x, threads = gridDim.x * SORT_THREADS;
-  if (shape.kind == SHAPE_ROWS) {
+  if (shape.kind != SHAPE_SEGMENTS) {
 #pragma unroll 1
-    for (u64 row = me; row < shape.count; row += threads) first.add(shape.segment(row), any_key, INPUT);
+    for (u64 row = me; row < shape.count; row += threads) {
+      const Span span = shape.segment(row);
+      if (span.length) first.add(span, any_key, INPUT);
+    }
     return;
   }
   bool is_malformed = false;
@@ -68,7 +71,8 @@ WARPKIT_FN void list_segments(const WorkList<K>& first) {
 template <class K>
 WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
   const SortArguments& a = first.a;
-  if (a.shape.kind == SHAPE_SEGMENTS || a.shape.count > 1) {
+  // A root bucket begins with the buffer.
+  if (a.shape.kind == SHAPE_SEGMENTS || a.shape.count > 1 || a.shape.ragged.starts) {
     grid_sync(a.lists.barrier);
     list_segments(first);
     grid_sync(a.lists.barrier);

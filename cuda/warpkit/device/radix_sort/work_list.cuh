@@ -1,5 +1,6 @@
 // The MSD radix sort's work lists: the buckets of each level, cut into chunks, and the local sorts.
 #pragma once
+#include <warpkit/device/common/flat_segments.cuh>
 #include <warpkit/device/radix_sort/arguments.cuh>
 
 namespace warpkit::detail {
@@ -14,10 +15,8 @@ struct Grain {
 
   template <class K>
   WARPKIT_FN static Grain of(const SortArguments& a) {
-    const Shape& shape = a.shape;
-    const u32 total = grains_in(shape.kind == SHAPE_FIRST  ? shape.bound(0)
-                                : shape.kind == SHAPE_ROWS ? shape.count * shape.longest
-                                                           : shape.longest);
+    // Offsets may fall, so what they span is no bound on their segments' items.
+    const u32 total = grains_in(a.shape.kind == SHAPE_SEGMENTS ? a.shape.longest : FlatSegments(a.shape).length);
     const u32 items = total <= 2 * gridDim.x   ? SORT_GRAIN
                       : total <= 4 * gridDim.x ? 2 * SORT_GRAIN
                                                : LOCAL_SORT_SIZE<K>;

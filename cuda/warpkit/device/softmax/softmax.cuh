@@ -114,7 +114,7 @@ WARPKIT_FN void normalize(const MonoidArguments& a) {
     const u64 last = min(first + N, end);
     for (u64 at = first; at < last;) {
       const u64 segment = flat.segment_at(at, segments[0], segments[1]);
-      const u64 stop = min(max(flat.start(segment + 1), at + 1), last), shift = flat.index(at) - at;
+      const u64 stop = min(max(flat.start(segment + 1), at + 1), last), shift = flat.index(at, segment, segment) - at;
       const Normalizer<T> normalize(a, static_cast<const OnlineSoftmax*>(a.plan.partials)[segment]);
       if (stop - at == N) {
         normalize(load_items<N>(load.from + at + shift), at + shift);

@@ -6,7 +6,7 @@ use super::expr::Needs;
 use super::formula::Formula;
 use super::source::Declaration;
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::sizes::most_items;
+use crate::algorithms::common::sizes::{has_gaps, most_items};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::call::Call;
@@ -70,7 +70,7 @@ impl<'a> Fused<'a> {
         let TransformPolicy { threads, waves } = self.call.policy(Size::of(&self.shape, self.item.bytes), default);
 
         // Where rows have gaps, each may end in a vector that is only partly full.
-        let short_vectors = if self.shape.stride > self.shape.longest { self.shape.count } else { 0 };
+        let short_vectors = if has_gaps(&self.shape) { self.shape.count } else { 0 };
         let vectors = most_items(&self.shape).div_ceil(vector_items as u64) + short_vectors;
         let blocks = vectors.div_ceil((threads * abi::TRANSFORM_BATCH).into()).min((waves * resident(threads)?).into());
         let plan = WorkPlan { shape: self.shape, ..Default::default() };

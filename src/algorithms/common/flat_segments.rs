@@ -1,0 +1,29 @@
+//! Prepares shapes for kernels that lay the segments end to end, as `device/common/flat_segments.cuh` does.
+
+use super::look_back::with_look_back;
+use super::sizes::VECTOR_BYTES;
+use crate::call::Call;
+use crate::runtime::Launch;
+use crate::runtime::abi::{
+    ROW_OFFSETS_THREADS, RUNNING_SUM_FEW_SLOTS, RowOffsetsArguments, SHAPE_RAGGED_ROWS, Shape, WorkPlan,
+};
+use crate::types::shape::Segmentation;
+use crate::{Result, kernels};
+
+/// The same shape, fit for a `FlatSegments`. Only ragged rows lack something: the offsets that they would have without
+/// their padding. For those this launches a kernel, which writes nothing but scratch.
+pub(crate) fn flatten(call: &mut Call, shape: Shape) -> Result<Shape> {
+    if shape.kind != SHAPE_RAGGED_ROWS {
+        return Ok(shape);
+    }
+    let kernel = call.kernel(kernels::row_offsets())?;
+    let len = shape.count as usize + 1;
+    let (bytes, shared) = (len * size_of::<u64>(), ROW_OFFSETS_THREADS * RUNNING_SUM_FEW_SLOTS * VECTOR_BYTES as u32);
+    let offsets = call.scratch(bytes)?;
+    let launch = Launch { shared, ..Launch::new((bytes as u64).div_ceil(shared.into()), ROW_OFFSETS_THREADS) };
+    let plan = WorkPlan { shape: call.shape(Segmentation::Whole, len)?, ..Default::default() };
+    let (launch, plan) = with_look_back(call, &kernel, launch, plan, size_of::<u64>())?;
+    // SAFETY: `Call::shape` found a length for each row, and the scratch holds one more offset than that.
+    unsafe { call.launch(&kernel, launch, &RowOffsetsArguments { plan, rows: shape, offsets })? };
+    Ok(Shape { bounds: offsets, wide: 1, ..shape })
+}
