@@ -36,6 +36,8 @@ impl Gpu {
 
     /// Works on a stream that the caller made. Its context's settings stay as they are.
     ///
+    /// The stream may come from a green context. Its grids are then sized for that part of the card.
+    ///
     /// # Errors
     ///
     /// - [`Error::NoDriver`](crate::Error::NoDriver) or [`Error::CardTooOld`](crate::Error::CardTooOld) if warpkit
@@ -46,7 +48,7 @@ impl Gpu {
     pub fn on(stream: Arc<CudaStream>) -> Result<Self> {
         driver::probe()?;
         let diagnostics = Arc::new(Diagnostics::from_env()?);
-        let device = Device::query(stream.context(), diagnostics.runtime.forced_target)?;
+        let device = Device::query(&stream, diagnostics.runtime.forced_target)?;
         let (kernels, tuning) = (Kernels::of(stream.context()), Tuning::for_target(device.target)?);
         let memory = Arc::new(GpuMemory::new(&stream, None)?);
         Ok(Self { stream, kernels, memory, tuning, device, diagnostics }.with_first_reports())
@@ -60,7 +62,7 @@ impl Gpu {
     /// [`Error::Setting`](crate::Error::Setting) if the card cannot run the forced target, or
     /// [`Error::Tuning`](crate::Error::Tuning) if the target changes and the file in `WARPKIT_TUNING` cannot be used.
     pub fn with_diagnostics(&self, diagnostics: Diagnostics) -> Result<Self> {
-        let device = Device::query(self.stream.context(), diagnostics.runtime.forced_target)?;
+        let device = Device::query(&self.stream, diagnostics.runtime.forced_target)?;
         let same_target = device.target == self.device.target;
         let tuning = if same_target { self.tuning.clone() } else { Tuning::for_target(device.target)? };
         Ok(Self { tuning, device, diagnostics: Arc::new(diagnostics), ..self.clone() }.with_first_reports())

@@ -53,7 +53,7 @@ pub fn info() -> String {
 fn cards(diagnostics: &Diagnostics, lines: &mut Vec<String>) -> Result<()> {
     for ordinal in 0..CudaContext::device_count()? as usize {
         let context = CudaContext::new(ordinal)?;
-        let device = Device::query(&context, diagnostics.runtime.forced_target)?;
+        let device = Device::query(&context.default_stream(), diagnostics.runtime.forced_target)?;
         lines.push(describe_card(&context, &device));
         if !TARGETS.contains(&device.target) {
             lines.push("  kernels: none embedded, so NVRTC compiles them; or build with nvcc and WARPKIT_ARCHS".into());

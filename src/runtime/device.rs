@@ -1,12 +1,14 @@
-//! The limits of a card that policies depend on.
+//! The limits of a card, or of a stream's part of it, that policies depend on.
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
+use super::green_context::Partition;
 use super::modules::TARGETS;
 use crate::{Error, Result};
 
 const OLDEST_TARGET: u32 = 75;
+const LARGEST_CLUSTER: u32 = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Device {
@@ -16,14 +18,18 @@ pub(crate) struct Device {
     pub target: u32,
     /// The SM target of kernels that are not built in. It is never older than `target`.
     pub compile_target: u32,
+    /// Those that the stream can use. A green context has only some of the card's.
     pub multiprocessors: u32,
+    /// The most blocks that a cluster on this stream can have. The driver may allow a kernel fewer.
+    pub largest_cluster: u32,
     /// The most shared memory that one block can have, in bytes.
     pub shared_per_block: u32,
     pub l2_bytes: u32,
 }
 
 impl Device {
-    pub fn query(context: &CudaContext, forced_target: Option<u32>) -> Result<Self> {
+    pub fn query(stream: &CudaStream, forced_target: Option<u32>) -> Result<Self> {
+        let context = stream.context();
         let get = |attribute| context.attribute(attribute).map(|value| value as u32);
         let (major, minor) = context.compute_capability()?;
         let card = (10 * major + minor) as u32;
@@ -35,11 +41,16 @@ impl Device {
                 "cannot force sm_{target}: this card runs sm_{OLDEST_TARGET} to sm_{card}"
             )));
         }
+        let (multiprocessors, largest_cluster) = match Partition::of(stream)? {
+            Some(partition) => (partition.multiprocessors, partition.coscheduled),
+            None => (get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?, LARGEST_CLUSTER),
+        };
         Ok(Self {
             card,
             compile_target: forced_target.unwrap_or(card),
             target: forced_target.or(newest_target(TARGETS, card)).unwrap_or(card),
-            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            multiprocessors,
+            largest_cluster,
             shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
         })

@@ -132,12 +132,12 @@ impl Loader<'_> {
         written.expect("names and cache keys are short");
         let key = &text.get_ref()[..text.position() as usize];
         if let Some(loaded) = self.kernels.by_key.read().unwrap_or_else(PoisonError::into_inner).get(key) {
-            return Ok(Kernel::new(loaded.clone()));
+            return Ok(Kernel::new(loaded.clone(), self.device));
         }
         let name = name.to_string();
         let loaded = Arc::new(Loaded::new(load(&name)?.load_function(&name)?, name, self.device)?);
         self.kernels.by_key.write().unwrap_or_else(PoisonError::into_inner).insert(key.into(), loaded.clone());
-        Ok(Kernel::new(loaded))
+        Ok(Kernel::new(loaded, self.device))
     }
 
     /// Fails with the reason why NVRTC is needed.

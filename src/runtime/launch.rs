@@ -36,16 +36,20 @@ impl Launch {
     }
 }
 
-/// A loaded kernel whose one parameter is the struct `A`.
-pub(crate) struct Kernel<A>(Arc<Loaded>, PhantomData<fn(A)>);
+/// A loaded kernel whose one parameter is the struct `A`, as one stream can run it.
+pub(crate) struct Kernel<A> {
+    loaded: Arc<Loaded>,
+    device: Device,
+    arguments: PhantomData<fn(A)>,
+}
 
+/// What all the streams of a context share of a kernel.
 pub(super) struct Loaded {
     function: CudaFunction,
     name: String,
-    device: Device,
     max_shared: u32,
-    /// What the driver has answered to [`Kernel::resident_blocks`].
-    resident: Mutex<Vec<(Launch, u32)>>,
+    /// What the driver has answered to [`Kernel::occupancy`].
+    occupancies: Mutex<Vec<(Launch, u32)>>,
 }
 
 impl Loaded {
@@ -56,38 +60,47 @@ impl Loaded {
         if device.has_clusters() {
             function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
-        Ok(Self { function, name, device: device.clone(), max_shared, resident: Mutex::default() })
+        Ok(Self { function, name, max_shared, occupancies: Mutex::default() })
     }
 }
 
 impl<A> Kernel<A> {
-    pub(super) fn new(loaded: Arc<Loaded>) -> Self {
-        Self(loaded, PhantomData)
+    pub(super) fn new(loaded: Arc<Loaded>, device: &Device) -> Self {
+        Self { loaded, device: device.clone(), arguments: PhantomData }
     }
 
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.loaded.name
     }
 
     /// The most dynamic shared memory that a launch can ask for.
     pub fn max_shared(&self) -> u32 {
-        self.0.max_shared
+        self.loaded.max_shared
     }
 
-    /// How many blocks of this launch the card holds at once. Zero if it cannot run at all.
+    /// How many blocks of this launch the stream's multiprocessors hold at once. Zero if it cannot run at all.
     pub fn resident_blocks(&self, launch: Launch) -> Result<u32> {
-        let Loaded { function, device, max_shared, resident, .. } = &*self.0;
-        let launch = Launch { blocks: launch.cluster.into(), cooperative: false, pdl: false, ..launch };
-        let mut known = resident.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&(_, blocks)) = known.iter().find(|(seen, _)| *seen == launch) {
-            return Ok(blocks);
+        let (device, cluster) = (&self.device, launch.cluster);
+        if launch.shared > self.max_shared()
+            || (cluster > 1 && !device.has_clusters())
+            || cluster > device.largest_cluster
+        {
+            return Ok(0);
         }
-        let blocks = if launch.shared > *max_shared || (launch.cluster > 1 && !device.has_clusters()) {
-            0
-        } else if launch.cluster == 1 {
-            let each =
-                function.occupancy_max_active_blocks_per_multiprocessor(launch.threads, launch.shared as _, None);
-            each? * device.multiprocessors
+        let blocks = self.occupancy(Launch { cluster: 1, ..launch })? * device.multiprocessors;
+        if cluster == 1 { Ok(blocks) } else { Ok(self.occupancy(launch)?.min(blocks / cluster) * cluster) }
+    }
+
+    /// How many blocks one multiprocessor holds or, for a launch in clusters, how many of those the whole card does.
+    fn occupancy(&self, launch: Launch) -> Result<u32> {
+        let Loaded { function, occupancies, .. } = &*self.loaded;
+        let launch = Launch { blocks: launch.cluster.into(), cooperative: false, pdl: false, ..launch };
+        let mut known = occupancies.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&(_, count)) = known.iter().find(|(seen, _)| *seen == launch) {
+            return Ok(count);
+        }
+        let count = if launch.cluster == 1 {
+            function.occupancy_max_active_blocks_per_multiprocessor(launch.threads, launch.shared as _, None)?
         } else {
             let mut clusters = 0;
             // SAFETY: the function is loaded, and the configuration outlives the call.
@@ -95,10 +108,10 @@ impl<A> Kernel<A> {
                 sys::cuOccupancyMaxActiveClusters(&mut clusters, function.cu_function(), config)
             };
             // A cluster that is too large for the card is an error on some drivers and zero on others.
-            self.configure(ptr::null_mut(), launch, query).result().map_or(0, |()| clusters as u32 * launch.cluster)
+            self.configure(ptr::null_mut(), launch, query).result().map_or(0, |()| clusters as u32)
         };
-        known.push((launch, blocks));
-        Ok(blocks)
+        known.push((launch, count));
+        Ok(count)
     }
 
     /// # Safety
@@ -110,7 +123,7 @@ impl<A> Kernel<A> {
         let mut parameters = [ptr::from_ref(arguments).cast::<c_void>().cast_mut()];
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let start = |config: &_| unsafe {
-            sys::cuLaunchKernelEx(config, self.0.function.cu_function(), parameters.as_mut_ptr(), ptr::null_mut())
+            sys::cuLaunchKernelEx(config, self.loaded.function.cu_function(), parameters.as_mut_ptr(), ptr::null_mut())
         };
         Ok(self.configure(stream.cu_stream(), launch, start).result()?)
     }
@@ -128,7 +141,7 @@ impl<A> Kernel<A> {
             cooperative.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
             cooperative.value.cooperative = 1;
         }
-        if launch.pdl && self.0.device.target >= 90 {
+        if launch.pdl && self.device.target >= 90 {
             pdl.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             pdl.value.programmaticStreamSerializationAllowed = 1;
         }

@@ -3,6 +3,7 @@
 mod device;
 pub(crate) mod driver;
 mod dump;
+mod green_context;
 mod jit;
 mod kernels;
 mod launch;

@@ -4,7 +4,12 @@ use crate::runtime::modules::{ALL, HEADERS};
 fn with_loader(settings: &Settings, test: impl FnOnce(Loader)) {
     warpkit_sim::install_if_no_gpu();
     let context = &CudaContext::new(0).unwrap();
-    test(Loader { context, kernels: &Kernels::of(context), device: &Device::query(context, None).unwrap(), settings });
+    test(Loader {
+        context,
+        kernels: &Kernels::of(context),
+        device: &Device::query(&context.default_stream(), None).unwrap(),
+        settings,
+    });
 }
 
 #[test]

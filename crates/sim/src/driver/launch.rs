@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use super::green_context::{COSCHEDULED, partition_of};
 use super::handles::Handle;
 use super::module::{KERNELS, Kernel};
 use super::status::{Error, Out, Status, require};
@@ -73,10 +74,10 @@ impl Kernel {
         card().largest_cluster.min(if self.allows_large_clusters { u32::MAX } else { LARGEST_PORTABLE_CLUSTER })
     }
 
-    /// How many clusters the card holds at once. One always fits, as it would with the real number of SMs.
-    fn resident_clusters(&self, shape: &Shape) -> u32 {
+    /// How many clusters so many SMs hold at once. One always fits, as it would with the real number of SMs.
+    fn resident_clusters(&self, shape: &Shape, multiprocessors: u32) -> u32 {
         let per_sm = self.occupancy(volume(shape.block) as u32, shape.dynamic_shared_bytes.into());
-        (per_sm * card().multiprocessors / volume(shape.cluster) as u32).max(per_sm.min(1))
+        (per_sm * multiprocessors / volume(shape.cluster) as u32).max(per_sm.min(1))
     }
 
     fn refuse(&self, error: Error, problem: String) -> Error {
@@ -144,9 +145,15 @@ pub fn is_launching() -> bool {
 unsafe fn launch(config: &Config, kernel: Handle, arguments: *const *const u8, extra: usize) -> Status {
     let kernel = KERNELS.get(kernel)?;
     let shape = kernel.shape(config)?;
+    let partition = partition_of(config.stream);
+    if partition.is_some() && volume(shape.cluster) > COSCHEDULED.into() {
+        let problem = format!("a cluster of {:?} does not fit the stream's green context", shape.cluster);
+        return Err(kernel.refuse(Error::INVALID_CLUSTER_SIZE, problem));
+    }
+    let multiprocessors = partition.unwrap_or(card().multiprocessors);
     let is_cooperative = config.attribute(COOPERATIVE).is_some_and(|[flag]| flag != 0);
-    if is_cooperative && volume(shape.clusters()) > kernel.resident_clusters(&shape).into() {
-        let problem = format!("a cooperative grid of {:?} does not fit on the card", shape.grid);
+    if is_cooperative && volume(shape.clusters()) > kernel.resident_clusters(&shape, multiprocessors).into() {
+        let problem = format!("a cooperative grid of {:?} does not fit on {multiprocessors} SMs", shape.grid);
         return Err(kernel.refuse(Error::COOPERATIVE_LAUNCH_TOO_LARGE, problem));
     }
 
@@ -205,7 +212,7 @@ pub extern "C" fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
 
 pub extern "C" fn cuOccupancyMaxActiveClusters(clusters: Out<u32>, kernel: Handle, config: &Config) -> Status {
     let kernel = KERNELS.get(kernel)?;
-    clusters.set(kernel.resident_clusters(&kernel.shape(config)?))
+    clusters.set(kernel.resident_clusters(&kernel.shape(config)?, card().multiprocessors))
 }
 
 pub extern "C" fn cuOccupancyMaxPotentialClusterSize(size: Out<u32>, kernel: Handle, _config: &Config) -> Status {

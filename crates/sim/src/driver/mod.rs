@@ -7,6 +7,7 @@
 
 mod device;
 mod graph;
+mod green_context;
 mod handles;
 mod launch;
 mod memory;

@@ -17,7 +17,8 @@ const GLOBAL_MODE: u32 = 0;
 const RELAXED_MODE: u32 = 2;
 const EVENT_DISABLE_TIMING: u32 = 2;
 
-static STREAMS: Table<()> = Table::new();
+/// The green context of each stream, if it has one.
+pub(super) static STREAMS: Table<Option<Handle>> = Table::new();
 static EVENTS: Table<Event> = Table::new();
 /// The captures in progress, by the graph that each is building.
 static CAPTURES: Mutex<BTreeMap<Handle, Capture>> = Mutex::new(BTreeMap::new());
@@ -47,11 +48,11 @@ fn captures() -> MutexGuard<'static, BTreeMap<Handle, Capture>> {
     CAPTURES.lock().unwrap()
 }
 
-fn stream_id(stream: Handle) -> Result<u64, Error> {
+pub(super) fn stream_id(stream: Handle) -> Result<u64, Error> {
     match stream {
         0 | LEGACY_STREAM => Ok(LEGACY_STREAM),
         PER_THREAD_STREAM => Ok(THREAD_STREAM.with(|id| *id)),
-        _ => STREAMS.get(stream).map(|()| stream),
+        _ => STREAMS.get(stream).map(|_| stream),
     }
 }
 
@@ -102,7 +103,7 @@ pub(super) fn forbid_strict_captures() -> Status {
 }
 
 pub extern "C" fn cuStreamCreate(stream: Out<Handle>, _flags: u32) -> Status {
-    stream.set(STREAMS.add(()))
+    stream.set(STREAMS.add(None))
 }
 
 pub extern "C" fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _priority: i32) -> Status {
