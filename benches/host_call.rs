@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpkit::{Diagnostics, Expr, Gpu, Op, Result, rows};
+use warpkit::{Bins, Diagnostics, Expr, Gpu, Op, Result, rows};
 
 /// Few enough that the driver's queue never fills, which would time the card instead.
 const CALLS: u32 = 200;
@@ -22,7 +22,14 @@ fn main() -> Result<()> {
         time(&gpu, "sum, no launch", len, || skipping.reduce_into(&items, Op::Sum, &mut one))?;
         time(&gpu, "sum, new buffer", len, || gpu.reduce(&items, Op::Sum).map(drop))?;
     }
-    Ok(())
+
+    // Each number of bins is another launch shape for the library to remember, which must not slow the later ones.
+    let (items, mut counts) = (gpu.zeros::<u32>(1 << 12)?, gpu.zeros::<u32>(50_000)?);
+    let mut histogram =
+        |bins| skipping.histogram_into(&items, Bins::integers(bins), &mut counts.as_view_mut().slice_mut(..bins));
+    time(&gpu, "first histogram", 1 << 12, || histogram(2))?;
+    (3..=50_000).try_for_each(&mut histogram)?;
+    time(&gpu, "50,000th", 1 << 12, || histogram(50_000))
 }
 
 /// Prints the median of many runs.

@@ -1,5 +1,6 @@
 //! A loaded kernel, and the shape of one launch.
 
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr;
@@ -48,8 +49,9 @@ pub(super) struct Loaded {
     function: CudaFunction,
     name: String,
     max_shared: u32,
-    /// What the driver has answered to [`Kernel::occupancy`].
-    occupancies: Mutex<Vec<(Launch, u32)>>,
+    /// What the driver has answered to [`Kernel::occupancy`], by threads, shared memory and cluster size. A histogram asks
+    /// anew for each number of bins, so there can be tens of thousands.
+    occupancies: Mutex<HashMap<[u32; 3], u32>>,
 }
 
 impl Loaded {
@@ -96,7 +98,8 @@ impl<A> Kernel<A> {
         let Loaded { function, occupancies, .. } = &*self.loaded;
         let launch = Launch { blocks: launch.cluster.into(), cooperative: false, pdl: false, ..launch };
         let mut known = occupancies.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&(_, count)) = known.iter().find(|(seen, _)| *seen == launch) {
+        let key = [launch.threads, launch.shared, launch.cluster];
+        if let Some(&count) = known.get(&key) {
             return Ok(count);
         }
         let count = if launch.cluster == 1 {
@@ -110,7 +113,7 @@ impl<A> Kernel<A> {
             // A cluster that is too large for the card is an error on some drivers and zero on others.
             self.configure(ptr::null_mut(), launch, query).result().map_or(0, |()| clusters as u32)
         };
-        known.push((launch, count));
+        known.insert(key, count);
         Ok(count)
     }
 

@@ -67,6 +67,12 @@ impl Allocation {
         if !other_streams.iter().any(|(known, state)| *known == id && state.strong_count() > 0)
             && let Some(state) = pool.find_stream(id)
         {
+            // One entry stands for all the streams that have closed, or a long-lived buffer would collect them.
+            let mut closed = 0;
+            other_streams.retain(|(_, state)| {
+                closed += usize::from(state.strong_count() == 0);
+                state.strong_count() > 0 || closed == 1
+            });
             other_streams.push((id, Arc::downgrade(&state)));
         }
         None
@@ -161,5 +167,23 @@ impl Drop for Allocation {
             // Another stream may still be using the block, so it is never reused.
             Err(error) => defer_error(self.handle.stream.context(), Err(error)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Gpu;
+
+    #[test]
+    fn a_block_does_not_collect_the_streams_that_have_closed() {
+        warpkit_sim::install_if_no_gpu();
+        let gpu = Gpu::new(0).unwrap();
+        let allocation = Allocation::new(&gpu.memory, 4).unwrap();
+        let others = Vec::from_iter((0..50).map(|_| gpu.stream().context().new_stream().unwrap()));
+        for stream in others {
+            allocation.use_on(Gpu::on(stream).unwrap().stream());
+        }
+        assert_eq!(lock(&allocation.tracking().other_streams).len(), 2);
     }
 }
