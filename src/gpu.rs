@@ -103,6 +103,34 @@ impl Gpu {
         Ok(self.stream.synchronize()?)
     }
 
+    /// Loads every built-in kernel now, for all the `Gpu`s of this context, so that no later call has to.
+    ///
+    /// Otherwise each kernel loads at its first use, and the driver then waits for whatever the card is running. A
+    /// server should call this before it takes requests. Without built-in images for the card, NVRTC compiles every
+    /// kernel here, which takes minutes until they are in its cache.
+    ///
+    /// An [`Expr`](crate::Expr) is compiled at its first use, so run each once too. One item will do, since a kernel
+    /// depends on neither the buffers nor the scalars. A reduction has one kernel for [`segments`](crate::segments),
+    /// and one for every other shape.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// gpu.load_kernels()?;
+    /// gpu.transform((Expr::of(&gpu.zeros::<f32>(1)?) / 0.8).exp())?;
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoCompiler`](crate::Error::NoCompiler) if the build holds no kernels for this card and NVRTC is not
+    /// installed, or [`Error::Driver`](crate::Error::Driver).
+    pub fn load_kernels(&self) -> Result<()> {
+        self.stream.context().bind_to_thread()?;
+        self.loader().load_built_in_kernels()
+    }
+
     /// Compiles CUDA source with NVRTC for this card. It can `#include` any of warpkit's headers.
     ///
     /// `options` go to NVRTC after warpkit's own. The result is cached in memory and on disk, but files that the source

@@ -90,6 +90,7 @@
 //!
 //! - The card and the stream: [`new`](Gpu::new), [`on`](Gpu::on), [`stream`](Gpu::stream),
 //!   [`synchronize`](Gpu::synchronize).
+//! - So that no first call waits for its kernel: [`load_kernels`](Gpu::load_kernels).
 //! - Buffers: [`upload`](Gpu::upload), [`download`](Gpu::download), [`zeros`](Gpu::zeros), [`uninit`](Gpu::uninit).
 //! - Where they come from: [`pool`](Gpu::pool), [`with_pool`](Gpu::with_pool), and the [`memory`] module.
 //! - CUDA graphs: [`capture`](Gpu::capture).

@@ -11,7 +11,7 @@ use cudarc::nvrtc::Ptx;
 
 use super::jit::Program;
 use super::launch::Loaded;
-use super::modules::TARGETS;
+use super::modules::{ALL, TARGETS};
 use super::{Device, Kernel, Settings, Topic};
 use crate::{Error, Result};
 
@@ -56,8 +56,8 @@ type ModuleSlot = Mutex<Option<Arc<CudaModule>>>;
 
 impl Kernels {
     pub fn of(context: &Arc<CudaContext>) -> Arc<Self> {
-        static ALL: Mutex<Vec<Weak<Kernels>>> = Mutex::new(Vec::new());
-        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        static CONTEXTS: Mutex<Vec<Weak<Kernels>>> = Mutex::new(Vec::new());
+        let mut all = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|kernels| kernels.strong_count() > 0);
         if let Some(kernels) = all.iter().filter_map(Weak::upgrade).find(|kernels| kernels.context == *context) {
             return kernels;
@@ -91,6 +91,15 @@ impl Loader<'_> {
             let embedded = self.load_embedded(module);
             embedded.or_else(|unusable| self.compile_built_in(module, name, &unusable))
         })
+    }
+
+    pub fn load_built_in_kernels(&self) -> Result<()> {
+        for module in ALL {
+            for name in module.source.lines().filter_map(kernel_defined_by) {
+                self.built_in_kernel(Entry::<()>::new(module, name))?;
+            }
+        }
+        Ok(())
     }
 
     /// A kernel of a program that NVRTC compiles. Together, its name and `cache_key` must determine the program.
@@ -176,11 +185,16 @@ impl Loader<'_> {
     }
 }
 
+/// The name of the kernel whose definition starts on this line of an entry point.
+fn kernel_defined_by(line: &str) -> Option<&str> {
+    line.strip_prefix("WARPKIT_KERNEL(")?.split(',').next()
+}
+
 /// An entry point's source without its other kernels, which would take many times as long to compile.
 fn with_one_kernel(source: &str, name: &str) -> String {
     let mut open_parentheses = 0;
     let is_wanted = |line: &&str| {
-        let is_other = line.strip_prefix("WARPKIT_KERNEL(").is_some_and(|rest| rest.split(',').next() != Some(name));
+        let is_other = kernel_defined_by(line).is_some_and(|other| other != name);
         let is_dropped = is_other || open_parentheses > 0;
         if is_dropped {
             open_parentheses = open_parentheses + line.matches('(').count() - line.matches(')').count();

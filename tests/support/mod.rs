@@ -2,7 +2,9 @@
 
 #[macro_use]
 pub mod inputs;
+pub mod busy;
 pub mod columns;
+pub mod process;
 pub mod reductions;
 pub mod watched;
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::runtime::modules::{ALL, HEADERS};
+use crate::runtime::modules::HEADERS;
 
 fn with_loader(settings: &Settings, test: impl FnOnce(Loader)) {
     warpkit_sim::install_if_no_gpu();
