@@ -91,7 +91,8 @@
 //! - The card and the stream: [`new`](Gpu::new), [`on`](Gpu::on), [`stream`](Gpu::stream),
 //!   [`synchronize`](Gpu::synchronize).
 //! - So that no first call waits for its kernel: [`load_kernels`](Gpu::load_kernels).
-//! - Buffers: [`upload`](Gpu::upload), [`download`](Gpu::download), [`zeros`](Gpu::zeros), [`uninit`](Gpu::uninit).
+//! - Buffers: [`upload`](Gpu::upload), [`download`](Gpu::download), [`zeros`](Gpu::zeros), [`uninit`](Gpu::uninit),
+//!   and [`copy_to`](Gpu::copy_to) for another card.
 //! - Where they come from: [`pool`](Gpu::pool), [`with_pool`](Gpu::with_pool), and the [`memory`] module.
 //! - CUDA graphs: [`capture`](Gpu::capture).
 //! - Speed and debugging: [`with_tuning`](Gpu::with_tuning), [`with_diagnostics`](Gpu::with_diagnostics), [`info`].

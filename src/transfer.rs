@@ -1,4 +1,4 @@
-//! Making buffers, and copying them to and from the host.
+//! Making buffers, and copying them to and from the host or another card.
 
 use bytemuck::Pod;
 use cudarc::driver::result;
@@ -54,6 +54,54 @@ impl Gpu {
         }
         drop(call);
         Ok(buffer)
+    }
+
+    /// Copies a buffer of this `Gpu` to a new one of `target`, which may be on another card or in another context.
+    ///
+    /// The copy follows the work that both have queued, and precedes what they queue later, so `items` can be changed
+    /// or dropped at once. The host does not wait. cudarc's `memcpy_dtod` between contexts is no substitute: it hides
+    /// the copy from the source's pool, which may give the memory to another buffer before it is read.
+    ///
+    /// ```
+    /// # warpkit_sim::install_if_no_gpu();
+    /// use warpkit::Gpu;
+    ///
+    /// let (prefill, decode) = (Gpu::new(0)?, Gpu::new(0)?);
+    /// let copy = prefill.copy_to(&prefill.upload(&[7u32, 8])?, &decode)?;
+    /// assert_eq!(decode.download(&copy)?, [7, 8]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `target`'s [`uninit`](Self::uninit), [`Error::WrongContext`](crate::Error::WrongContext) if `items` is
+    /// not of this `Gpu`'s context, or [`Error::Capturing`](crate::Error::Capturing) if either stream is being captured.
+    pub fn copy_to<T: Pod>(&self, items: &impl Readable<T>, target: &Gpu) -> Result<Buffer<T>> {
+        const WHAT: &str = "a copy to another `Gpu`";
+        // Each step holds only one stream, so that two copies in opposite directions cannot deadlock.
+        let (mut copy, to, is_free);
+        {
+            let mut call = target.call()?;
+            call.check_not_capturing(WHAT)?;
+            copy = target.uninit(items.items())?;
+            (to, is_free) = (call.write(&mut copy)?, target.stream.record_event(None)?);
+        }
+        let is_copied = {
+            let mut call = self.call()?;
+            call.check_not_capturing(WHAT)?;
+            let (from, bytes) = (call.read(items)?, items.items() * size_of::<T>());
+            let [to_context, from_context] = [target, self].map(|gpu| gpu.stream.context().cu_ctx());
+            self.stream.wait(&is_free)?;
+            // SAFETY: both buffers are this long, and each one's stream is ordered with the copy.
+            unsafe { result::memcpy_peer_async(to_context, to, from_context, from, bytes, self.stream.cu_stream())? };
+            self.stream.record_event(None)?
+        };
+        let awaited = target.call().and_then(|call| {
+            call.check_not_capturing(WHAT)?;
+            Ok(target.stream.wait(&is_copied)?)
+        });
+        // A buffer that is not returned goes back to its pool, and must not be written after that.
+        awaited.inspect_err(|_| _ = is_copied.synchronize()).map(|()| copy)
     }
 
     /// Waits for the queued work, and copies a buffer to the host.

@@ -19,7 +19,8 @@ use crate::types::buffer::{Of, Read, Readable, Writable, Write, readable, writab
 /// An array on the device, which goes back to its [`Pool`](crate::memory::Pool) on drop, in stream order.
 ///
 /// cudarc's copies and launches take it as they take a `CudaSlice`, and it follows the same rules on other streams
-/// than its own: with event tracking they are ordered for you, and without it that is up to you.
+/// than its own: with event tracking they are ordered for you, and without it that is up to you. The exception is
+/// cudarc's copy to another context, which the pool cannot see. Use [`Gpu::copy_to`](crate::Gpu::copy_to) for that.
 ///
 /// ```
 /// # warpkit_sim::install_if_no_gpu();

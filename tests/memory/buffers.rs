@@ -1,4 +1,12 @@
+use std::ptr::null_mut;
+
+use warpkit::cudarc::driver::CudaContext;
+use warpkit::cudarc::driver::sys::{self, CUcontext, CUresult};
+use warpkit::{Error, Gpu};
+
+use crate::support::busy::{Spin, is_busy};
 use crate::support::gpu;
+use crate::support::process::alone;
 
 kernel_tests! {
     fn a_buffer_comes_back_as_it_went() {
@@ -7,4 +15,45 @@ kernel_tests! {
             assert_eq!(gpu.download(&gpu.upload(items).unwrap()).unwrap(), items);
         }
     }
+
+    fn a_copy_to_another_gpu_outlasts_its_source() {
+        let (source, target) = (gpu(), gpu());
+        for items in [&[][..], &[7u32; 1000]] {
+            let copy = source.copy_to(&source.upload(items).unwrap(), &target).unwrap();
+            let _next = source.upload(&[9u32; 1000]).unwrap();
+            assert_eq!(target.download(&copy).unwrap(), items);
+        }
+        let items = source.zeros::<u32>(4).unwrap();
+        for captured in [&source, &target] {
+            // SAFETY: no graph is made.
+            let refused = unsafe { captured.capture(|_| source.copy_to(&items, &target).map(drop)) };
+            assert!(matches!(refused, Err(Error::Capturing { .. })));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a real GPU"]
+fn gpu_only_a_copy_to_a_busy_context_holds_what_its_source_held() {
+    alone(|| {
+        let source = gpu();
+        let (device, mut handle) = (source.stream().context().cu_device(), null_mut());
+        // SAFETY: this is the function's signature, and cudarc takes over the new context. It declares the function
+        // only for some of its CUDA versions.
+        let context = unsafe {
+            type Create = unsafe extern "C" fn(&mut CUcontext, u32, sys::CUdevice) -> CUresult;
+            sys::culib().get::<Create>("cuCtxCreate_v2").unwrap()(&mut handle, 0, device).result().unwrap();
+            CudaContext::from_raw_context(0, device, handle).unwrap()
+        };
+        let (target, spin) = (Gpu::on(context.new_stream().unwrap()).unwrap(), Spin::load(&context));
+        drop(target.zeros::<u32>(1000).unwrap());
+        let sevens = source.upload(&[7u32; 1000]).unwrap();
+
+        spin.launch(target.stream());
+        let copy = source.copy_to(&sevens, &target).unwrap();
+        assert!(is_busy(target.stream()), "the copy made the host wait");
+        drop(sevens);
+        let _nines = source.upload(&[9u32; 1000]).unwrap();
+        assert_eq!(target.download(&copy).unwrap(), [7; 1000]);
+    });
 }

@@ -156,6 +156,13 @@ pub extern "C" fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, len: u64, stream: Han
     })
 }
 
+#[rustfmt::skip]
+pub extern "C" fn cuMemcpyPeerAsync(
+    to: u64, _to_context: Handle, from: u64, _from_context: Handle, len: u64, stream: Handle,
+) -> Status {
+    cuMemcpyDtoDAsync_v2(to, from, len, stream)
+}
+
 pub unsafe extern "C" fn cuMemcpyHtoD_v2(to: u64, from: usize, len: usize) -> Status {
     // SAFETY: the caller makes the same promise.
     unsafe { cuMemcpyHtoDAsync_v2(to, from, len, 0) }
