@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use cudarc::driver::result;
 
 use crate::memory::driver::is_pinned;
-use crate::{Buffer, Gpu, Readable, Result};
+use crate::{Buffer, Error, Gpu, Readable, Result};
 
 impl Gpu {
     /// A buffer of `len` items with whatever values the memory last held, at no cost on the device.
@@ -13,8 +13,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if the pool has no room, or
-    /// [`Error::Driver`](crate::Error::Driver).
+    /// [`Error::OutOfMemory`] if the pool has no room, or
+    /// [`Error::Driver`].
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = Buffer::allocate(&self.memory, len)?;
         self.dump_memory("buffer", len * size_of::<T>());
@@ -25,7 +25,7 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Those of [`uninit`](Self::uninit), or [`Error::EventTracking`](crate::Error::EventTracking) in a capture
+    /// Those of [`uninit`](Self::uninit), or [`Error::EventTracking`] in a capture
     /// while cudarc tracks events.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.uninit(len)?;
@@ -40,7 +40,7 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Those of [`uninit`](Self::uninit), or [`Error::Capturing`](crate::Error::Capturing) in a capture, since the
+    /// Those of [`uninit`](Self::uninit), or [`Error::Capturing`] in a capture, since the
     /// graph would outlive the borrow.
     pub fn upload<T: Pod>(&self, items: &[T]) -> Result<Buffer<T>> {
         let mut buffer;
@@ -74,8 +74,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Those of `target`'s [`uninit`](Self::uninit), [`Error::WrongContext`](crate::Error::WrongContext) if `items` is
-    /// not of this `Gpu`'s context, or [`Error::Capturing`](crate::Error::Capturing) if either stream is being captured.
+    /// Those of `target`'s [`uninit`](Self::uninit), [`Error::WrongContext`] if `items` is
+    /// not of this `Gpu`'s context, or [`Error::Capturing`] if either stream is being captured.
     pub fn copy_to<T: Pod>(&self, items: &impl Readable<T>, target: &Gpu) -> Result<Buffer<T>> {
         const WHAT: &str = "a copy to another `Gpu`";
         // Each step holds only one stream, so that two copies in opposite directions cannot deadlock.
@@ -108,13 +108,15 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// [`Error::WrongContext`](crate::Error::WrongContext) for a buffer of another context,
-    /// [`Error::Capturing`](crate::Error::Capturing) in a capture, or [`Error::Driver`](crate::Error::Driver),
+    /// [`Error::WrongContext`] for a buffer of another context,
+    /// [`Error::OutOfHostMemory`] if the host refuses that much memory,
+    /// [`Error::Capturing`] in a capture, or [`Error::Driver`],
     /// also for a fault in the queued work.
     pub fn download<T: Pod>(&self, buffer: &impl Readable<T>) -> Result<Vec<T>> {
         let mut call = self.call()?;
         call.check_not_capturing("a download")?;
-        let mut items = vec![T::zeroed(); buffer.items()];
+        let mut items = bytemuck::try_zeroed_vec(buffer.items())
+            .map_err(|()| Error::OutOfHostMemory { requested: buffer.items().saturating_mul(size_of::<T>()) })?;
         // SAFETY: `items` is as long as the buffer, and outlives the copy.
         unsafe { result::memcpy_dtoh_async(&mut items, call.read(buffer)?, self.stream.cu_stream())? };
         self.synchronize()?;

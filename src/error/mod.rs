@@ -133,6 +133,13 @@ pub enum Error {
         /// The pool's figures at the time.
         stats: Stats,
     },
+    /// The host has no room for a result.
+    #[error("no host memory for {requested} bytes")]
+    #[non_exhaustive]
+    OutOfHostMemory {
+        /// The bytes that were asked for.
+        requested: usize,
+    },
     /// The prefix cache refused a call.
     #[error("prefix cache: {0}")]
     Prefix(PrefixError),

@@ -5,11 +5,13 @@ mod file;
 mod overrides;
 mod policies;
 
+use std::env;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
-use std::{env, fs};
 
 use entry::Entry;
 pub(crate) use entry::Size;
@@ -18,6 +20,9 @@ pub(crate) use policies::*;
 
 use crate::runtime::{Dump, Topic};
 use crate::{Error, Result};
+
+/// Far more than any real tuning, so that a wrong path cannot fill the memory.
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 const SHIPPED: [(u32, &str); 7] = [
     (75, include_str!("../../tuning/sm_75.toml")),
@@ -55,11 +60,15 @@ impl Tuning {
     ///
     /// # Errors
     ///
-    /// [`Error::Tuning`] if the file cannot be read, or with the line of the first mistake in it.
+    /// [`Error::Tuning`] if the file cannot be read or has over 16 MiB, or with the line of the first mistake in it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let error = |line, reason| Error::Tuning { path: Some(path.to_owned()), line, reason };
-        let text = fs::read_to_string(path).map_err(|cause| error(None, cause.to_string()))?;
+        let mut text = String::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text));
+        if read.map_err(|cause| error(None, cause.to_string()))? as u64 > MAX_FILE_BYTES {
+            return Err(error(None, format!("a tuning file can have at most {} MiB", MAX_FILE_BYTES >> 20)));
+        }
         let entries = file::parse(&text).map_err(|(line, reason)| error(Some(line), reason))?;
         Ok(Self { entries: entries.into() })
     }

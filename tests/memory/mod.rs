@@ -2,6 +2,7 @@
 
 mod buffers;
 mod graphs;
+mod host_limits;
 mod no_heap;
 mod pools;
 mod prefix_cache;
