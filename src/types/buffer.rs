@@ -18,9 +18,21 @@ use cudarc::driver::{
 /// struct Wide([u64; 2]);
 /// impl warpkit::Readable<Wide> for warpkit::Buffer<u8> {}
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a buffer of `{T}` on the device",
+    label = "not a device buffer of `{T}`",
+    note = "pass a reference to a `Buffer`, to cudarc's `CudaSlice`, `CudaView` or `CudaViewMut`, or to a `RawSlice`",
+    note = "`gpu.upload(&items)?` copies a slice of the host to the device"
+)]
 pub trait Readable<T>: Read + Of<T> {}
 
 /// Device memory that an algorithm can write. It is sealed too.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a writable buffer of `{T}` on the device",
+    label = "not a writable device buffer of `{T}`",
+    note = "pass `&mut` a `Buffer`, cudarc's `CudaSlice` or `CudaViewMut`, or a `RawSlice`",
+    note = "`gpu.zeros(len)?` makes one"
+)]
 pub trait Writable<T>: Readable<T> + Write {}
 
 pub(crate) use sealed::{Of, Read, Write};

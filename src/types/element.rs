@@ -14,17 +14,38 @@ use crate::runtime::abi::KeyOrder;
 /// Wherever elements are compared, −∞ < … < −0.0 = +0.0 < … < +∞ < NaN, whatever the NaN's sign or payload.
 ///
 /// It is sealed, and so are [`Float`], [`AnyIndex`], [`Index`] and [`Holds`](crate::Holds).
+#[diagnostic::on_unimplemented(
+    message = "warpkit has no kernels for items of type `{Self}`",
+    label = "not an element type",
+    note = "use an integer of 8 to 64 bits, `f16`, `bf16`, `f32` or `f64`; for `usize` use `u64`, and for `bool` use `u8`",
+    note = "`reduce_with`, `scan_with` and `sort_by` take any `Pod` type"
+)]
 pub trait Element: Pod + DeviceRepr + ValidAsZeroBits + PartialOrd + Debug + Send + Sync + sealed::Typed {}
 
 /// A floating-point type that kernels compute on as `f32`: `f16`, `bf16` or `f32`.
+#[diagnostic::on_unimplemented(
+    message = "this call cannot take items of type `{Self}`",
+    label = "not `f16`, `bf16` or `f32`",
+    note = "write a float literal as in `1f32`, or convert on the device with `Expr::of(&buffer).cast::<f32>()`"
+)]
 pub trait Float: Element + AsPrimitive<f32> {}
 
 /// A position or a length, signed or not: `u32`, `u64`, `i32` or `i64`.
 ///
 /// An index with all its bits set stands for "none". That is −1 if it is signed, and [`Index::NONE`] if not.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an index or a length on the device",
+    label = "not an index type",
+    note = "use a buffer of `u32`, `u64`, `i32` or `i64`"
+)]
 pub trait AnyIndex: Element + Ord + sealed::Indexes {}
 
 /// An unsigned position, offset or count: `u32` or `u64`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an index, an offset or a count here",
+    label = "not an unsigned index type",
+    note = "use a buffer of `u32` or `u64`, as in `gpu.upload(&[0u32, 3])`"
+)]
 pub trait Index: AnyIndex + Into<u64> + TryFrom<u64> {
     /// The largest value, which stands for "none" and pads short rows.
     const NONE: Self;

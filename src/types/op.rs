@@ -36,6 +36,11 @@ pub enum Op {
 /// | `u32` | `u64` |
 /// | `i32` | `i64` |
 /// | `f16`, `bf16` | `f32` |
+#[diagnostic::on_unimplemented(
+    message = "a buffer of `{Self}` cannot take the results for items of `{T}`",
+    label = "needs items of `{T}`, or wider ones",
+    note = "the wider results are `u32` or `u64` for `u8`, `u64` for `u32`, `i64` for `i32`, and `f32` for `f16` or `bf16`"
+)]
 pub trait Holds<T: Element>: Element + sealed::Widened<T> {}
 
 pub(crate) mod sealed {

@@ -97,9 +97,21 @@ pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> 
 /// struct Wide([u64; 2]);
 /// impl warpkit::Input<Wide> for &warpkit::Buffer<u8> {}
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an input on the device",
+    label = "not a reference to a device buffer",
+    note = "pass `&buffer`, or a shape such as `rows(&buffer, columns)`",
+    note = "`gpu.upload(&items)?` copies a slice of the host to the device",
+    note = "an `Expr` goes to `transform`, `transform_reduce` or `transform_scan`"
+)]
 pub trait Input<T>: sealed::Parts + Of<T> {}
 
 /// What an algorithm changes in place: `&mut buffer` as a whole, or a [`Shaped`] one. It is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be changed in place on the device",
+    label = "not a mutable reference to a device buffer",
+    note = "pass `&mut buffer`, or a shape such as `rows(&mut buffer, columns)`"
+)]
 pub trait InOut<T>: sealed::PartsMut + Of<T> {}
 
 pub(crate) use sealed::{Bounds, Segmentation};

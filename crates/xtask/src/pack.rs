@@ -51,6 +51,8 @@ fn place(artifact: &Value) -> Option<PathBuf> {
         "bench" => "benches",
         "bin" if !is_test => "bin",
         "example" if !is_test => "examples",
+        // It runs rustc.
+        "test" if artifact["target"]["name"] == "compile_errors" => return None,
         "lib" | "test" if is_library => "tests",
         _ => return None,
     };

@@ -7,6 +7,11 @@ use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Gpu, InOut, Op, Result, Scan, Shaped, Writable};
 
 /// An [`Expr`] as a whole, or a [`Shaped`] one. It is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an expression",
+    label = "not an `Expr`, whole or in a shape",
+    note = "pass an `Expr` by value, as in `Expr::of(&buffer) * 2.0` or `rows(Expr::of(&buffer), columns)`"
+)]
 pub trait ExprInput<'a, T>: sealed::Parts<'a, T> {}
 
 mod sealed {
