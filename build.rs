@@ -11,7 +11,7 @@ mod sources;
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fs, thread};
 
@@ -47,7 +47,7 @@ fn build() -> Result<()> {
 
     let mut images = Vec::new();
     let nvcc = Nvcc::find()?;
-    if let Some(nvcc) = &nvcc {
+    if let Some(nvcc) = nvcc.as_ref().filter(|nvcc| can_compile(nvcc, &out)) {
         let cache = setting("WARPKIT_BUILD_CACHE").map_or(out.join("kernels"), PathBuf::from);
         let targets = nvcc.targets()?;
         if let Some(&target) = targets.first() {
@@ -58,6 +58,17 @@ fn build() -> Result<()> {
     }
     let tables = module_table(&sources, &images)? + &compiler_table(&sources, nvcc.as_ref())?;
     Ok(fs::write(out.join("modules.rs"), tables)?)
+}
+
+/// Warns if nvcc fails even on an empty file, as it does without a host compiler.
+fn can_compile(nvcc: &Nvcc, folder: &Path) -> bool {
+    let Err(error) = nvcc.compile_nothing(folder) else { return true };
+    let warning = format!(
+        "nvcc cannot compile, so NVRTC will compile each kernel on first use. nvcc needs a host compiler that it \
+         supports, such as g++ or cl.exe. Once it has one, run `cargo clean -p warpkit`.\n{error}"
+    );
+    warning.lines().for_each(|line| println!("cargo::warning={line}"));
+    false
 }
 
 struct Image<'a> {

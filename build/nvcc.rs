@@ -105,6 +105,24 @@ impl Nvcc {
         Ok(fatbin)
     }
 
+    /// Fails if nvcc works neither with the user's flags, which may name a host compiler, nor without them. So a mistake
+    /// in those flags is left for a real compile to report.
+    pub fn compile_nothing(&self, folder: &Path) -> Result<()> {
+        // This is how nvcc itself is told of a host compiler.
+        println!("cargo::rerun-if-env-changed=NVCC_CCBIN");
+        let empty = folder.join("empty.cu");
+        fs::write(&empty, "")?;
+        let with = |flags: &[String]| {
+            run(Command::new(&self.path)
+                .args(flags)
+                .arg("--ptx")
+                .arg(&empty)
+                .arg("-o")
+                .arg(empty.with_extension("ptx")))
+        };
+        with(&self.extra_flags).or_else(|_| with(&[])).map(drop)
+    }
+
     /// Compiles a file that has no kernels, for the sake of its assertions.
     pub fn check(&self, sources: &Sources, file: &Path, target: Target) -> Result<()> {
         let mut command = self.command(sources, file, target, &file.with_extension("fatbin"));

@@ -157,7 +157,7 @@ impl Loader<'_> {
         }
         let Some(image) = module.images.iter().find(|image| image.target == target) else {
             return Err(match TARGETS {
-                [] => "warpkit was built without nvcc".into(),
+                [] => "warpkit was built without a working nvcc".into(),
                 _ => format!("warpkit was built for {TARGETS:?}, not sm_{target} (see WARPKIT_ARCHS)"),
             });
         };

@@ -39,6 +39,16 @@ pub fn check() -> Result {
     documentation.env("NVCC", "none").run()?;
     run_example(packaged.cargo("run")?.env("NVCC", "none").env("WARPKIT_CACHE", scratch.join("nvrtc")))?;
 
+    step("with an nvcc that has no host compiler: a warning, and the example through NVRTC");
+    let mut loud = packaged.cargo("run")?;
+    loud.env("CARGO_TERM_QUIET", "false");
+    loud.env("NVCC_CCBIN", scratch.join("no-such-compiler")).env("WARPKIT_CACHE", scratch.join("nvrtc"));
+    let messages = String::from_utf8(loud.output()?.stderr)?;
+    if !messages.contains("nvcc cannot compile") {
+        return Err(format!("expected a warning about nvcc, but got {messages:?}").into());
+    }
+    run_example(&mut loud)?;
+
     let Some(home) = toolchain::cuda_12()? else {
         eprintln!("ignored: the builds with CUDA {CUDA_12} need micromamba");
         return Ok(());
@@ -70,7 +80,11 @@ fn kept(name: &str) -> PathBuf {
 /// Builds for one SM target, and runs on the simulator as that.
 fn cargo(command: &str) -> Result<Command> {
     let mut cargo = toolchain::cargo()?;
-    cargo.args([command, "--quiet"]).env("CARGO_TARGET_DIR", kept("target")).env("CARGO_PROFILE_DEV_DEBUG", "false");
+    cargo
+        .arg(command)
+        .env("CARGO_TERM_QUIET", "true")
+        .env("CARGO_TARGET_DIR", kept("target"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo.env("WARPKIT_ARCHS", "90").env("WARPKIT_SIM_ARCH", "90");
     Ok(cargo)
 }
