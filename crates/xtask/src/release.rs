@@ -33,6 +33,15 @@ pub fn check() -> Result {
     install_and_run(cargo("install")?.arg("--path").arg(tool).arg("--config").arg(patches), &scratch.join("tool"))?;
     install_and_run(cargo("install")?.args(["--locked", "--git", &url, "warpkit-cli"]), &scratch.join("git-tool"))?;
 
+    step("with an nvcc from the future on PATH: the README's example with its setting, and the demo");
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path =
+        env::join_paths([root().join("crates/xtask/stand-in/future")].into_iter().chain(env::split_paths(&path)))?;
+    run_example(packaged.cargo("run")?.env("PATH", &path).envs([readme_setting()?]))?;
+    // cudarc's build does not notice a change of PATH.
+    cargo("clean")?.current_dir(root()).args(["-p", "cudarc"]).run()?;
+    xtask("demo")?.env("PATH", &path).read()?;
+
     step("without nvcc: the documentation, as docs.rs builds it, and the example, through NVRTC");
     let mut documentation = packaged.cargo("doc")?;
     documentation.args(["--no-deps", "-p", "warpkit", "-p", "warpkit-sim"]).env("RUSTDOCFLAGS", "-D warnings");
@@ -87,6 +96,22 @@ fn cargo(command: &str) -> Result<Command> {
         .env("CARGO_PROFILE_DEV_DEBUG", "false");
     cargo.env("WARPKIT_ARCHS", "90").env("WARPKIT_SIM_ARCH", "90");
     Ok(cargo)
+}
+
+/// A task of this program, with the settings of [`cargo`].
+fn xtask(task: &str) -> Result<Command> {
+    let (mut xtask, cargo) = (Command::new(env::current_exe()?), cargo("")?);
+    xtask.arg(task).current_dir(root()).envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    xtask.env_remove("CUDARC_CUDA_VERSION");
+    Ok(xtask)
+}
+
+/// The variable that the README exports, and its value.
+fn readme_setting() -> Result<(String, String)> {
+    let readme = fs::read_to_string(root().join("README.md"))?;
+    let setting = readme.lines().find_map(|line| line.strip_prefix("export ")?.split(' ').next()?.split_once('='));
+    let (name, value) = setting.ok_or("the README exports no variable")?;
+    Ok((name.into(), value.into()))
 }
 
 fn on_published(command: &str) -> Result<Command> {

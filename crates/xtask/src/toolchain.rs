@@ -12,6 +12,12 @@ pub const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
 /// The older toolchain that a release is checked with.
 pub const CUDA_12: &str = "12.4";
 
+/// The newest CUDA that the locked cudarc knows. Its build panics if the nvcc on `PATH` is newer.
+const NEWEST_FOR_CUDARC: Version = (13, 4);
+
+/// A CUDA version's major and minor.
+type Version = (u32, u32);
+
 /// Cargo, set up to build and run the kernels.
 pub fn cargo() -> Result<Command> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
@@ -24,6 +30,9 @@ pub fn cargo() -> Result<Command> {
         cargo.env("LD_LIBRARY_PATH", env::join_paths(current.iter().flat_map(env::split_paths).chain([libraries]))?);
     }
     cargo.env("NVCC", nvcc);
+    if setting("CUDARC_CUDA_VERSION").is_none() && version_on_path() > Some(NEWEST_FOR_CUDARC) {
+        cargo.env("CUDARC_CUDA_VERSION", for_cudarc(NEWEST_FOR_CUDARC));
+    }
     if setting("WARPKIT_BUILD_CACHE").is_none() {
         cargo.env("WARPKIT_BUILD_CACHE", root().join("target/kernels"));
     }
@@ -42,6 +51,18 @@ pub fn cargo() -> Result<Command> {
 
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// cudarc writes 12.4 as 12040.
+fn for_cudarc((major, minor): Version) -> String {
+    format!("{major}0{minor}0")
+}
+
+/// That of the nvcc which cudarc asks, and which need not be the one that builds the kernels.
+fn version_on_path() -> Option<Version> {
+    let text = Command::new("nvcc").arg("--version").read().ok()?;
+    let (major, minor) = text.split_once("release ")?.1.split_once(',')?.0.split_once('.')?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
 fn nvcc() -> Result<PathBuf> {
