@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// The functions that a driver for CUDA 12.0 lacks, besides those of green contexts.
+const AFTER_12_0: [&str; 3] = ["cuCtxSetFlags", "cuEventElapsedTime_v2", "cuStreamGetCaptureInfo_v3"];
+
 fn main() {
     println!("cargo::rerun-if-changed=src/driver");
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -13,8 +16,9 @@ fn main() {
 
     let table: String = functions.iter().map(|(module, name)| format!("{module}::{name} as *const (),\n")).collect();
     fs::write(out.join("table.rs"), format!("vec![{table}]")).expect("OUT_DIR is writable");
-    fs::write(out.join("stub.rs"), stub_source(&functions)).expect("OUT_DIR is writable");
-    compile_stub(&out);
+    let is_in_12 = |module: &str, name: &str| module != "green_context" && !AFTER_12_0.contains(&name);
+    compile_stub(&out.join("stub_12"), &stub_source(&functions, is_in_12));
+    compile_stub(&out.join("stub_13"), &stub_source(&functions, |_, _| true));
 }
 
 /// The module and name of each driver function.
@@ -34,7 +38,7 @@ fn driver_functions() -> Vec<(String, String)> {
     functions
 }
 
-fn stub_source(functions: &[(String, String)]) -> String {
+fn stub_source(functions: &[(String, String)], is_exported: impl Fn(&str, &str) -> bool) -> String {
     // A bare jump leaves the arguments where the caller put them, whatever the signature.
     let jump = match (variable("CARGO_CFG_TARGET_OS").as_str(), variable("CARGO_CFG_TARGET_ARCH").as_str()) {
         ("linux", "x86_64") => "jmp qword ptr [rip + {table} + {at}]",
@@ -48,7 +52,7 @@ fn stub_source(functions: &[(String, String)]) -> String {
         static mut TABLE: [usize; {count}] = [0; {count}];
         #[unsafe(no_mangle)] extern \"C\" fn warpkit_sim_table() -> *mut usize {{ (&raw mut TABLE).cast() }}\n"
     );
-    for (index, (_, name)) in functions.iter().enumerate() {
+    for (index, (_, name)) in functions.iter().enumerate().filter(|(_, (module, name))| is_exported(module, name)) {
         source += &format!(
             "#[unsafe(no_mangle)] #[unsafe(naked)] extern \"C\" fn {name}() {{
                 core::arch::naked_asm!({jump:?}, table = sym TABLE, at = const {index} * 8)
@@ -58,14 +62,17 @@ fn stub_source(functions: &[(String, String)]) -> String {
     source
 }
 
-fn compile_stub(out: &Path) {
+/// `stem` is the path of both files, without their extensions.
+fn compile_stub(stem: &Path, source: &str) {
+    fs::write(stem.with_extension("rs"), source).expect("OUT_DIR is writable");
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["--edition=2024", "--crate-type=cdylib", "-O", "-Cpanic=abort", "-Cstrip=symbols"]);
     rustc.args(["-Clink-arg=-Wl,-soname,libcuda.so", "--target", &variable("TARGET")]);
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         rustc.arg(format!("-Clinker={linker}"));
     }
-    let status = rustc.arg(out.join("stub.rs")).arg("-o").arg(out.join("stub.so")).status().expect("rustc runs");
+    let status =
+        rustc.arg(stem.with_extension("rs")).arg("-o").arg(stem.with_extension("so")).status().expect("rustc runs");
     assert!(status.success(), "rustc could not build the stand-in for libcuda.so");
 }
 

@@ -2,6 +2,8 @@
 
 #[path = "../src/device.rs"]
 mod device;
+#[path = "../src/elapsed.rs"]
+mod elapsed;
 
 use std::io::{self, Write};
 
@@ -67,5 +69,5 @@ fn microseconds(gpu: &Gpu, mut call: impl FnMut() -> warpkit::Result<()>) -> Res
     graph.launch()?;
     let start = mark()?;
     graph.launch()?;
-    Ok(start.elapsed_ms(&mark()?)? * 1e3 / f32::from(CALLS))
+    Ok(elapsed::milliseconds(&start, &mark()?)? * 1e3 / f32::from(CALLS))
 }

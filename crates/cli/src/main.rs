@@ -3,6 +3,7 @@
 mod array;
 mod commands;
 mod device;
+mod elapsed;
 mod input;
 mod output;
 mod tune;

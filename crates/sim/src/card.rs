@@ -23,6 +23,8 @@ const MODELS: [[u32; 7]; 7] = [
 
 pub struct Card {
     pub arch: u32,
+    /// The major version of the CUDA that its driver is for.
+    pub cuda: i32,
     pub multiprocessors: u32,
     pub threads_per_sm: u32,
     pub blocks_per_sm: u32,
@@ -65,8 +67,11 @@ pub fn choose(arch: u32) -> &'static Card {
         };
         let multiprocessors = setting("WARPKIT_SIM_SMS", 4);
         assert!((1..=1024).contains(&multiprocessors), "WARPKIT_SIM_SMS must be from 1 to 1024");
+        let cuda = setting("WARPKIT_SIM_CUDA", 13);
+        assert!(matches!(cuda, 12 | 13), "WARPKIT_SIM_CUDA must be 12 or 13");
         Card {
             arch,
+            cuda,
             multiprocessors,
             threads_per_sm,
             blocks_per_sm,

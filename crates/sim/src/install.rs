@@ -15,7 +15,8 @@ use libloading::Library;
 use crate::card::{self, card};
 use crate::driver;
 
-const STUB: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub.so"));
+const STUB_12: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub_12.so"));
+const STUB_13: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub_13.so"));
 
 /// The loaded stub, and the file behind it, whose descriptor names it and so must not be reused.
 static INSTALLED: OnceLock<(Library, File)> = OnceLock::new();
@@ -104,7 +105,7 @@ fn has_gpu() -> bool {
 fn load_stub() -> Result<(Library, File), Box<dyn std::error::Error>> {
     type Table = unsafe extern "C" fn() -> *mut *const ();
     let mut file = memory_file()?;
-    file.write_all(STUB)?;
+    file.write_all(if card().cuda == 12 { STUB_12 } else { STUB_13 })?;
     let functions = driver::functions();
 
     // SAFETY: build.rs made the stub with no initialisers, and with a table entry for each of `functions`.

@@ -58,6 +58,13 @@ pub fn check() -> Result {
     }
     run_example(&mut loud)?;
 
+    if toolchain::installed_nvcc().is_none() {
+        step("the demo, with a driver for CUDA 12 and no toolkit");
+        xtask("demo")?.env_remove("NVCC").env("WARPKIT_SIM_CUDA", "12").read()?;
+    } else {
+        eprintln!("ignored: the demo with no toolkit needs a machine that has none");
+    }
+
     let Some(home) = toolchain::cuda_12()? else {
         eprintln!("ignored: the builds with CUDA {CUDA_12} need micromamba");
         return Ok(());

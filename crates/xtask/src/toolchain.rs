@@ -9,6 +9,13 @@ use crate::process::{Result, Run, root};
 /// NVIDIA's own wheels. A 13.0 driver refuses the PTX of a newer nvcc.
 pub const CUDA: &str = "cuda-toolkit[nvcc,nvrtc,cccl,cudart,crt,nvvm]==13.0.3";
 
+/// For a driver that cannot run what [`CUDA`] compiles. CUDA 12's wheels lack nvcc, so kernels compile on first use.
+/// Machine code from any CUDA 12 runs on any such driver.
+const NVRTC_12: &str = "nvidia-cuda-nvrtc-cu12==12.9.86";
+
+/// The first of NVIDIA's drivers for CUDA 13.
+const FIRST_DRIVER_FOR_13: u32 = 580;
+
 /// The older toolchain that a release is checked with.
 pub const CUDA_12: &str = "12.4";
 
@@ -21,17 +28,28 @@ type Version = (u32, u32);
 /// Cargo, set up to build and run the kernels.
 pub fn cargo() -> Result<Command> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    let nvcc = nvcc()?;
+    let is_cuda_12 = has_driver_for_cuda_12();
+    let (nvcc, libraries) = match installed_nvcc() {
+        None if is_cuda_12 => ("none".into(), Some(install(NVRTC_12)?.join("nvidia/cuda_nvrtc/lib"))),
+        installed => {
+            let nvcc = installed.map_or_else(install_nvcc, Ok)?;
+            let libraries = nvcc.ancestors().nth(2).map(|home| home.join("lib"));
+            (nvcc, libraries.filter(|libraries| libraries.join("libnvrtc.so.13").exists()))
+        }
+    };
+    cargo.env("NVCC", nvcc);
     // The wheels keep NVRTC where the loader does not look.
-    if let Some(libraries) = nvcc.ancestors().nth(2).map(|home| home.join("lib"))
-        && libraries.join("libnvrtc.so.13").exists()
-    {
+    if let Some(libraries) = libraries {
         let current = env::var_os("LD_LIBRARY_PATH");
         cargo.env("LD_LIBRARY_PATH", env::join_paths(current.iter().flat_map(env::split_paths).chain([libraries]))?);
     }
-    cargo.env("NVCC", nvcc);
-    if setting("CUDARC_CUDA_VERSION").is_none() && version_on_path() > Some(NEWEST_FOR_CUDARC) {
-        cargo.env("CUDARC_CUDA_VERSION", for_cudarc(NEWEST_FOR_CUDARC));
+    if setting("CUDARC_CUDA_VERSION").is_none() {
+        // With no nvcc to ask, cudarc takes the newest CUDA, and would call functions that an older driver lacks.
+        let version = match version_on_path() {
+            None => is_cuda_12.then_some((12, 9)),
+            Some(version) => (version > NEWEST_FOR_CUDARC).then_some(NEWEST_FOR_CUDARC),
+        };
+        cargo.envs(version.map(|version| ("CUDARC_CUDA_VERSION", for_cudarc(version))));
     }
     if setting("WARPKIT_BUILD_CACHE").is_none() {
         cargo.env("WARPKIT_BUILD_CACHE", root().join("target/kernels"));
@@ -65,19 +83,33 @@ fn version_on_path() -> Option<Version> {
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
-fn nvcc() -> Result<PathBuf> {
+/// Whether the driver, or the simulator in its place, is too old for CUDA 13.
+fn has_driver_for_cuda_12() -> bool {
+    if let Some(major) = setting("WARPKIT_SIM_CUDA") {
+        return major == "12";
+    }
+    let query = Command::new("nvidia-smi").args(["--query-gpu=driver_version", "--format=csv,noheader"]).read();
+    let branch = query.ok().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    branch.is_some_and(|branch| branch < FIRST_DRIVER_FOR_13)
+}
+
+pub fn installed_nvcc() -> Option<PathBuf> {
     if let Some(path) = setting("NVCC") {
-        return Ok(path.into());
+        return Some(path.into());
     }
     let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(setting).map(|home| Path::new(&home).join("bin"));
     let path = env::var_os("PATH").unwrap_or_default();
     let folders =
         homes.chain(env::split_paths(&path)).chain(["/usr/local/cuda/bin", "/opt/cuda/bin"].map(PathBuf::from));
-    let name = format!("nvcc{}", env::consts::EXE_SUFFIX);
-    match folders.map(|folder| folder.join(&name)).find(|nvcc| nvcc.is_file()) {
-        Some(nvcc) => Ok(nvcc),
-        None => Ok(install(CUDA)?.join("nvidia/cu13/bin").join(name)),
-    }
+    folders.map(|folder| nvcc_in(&folder)).find(|nvcc| nvcc.is_file())
+}
+
+fn install_nvcc() -> Result<PathBuf> {
+    Ok(nvcc_in(&install(CUDA)?.join("nvidia/cu13/bin")))
+}
+
+fn nvcc_in(folder: &Path) -> PathBuf {
+    folder.join("nvcc").with_extension(env::consts::EXE_EXTENSION)
 }
 
 /// The home of [`CUDA_12`], or `None` without micromamba. It comes from conda-forge, as CUDA 12's wheels lack nvcc.

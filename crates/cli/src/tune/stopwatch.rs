@@ -9,6 +9,7 @@ use warpkit::cudarc::driver::sys::CUevent_flags;
 use super::search::Policy;
 use super::trials::Trial;
 use super::workloads::Workload;
+use crate::elapsed;
 
 const REPLAYS: usize = 5;
 const MOST_CALLS: u64 = 20;
@@ -45,7 +46,7 @@ impl<'a> Stopwatch<'a> {
         for _ in 0..REPLAYS {
             let start = mark()?;
             graph.launch()?;
-            times.push(start.elapsed_ms(&mark()?)?);
+            times.push(elapsed::milliseconds(&start, &mark()?)?);
         }
         times.sort_by(f32::total_cmp);
         Ok(times[REPLAYS / 2].into())

@@ -22,7 +22,7 @@ pub extern "C" fn cuInit(flags: u32) -> Status {
 }
 
 pub extern "C" fn cuDriverGetVersion(version: Out<i32>) -> Status {
-    version.set(13000)
+    version.set(1000 * card().cuda)
 }
 
 pub extern "C" fn cuDeviceGetCount(count: Out<i32>) -> Status {
