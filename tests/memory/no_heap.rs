@@ -1,37 +1,8 @@
 //! Once warm, the `_into` calls allocate nothing, on the host or on the card.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use warpkit::{Bins, Expr, Op, Operator, rows, segments};
 
-use crate::support::gpu;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: it passes everything on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // The simulator shares this heap, where a real driver has its own.
-        if !warpkit_sim::is_launching() {
-            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        }
-        // SAFETY: the caller's promises hold for `System` too.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the block came from `System`.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static HEAP: Counting = Counting;
+use crate::support::{gpu, heap};
 
 kernel_tests! {
     fn warm_calls_leave_the_heap_alone() {
@@ -42,7 +13,7 @@ kernel_tests! {
         // SAFETY: it touches no memory.
         let add = unsafe { Operator::new("f32", "warpkit::Sum{}", "") }.commutative().identity(0.0);
         let mut allocations = || {
-            let before = ALLOCATIONS.get();
+            let before = heap::allocations();
             gpu.reduce_into(&items, Op::Sum, &mut one).unwrap();
             gpu.argmax_into(segments(&items, &offsets), &mut index).unwrap();
             gpu.scan_into(&items, Op::Sum, &mut all).unwrap();
@@ -55,7 +26,7 @@ kernel_tests! {
             gpu.select_into(&items, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
             gpu.unique_into(&items, &mut all, &mut index).unwrap();
             gpu.histogram_into(&items, Bins::even(1, 0.0..=1.0), &mut index).unwrap();
-            ALLOCATIONS.get() - before
+            heap::allocations() - before
         };
         assert!(allocations() > 0, "the first calls set up their state, and this test must see that");
         assert_eq!(allocations(), 0);

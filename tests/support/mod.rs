@@ -4,6 +4,7 @@
 pub mod inputs;
 pub mod busy;
 pub mod columns;
+pub mod heap;
 pub mod process;
 pub mod reductions;
 pub mod watched;
