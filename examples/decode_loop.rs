@@ -4,7 +4,7 @@
 //! Each reply is checked against the one that the CPU computes for that request alone.
 
 use warpkit::cudarc::driver::{CudaFunction, LaunchConfig, PushKernelArg};
-use warpkit::memory::{PrefixCache, PrefixLayout, Sequence};
+use warpkit::kv_cache::{PrefixCache, PrefixLayout, Sequence};
 use warpkit::{Buffer, Gpu, Graph, History, Index, Result, Sampling, Slots, reference, rows};
 
 const VOCABULARY: usize = 64;

@@ -76,7 +76,7 @@
 //! - Each request's options and history: [`slots`](Gpu::slots), [`slots_with_history`](Gpu::slots_with_history),
 //!   [`set_slot`](Gpu::set_slot), [`set_history`](Gpu::set_history).
 //! - Mixtures of experts: [`route`](Gpu::route), [`route_biased_into`](Gpu::route_biased_into).
-//! - The paged cache of keys and values: [`PrefixCache`](memory::PrefixCache).
+//! - The paged cache of keys and values: the [`kv_cache`] module.
 //!
 //! **Run your own code**, which NVRTC compiles on first use
 //!
@@ -146,7 +146,7 @@ mod error;
 mod gpu;
 mod graph;
 mod kernels;
-mod kv_cache;
+pub mod kv_cache;
 pub mod reference;
 mod runtime;
 mod stats;
@@ -154,10 +154,11 @@ mod transfer;
 mod tuning;
 mod types;
 
-/// Device memory: pools with a budget, the allocators behind them, and a prefix cache for attention's keys and values.
+/// Device memory: pools with a budget, and the allocators behind them.
 ///
 /// A [`Gpu`] takes its buffers and its algorithms' scratch from a [`Pool`](memory::Pool). By default the `Gpu`s of one
-/// context share a [`CachingPool`](memory::CachingPool) that may grow to the size of the card.
+/// context share a [`CachingPool`](memory::CachingPool) that may grow to the size of the card. The prefix cache's basic
+/// types are exported here too, but their home is [`kv_cache`].
 ///
 /// ```
 /// # warpkit_sim::install_if_no_gpu();
@@ -182,8 +183,8 @@ pub mod memory {
     pub use allocators::{Allocator, BlockPool, BuddyAllocator, Budget, Caching, CachingPool, DriverPool, Footprint};
     pub use pool::Pool;
 
-    pub use crate::error::PrefixError;
-    pub use crate::kv_cache::{NO_BLOCK, PrefixCache, PrefixLayout, PrefixStats, Sequence, Tables};
+    #[doc(no_inline)]
+    pub use crate::kv_cache::{NO_BLOCK, PrefixCache, PrefixError, PrefixLayout, PrefixStats, Sequence, Tables};
     pub use crate::stats::Stats;
 }
 

@@ -115,8 +115,8 @@ impl Gpu {
     pub fn download<T: Pod>(&self, buffer: &impl Readable<T>) -> Result<Vec<T>> {
         let mut call = self.call()?;
         call.check_not_capturing("a download")?;
-        let mut items = bytemuck::try_zeroed_vec(buffer.items())
-            .map_err(|()| Error::OutOfHostMemory { requested: buffer.items().saturating_mul(size_of::<T>()) })?;
+        let mut items =
+            bytemuck::try_zeroed_vec(buffer.items()).map_err(|()| Error::no_host_memory_for::<T>(buffer.items()))?;
         // SAFETY: `items` is as long as the buffer, and outlives the copy.
         unsafe { result::memcpy_dtoh_async(&mut items, call.read(buffer)?, self.stream.cu_stream())? };
         self.synchronize()?;

@@ -133,7 +133,7 @@ pub enum Error {
         /// The pool's figures at the time.
         stats: Stats,
     },
-    /// The host has no room for a result.
+    /// The host has no room for a result, or for a prefix cache's bookkeeping.
     #[error("no host memory for {requested} bytes")]
     #[non_exhaustive]
     OutOfHostMemory {
@@ -159,6 +159,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn setting(reason: impl Into<String>) -> Self {
         Self::Setting { reason: reason.into() }
+    }
+
+    pub(crate) fn no_host_memory_for<T>(items: usize) -> Self {
+        Self::OutOfHostMemory { requested: items.saturating_mul(size_of::<T>()) }
     }
 
     pub(crate) fn check_length(what: &'static str, actual: usize, expected: usize) -> Result<()> {

@@ -1,16 +1,17 @@
 //! Why the prefix cache refused a call.
 
-/// Why a [`PrefixCache`](crate::memory::PrefixCache) refused a call. Every sequence is as it was before.
+/// Why a [`PrefixCache`](crate::kv_cache::PrefixCache) or a [`BlockManager`](crate::kv_cache::BlockManager) refused a
+/// call. Every sequence is as it was before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PrefixError {
-    /// Too many blocks are held: release a sequence and try again.
+    /// Too few blocks are available: release a sequence, or under manual eviction evict the difference, and try again.
     #[error("{needed} blocks are needed and {available} available")]
     #[non_exhaustive]
     OutOfBlocks {
         /// The blocks that the call would take.
         needed: usize,
-        /// The blocks that are free or could be evicted.
+        /// The blocks that are free, and unless eviction is manual, those that could be evicted.
         available: usize,
     },
     /// Every row of the block tables is taken.
@@ -35,10 +36,30 @@ pub enum PrefixError {
     PastEnd {
         /// The length asked for.
         tokens: usize,
-        /// The sequence's length.
+        /// The most that it could be.
         len: usize,
     },
     /// The sequence was released, or belongs to another cache.
     #[error("the sequence was released or belongs to another cache")]
     UnknownSequence,
+    /// A slot was asked for whose position is committed or not reserved.
+    #[error("position {position} is not among the uncommitted ones, {committed}..{reserved}")]
+    #[non_exhaustive]
+    NotWritable {
+        /// The first such position.
+        position: usize,
+        /// The sequence's committed positions.
+        committed: usize,
+        /// Its reserved positions.
+        reserved: usize,
+    },
+    /// A truncation would go back to blocks that the sliding window has let go.
+    #[error("a sequence that is committed up to {committed} no longer holds the sliding window before {tokens}")]
+    #[non_exhaustive]
+    BehindWindow {
+        /// The length asked for.
+        tokens: usize,
+        /// The sequence's committed positions.
+        committed: usize,
+    },
 }

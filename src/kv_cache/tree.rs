@@ -1,150 +1,203 @@
-//! Who holds each block, and which blocks can be found by their tokens.
+//! The tree of prefixes, in which a node is one block's worth of tokens and the path to it is all that came before.
+//!
+//! One hash table holds the edges. A node's hash covers its parent's hash and its own content, so a prompt's hashes can
+//! be worked out without visiting the tree. Following the edges would wait for one cache miss after another. A walk is
+//! instead a software pipeline, which hides them behind the hashing:
+//!
+//! 1. Hash a block, and prefetch its slot of the table.
+//! 2. Some blocks later, read that slot, and prefetch the node that it names.
+//! 3. Some blocks later again, compare. A node matches if its parent and its whole content do, whatever its hash.
+//!
+//! What a walk reads of a node lies together in one array, as a record of 32-bit words:
+//!
+//! ```text
+//! | parent | block | its salts' number | tokens: block_tokens |
+//! ```
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::iter;
+use std::ops::Range;
 
-use lru_slab::LruSlab;
 use slab::Slab;
 
-/// What comes before a block's tokens.
-#[derive(Clone, Copy)]
-pub enum Parent<'a> {
-    Salt(&'a [u8]),
-    Block(u32),
-}
+use super::edges::{Edges, NodeId};
+use super::interned_salts::InternedSalts;
+use super::layout::NO_BLOCK;
+use super::prefetch::prefetch;
+use super::prompt::{Content, Prompt};
+use crate::{Error, Result};
 
-impl Parent<'_> {
-    /// Writes the key that identifies a block: its parent, and then its tokens.
-    /// Keys are compared whole, so no hash collision can serve the wrong block.
-    fn write_key(self, tokens: &[u32], key: &mut Vec<u32>) {
-        key.clear();
-        match self {
-            Parent::Block(block) => key.push(block),
-            // No block has this number, and blocks are all one length, so the salt's end is unambiguous.
-            Parent::Salt(salt) => key.extend([u32::MAX].into_iter().chain(salt.iter().map(|&byte| u32::from(byte)))),
-        }
-        key.extend_from_slice(tokens);
-    }
-}
+/// The empty prefix. It has no record.
+pub const ROOT: NodeId = 0;
 
-/// A block that is not free.
-#[derive(Debug)]
+/// The blocks between two stages of a walk. Hashing so many takes longer than a load from memory.
+const LAG: usize = 12;
+
+// The words of a record.
+const PARENT: usize = 0;
+const BLOCK: usize = 1;
+const SALTS: usize = 2;
+const TOKENS: usize = 3;
+
+/// What a walk does not need of a node.
 struct Node {
-    /// The number of sequences that hold it.
-    holders: u32,
-    /// Set once the block is published, which means that it can be found by its tokens.
-    key: Option<Arc<[u32]>>,
-    /// Its slot in the eviction queue, while it is published and nobody holds it.
-    queued: Option<u32>,
+    hash: u64,
+    /// What keeps it in the tree: one for its block, for each child, and for each sequence that is committed up to it.
+    /// Under a sliding window a node can thus outlive its block, as the way to its children.
+    references: u32,
 }
 
-/// Reference-counted blocks, of which the published ones form a tree of prefixes.
-///
-/// A key names its parent by number, so a parent must outlive its children. It does: whoever holds a block holds all
-/// its ancestors and releases the last block first, which puts children ahead of their parents in the eviction queue.
-#[derive(Debug)]
-pub struct Tree {
-    capacity: usize,
-    /// By block number. A slab reuses vacant keys first, so the numbers stay below `capacity`.
+/// The default hasher has a secret key, so that users cannot choose prompts that crowd one part of the table.
+pub struct Tree<S = RandomState> {
+    block_tokens: usize,
     nodes: Slab<Node>,
-    published: HashMap<Arc<[u32]>, u32>,
-    /// The eviction queue: the published blocks that nobody holds.
-    unused: LruSlab<u32>,
-    evictions: u64,
+    records: Vec<u32>,
+    edges: Edges,
+    salts: InternedSalts,
+    hasher: S,
 }
 
-impl Tree {
-    pub fn new(capacity: usize) -> Self {
-        let nodes = Slab::with_capacity(capacity);
-        Self { capacity, nodes, published: HashMap::new(), unused: LruSlab::new(), evictions: 0 }
+impl<S: BuildHasher + Default> Tree<S> {
+    /// A tree with room for the records and edges of `blocks` blocks, if the host has it.
+    pub fn new(blocks: usize, block_tokens: usize) -> Result<Self> {
+        let (mut nodes, mut records) = (Slab::new(), Vec::new());
+        let words = blocks.saturating_mul(TOKENS + block_tokens);
+        records.try_reserve_exact(words).map_err(|_| Error::no_host_memory_for::<u32>(words))?;
+        nodes.insert(Node { hash: 0, references: 1 });
+        let edges = Edges::new(blocks)?;
+        Ok(Self { block_tokens, nodes, records, edges, salts: InternedSalts::default(), hasher: S::default() })
     }
 
-    /// The number of published blocks that nobody holds.
-    pub fn unused(&self) -> usize {
-        self.unused.len() as usize
+    pub fn parent(&self, node: NodeId) -> NodeId {
+        self.record(node)[PARENT]
     }
 
-    /// How many times [`Self::take`] can be called.
-    pub fn available(&self) -> usize {
-        self.capacity - self.nodes.len() + self.unused()
+    /// The node's block, or [`NO_BLOCK`].
+    pub fn block(&self, node: NodeId) -> u32 {
+        self.record(node)[BLOCK]
     }
 
-    pub fn evictions(&self) -> u64 {
-        self.evictions
-    }
-
-    pub fn is_held(&self, block: u32) -> bool {
-        self.nodes[block as usize].holders > 0
-    }
-
-    /// Whether a second sequence holds the block, or could come to. It must then be copied before it is written.
-    pub fn is_shared(&self, block: u32) -> bool {
-        let node = &self.nodes[block as usize];
-        node.holders > 1 || node.key.is_some()
-    }
-
-    /// The published blocks along a path from the root, as far as they go.
-    pub fn walk<'a>(&self, salt: &'a [u8], path: impl Iterator<Item = &'a [u32]>) -> impl Iterator<Item = u32> {
-        let (mut parent, mut key) = (Parent::Salt(salt), Vec::new());
-        path.map_while(move |tokens| {
-            parent.write_key(tokens, &mut key);
-            let block = *self.published.get(key.as_slice())?;
-            parent = Parent::Block(block);
-            Some(block)
-        })
-    }
-
-    /// Holds a block of no particular content, evicting one if none is free.
-    pub fn take(&mut self) -> u32 {
-        let has_room = self.nodes.len() < self.capacity || self.evict_oldest();
-        assert!(has_room, "the caller checked that a block is available");
-        self.nodes.insert(Node { holders: 1, key: None, queued: None }) as u32
-    }
-
-    pub fn hold(&mut self, block: u32) {
-        let node = &mut self.nodes[block as usize];
-        node.holders += 1;
-        if let Some(slot) = node.queued.take() {
-            self.unused.remove(slot);
+    /// The prefix that ends with `node`.
+    pub fn prefix(&self, node: NodeId) -> Prompt {
+        let path = iter::successors(Some(node), |&node| Some(self.parent(node)).filter(|&parent| parent != ROOT));
+        let mut prefix = Prompt { tokens: Vec::new(), salts: Vec::new() };
+        for node in Vec::from_iter(path).into_iter().rev() {
+            let Content { tokens, salts } = self.content(node);
+            prefix.tokens.extend_from_slice(tokens);
+            prefix.salts.extend_from_slice(salts);
         }
+        prefix
     }
 
-    /// Lets go of consecutive blocks of one sequence.
-    pub fn release(&mut self, blocks: &[u32]) {
-        for &block in blocks.iter().rev() {
-            let node = &mut self.nodes[block as usize];
-            node.holders -= 1;
-            match node {
-                Node { holders: 0, key: Some(_), queued } => *queued = Some(self.unused.insert(block)),
-                Node { holders: 0, key: None, .. } => drop(self.nodes.remove(block as usize)),
-                _ => {}
+    /// The nodes of the prompt's blocks `indices`, as far as the tree has them, and the block of each. `node` is the
+    /// one before the first.
+    pub fn walk(&self, mut node: NodeId, prompt: Content, indices: Range<usize>) -> (Vec<NodeId>, Vec<u32>) {
+        let content = |step| prompt.block(indices.start + step, self.block_tokens);
+        let mut path = (Vec::with_capacity(indices.len()), Vec::with_capacity(indices.len()));
+        let (mut hashes, mut hash) = (Vec::with_capacity(indices.len()), self.nodes[node as usize].hash);
+        for step in 0..indices.len() + 2 * LAG {
+            if step < indices.len() {
+                hash = self.hash(hash, content(step));
+                self.edges.prefetch(hash);
+                hashes.push(hash);
+            }
+            let hash_before = |steps| hashes.get(step.checked_sub(steps)?).copied();
+            if let Some(likely) = hash_before(LAG).and_then(|hash| self.edges.candidates(hash).next()) {
+                prefetch(self.record(likely));
+            }
+            if let Some(hash) = hash_before(2 * LAG) {
+                let Some(child) = self.find(hash, node, content(step - 2 * LAG)) else { break };
+                path.0.push(child);
+                path.1.push(self.block(child));
+                node = child;
             }
         }
+        path
     }
 
-    /// Makes a held block findable by its parent and tokens, and returns it. If an equal block is published already,
-    /// this holds and returns that one instead, and releases `block`.
-    pub fn publish(&mut self, block: u32, parent: Parent, tokens: &[u32]) -> u32 {
-        let mut key = Vec::new();
-        parent.write_key(tokens, &mut key);
-        if let Some(&equal) = self.published.get(key.as_slice()) {
-            self.hold(equal);
-            self.release(&[block]);
-            return equal;
+    /// Finds or adds a child of `parent`, and gives the caller a reference to it.
+    pub fn reference_child(&mut self, parent: NodeId, content: Content) -> NodeId {
+        let hash = self.hash(self.nodes[parent as usize].hash, content);
+        let child = self.find(hash, parent, content).unwrap_or_else(|| self.insert(hash, parent, content));
+        self.reference(child);
+        child
+    }
+
+    pub fn reference(&mut self, node: NodeId) {
+        self.nodes[node as usize].references += 1;
+    }
+
+    /// Gives up a reference. A node that has none left is removed, and gives up the one to its parent.
+    pub fn release(&mut self, mut node: NodeId) {
+        loop {
+            let references = &mut self.nodes[node as usize].references;
+            *references -= 1;
+            if *references > 0 {
+                return;
+            }
+            self.edges.remove(self.nodes.remove(node as usize).hash, node);
+            self.salts.release(self.record(node)[SALTS]);
+            node = self.parent(node);
         }
-        let key = Arc::<[u32]>::from(key);
-        self.nodes[block as usize].key = Some(key.clone());
-        self.published.insert(key, block);
-        block
     }
 
-    /// Forgets the least recently used block that nobody holds, if there is one.
-    pub fn evict_oldest(&mut self) -> bool {
-        let Some(oldest) = self.unused.lru() else { return false };
-        let block = self.unused.remove(oldest);
-        let key = self.nodes.remove(block as usize).key.expect("only published blocks queue for eviction");
-        self.published.remove(&key);
-        self.evictions += 1;
-        true
+    /// Gives a block to a node that has none.
+    pub fn set_block(&mut self, node: NodeId, block: u32) {
+        self.record_mut(node)[BLOCK] = block;
+        self.reference(node);
+    }
+
+    pub fn clear_block(&mut self, node: NodeId) {
+        self.record_mut(node)[BLOCK] = NO_BLOCK;
+        self.release(node);
+    }
+
+    /// Whether the root is all that is left.
+    #[cfg(test)]
+    pub fn is_empty(&self) -> bool {
+        self.nodes.len() == 1 && self.edges.is_empty() && self.salts.is_empty()
+    }
+
+    fn find(&self, hash: u64, parent: NodeId, content: Content) -> Option<NodeId> {
+        self.edges.candidates(hash).find(|&node| self.parent(node) == parent && self.content(node) == content)
+    }
+
+    fn insert(&mut self, hash: u64, parent: NodeId, Content { tokens, salts }: Content) -> NodeId {
+        self.reference(parent);
+        let node = self.nodes.insert(Node { hash, references: 0 });
+        let node = NodeId::try_from(node).expect("a tree has fewer than 2^32 nodes");
+        self.records.resize(self.records.len().max(self.record_range(node).end), 0);
+        let (salts, record) = (self.salts.intern(salts), self.record_mut(node));
+        (record[PARENT], record[BLOCK], record[SALTS]) = (parent, NO_BLOCK, salts);
+        record[TOKENS..].copy_from_slice(tokens);
+        self.edges.insert(hash, node);
+        node
+    }
+
+    fn hash(&self, parent_hash: u64, content: Content) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write_u64(parent_hash);
+        Hash::hash_slice(content.tokens, &mut hasher);
+        Hash::hash_slice(content.salts, &mut hasher);
+        hasher.finish()
+    }
+
+    fn content(&self, node: NodeId) -> Content<'_> {
+        let record = self.record(node);
+        Content { tokens: &record[TOKENS..], salts: self.salts.get(record[SALTS]) }
+    }
+
+    fn record(&self, node: NodeId) -> &[u32] {
+        &self.records[self.record_range(node)]
+    }
+
+    fn record_mut(&mut self, node: NodeId) -> &mut [u32] {
+        let words = self.record_range(node);
+        &mut self.records[words]
+    }
+
+    fn record_range(&self, node: NodeId) -> Range<usize> {
+        let words = TOKENS + self.block_tokens;
+        (node as usize - 1) * words..node as usize * words
     }
 }
