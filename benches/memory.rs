@@ -1,4 +1,4 @@
-//! The allocators' speed and utilisation, the prefix lookup, and the batched block copy. It needs a GPU to itself.
+//! The allocators' speed and utilisation, and the batched block copy. It needs a GPU to itself.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -6,7 +6,8 @@ use std::time::Instant;
 use rand::prelude::*;
 use rand_distr::LogNormal;
 use warpkit::cudarc::driver::result;
-use warpkit::memory::{BlockPool, BuddyAllocator, Budget, CachingPool, DriverPool, Pool, PrefixCache, PrefixLayout};
+use warpkit::kv_cache::{PrefixCache, PrefixLayout};
+use warpkit::memory::{BlockPool, BuddyAllocator, Budget, CachingPool, DriverPool, Pool};
 use warpkit::{Buffer, Error, Gpu, Result};
 
 const MIB: usize = 1 << 20;
@@ -19,7 +20,6 @@ fn main() -> Result<()> {
     allocate_and_free(&gpu)?;
     // SAFETY: there is only one stream.
     unsafe { gpu.stream().context().disable_event_tracking() };
-    prefix_lookup(&gpu)?;
     block_copies(&gpu)?;
     utilisation(&gpu)
 }
@@ -61,27 +61,6 @@ fn allocate_and_free(gpu: &Gpu) -> Result<()> {
         let start = Instant::now();
         let first = cold.uninit::<u8>(1024 * MIB).map_or(f64::NAN, |_| start.elapsed().as_secs_f64());
         println!("{allocator:16} {:6.0} ns  {:.1}×   the first GiB {:6.2} ms", ours * 1e9, bare / ours, first * 1e3);
-    }
-    Ok(())
-}
-
-fn prefix_lookup(gpu: &Gpu) -> Result<()> {
-    println!("\nprefix lookup, all hits, in millions of tokens a second");
-    let mut rng = StdRng::seed_from_u64(0);
-    for (blocks, tokens) in [(1 << 12, 512), (1 << 12, 32_768), (1 << 20, 512), (1 << 20, 32_768)] {
-        let mut cache = PrefixCache::<u8>::new(gpu, PrefixLayout::new(1, 1, 1, blocks))?;
-        let all = Vec::from_iter((0..blocks * 16).map(|_| rng.random_range(0..150_000)));
-        for prompt in all.chunks(tokens) {
-            let sequence = cache.start(b"tenant", prompt)?;
-            cache.commit(sequence, tokens)?;
-            cache.release(sequence)?;
-        }
-        let seconds = time(gpu, (1 << 21) / tokens as u32, || {
-            let prompt = &all[rng.random_range(0..all.len() / tokens) * tokens..][..tokens];
-            assert_eq!(cache.lookup(b"tenant", prompt), tokens - 16);
-            Ok(())
-        })?;
-        println!("{blocks:8} blocks, {tokens:6} tokens  {:6.0}", tokens as f64 / seconds / 1e6);
     }
     Ok(())
 }
