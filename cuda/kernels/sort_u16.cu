@@ -6,5 +6,5 @@ using namespace warpkit;
 using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u16, SortArguments, (SORT_THREADS, 1), split_buckets<u16>)
-WARPKIT_KERNEL(sort_local_u16, SortArguments, (SORT_THREADS, 2), sort_leaves<u16>)
+WARPKIT_KERNEL(sort_local_u16, SortArguments, (SORT_THREADS, 2), local_sorts<u16>)
 WARPKIT_KERNEL(merge_u16, MergeArguments, (MERGE_THREADS), merge<u16>)

@@ -6,5 +6,5 @@ using namespace warpkit;
 using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u32, SortArguments, (SORT_THREADS, 1), split_buckets<u32>)
-WARPKIT_KERNEL(sort_local_u32, SortArguments, (SORT_THREADS, 2), sort_leaves<u32>)
+WARPKIT_KERNEL(sort_local_u32, SortArguments, (SORT_THREADS, 2), local_sorts<u32>)
 WARPKIT_KERNEL(merge_u32, MergeArguments, (MERGE_THREADS), merge<u32>)

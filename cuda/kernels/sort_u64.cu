@@ -6,5 +6,5 @@ using namespace warpkit;
 using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u64, SortArguments, (SORT_THREADS, 1), split_buckets<u64>)
-WARPKIT_KERNEL(sort_local_u64, SortArguments, (SORT_THREADS, 2), sort_leaves<u64>)
+WARPKIT_KERNEL(sort_local_u64, SortArguments, (SORT_THREADS, 2), local_sorts<u64>)
 WARPKIT_KERNEL(merge_u64, MergeArguments, (MERGE_THREADS), merge<u64>)

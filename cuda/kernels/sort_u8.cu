@@ -6,5 +6,5 @@ using namespace warpkit;
 using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u8, SortArguments, (SORT_THREADS, 1), split_buckets<u8>)
-WARPKIT_KERNEL(sort_local_u8, SortArguments, (SORT_THREADS, 2), sort_leaves<u8>)
+WARPKIT_KERNEL(sort_local_u8, SortArguments, (SORT_THREADS, 2), local_sorts<u8>)
 WARPKIT_KERNEL(merge_u8, MergeArguments, (MERGE_THREADS), merge<u8>)

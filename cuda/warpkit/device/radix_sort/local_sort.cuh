@@ -34,7 +34,7 @@ WARPKIT_FN void copy_sorted(const SortArguments& a, const LocalSortJob& job) {
 
 // Does the listed local sorts or, without lists, sorts this block's rows.
 template <class K>
-WARPKIT_FN void sort_leaves(const SortArguments& a) {
+WARPKIT_FN void local_sorts(const SortArguments& a) {
   static_assert(sizeof(LocalSortStorage<K>) <= SORT_LOCAL_BYTES);
   __shared__ JobQueue<LocalSortJob> queue;
   pdl_wait();
