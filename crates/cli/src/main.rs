@@ -4,6 +4,7 @@ mod array;
 mod commands;
 mod device;
 mod elapsed;
+mod header;
 mod input;
 mod output;
 mod tune;

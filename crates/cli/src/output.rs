@@ -38,13 +38,16 @@ impl Files {
     }
 
     /// Puts the files in place. If the user named none, prints `lines`, each of which is a list of words.
-    pub fn save_or_print(self, lines: impl Iterator<Item = Vec<String>>) -> Result<()> {
+    pub fn save_or_print(self, lines: impl Iterator<Item = impl IntoIterator<Item = String>>) -> Result<()> {
         if self.any_named {
             return self.save();
         }
         let mut out = BufWriter::new(io::stdout().lock());
         for line in lines {
-            writeln!(out, "{}", line.join(" "))?;
+            for (at, word) in line.into_iter().enumerate() {
+                write!(out, "{}{word}", if at == 0 { "" } else { " " })?;
+            }
+            writeln!(out)?;
         }
         Ok(out.flush()?)
     }
@@ -83,18 +86,17 @@ fn resolve(path: &Path) -> Result<PathBuf> {
 
 fn write<T: Item>(file: &File, array: &Array<T>) -> io::Result<()> {
     let shape: Vec<u64> = array.shape.iter().map(|&axis| axis as u64).collect();
-    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(BufWriter::new(file)).begin_nd()?;
-    writer.extend(array.items.iter().copied())?;
-    writer.finish()
+    let options = WriteOptions::new_header_only().dtype(T::dtype()).shape(&shape);
+    options.writer(file).write_header_only()?.write_all(bytemuck::cast_slice(&array.items))
 }
 
 /// Numbers with the fewest digits that tell them apart.
-pub fn words<T: Item>(items: &[T]) -> Vec<String> {
-    items.iter().map(|item| format!("{item:?}")).collect()
+pub fn words<T: Item>(items: &[T]) -> impl Iterator<Item = String> {
+    items.iter().map(|item| format!("{item:?}"))
 }
 
 /// A line for each index, or "none".
-pub fn index_lines(indices: &Array<u32>) -> impl Iterator<Item = Vec<String>> {
+pub fn index_lines(indices: &Array<u32>) -> impl Iterator<Item = [String; 1]> {
     let word = |&index: &u32| if index == u32::MAX { "none".to_owned() } else { index.to_string() };
-    indices.items.iter().map(move |index| vec![word(index)])
+    indices.items.iter().map(move |index| [word(index)])
 }

@@ -27,13 +27,13 @@ pub enum Command {
 impl Command {
     pub fn run(&self) -> Result<()> {
         match self {
-            Self::TopK(command) => Input::read(&command.input)?.visit(command),
+            Self::TopK(command) => Input::open(&command.input)?.visit(command),
             Self::Sample(command) => command.run(),
-            Self::Reduce(command) => Input::read(&command.input)?.visit(command),
-            Self::Scan(command) => Input::read(&command.input)?.visit(command),
+            Self::Reduce(command) => Input::open(&command.input)?.visit(command),
+            Self::Scan(command) => Input::open(&command.input)?.visit(command),
             Self::Tune(command) => command.run(),
             Self::Info(command) => command.run(),
-            Self::Sort(command) => Input::read(&command.input)?.visit(command),
+            Self::Sort(command) => Input::open(&command.input)?.visit(command),
         }
     }
 }

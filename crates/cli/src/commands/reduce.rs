@@ -12,7 +12,7 @@ use crate::output::{Files, index_lines, words};
 /// Without an output file it prints a line for each row.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An .npy file of integers or floats
+    /// An .npy file of integers or floats, or - for standard input
     pub input: PathBuf,
     /// What to compute
     #[arg(long)]

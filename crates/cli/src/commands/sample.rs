@@ -1,12 +1,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use npyz::TypeChar;
-use warpkit::{Float, Sampling, f16};
+use warpkit::{Float, Sampling, bf16, f16};
 
-use crate::array::{Array, Item, Rows};
+use crate::array::{Array, Item, Rows, zeroed};
+use crate::header::ElementType;
 use crate::input::Input;
 use crate::output::{Files, index_lines};
+
+/// The most rows in one call. Their slots can take far more memory than their logits.
+const BATCH_ROWS: usize = 4096;
 
 /// Draws a token from each row of logits
 ///
@@ -15,7 +18,7 @@ use crate::output::{Files, index_lines};
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// An .npy file of floats
+    /// An .npy file of floats, or - for standard input
     input: PathBuf,
     /// Divide the logits by this; 0 always picks the best token
     #[arg(long, value_name = "T", default_value_t = 1.0)]
@@ -39,27 +42,39 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<()> {
-        let input = Input::read(&self.input)?;
-        match (input.element.type_char(), input.element.size_field()) {
-            (TypeChar::Float, 2) => self.sample::<f16>(input.into_array()),
-            (TypeChar::Float, 4) => self.sample::<f32>(input.into_array()),
-            (TypeChar::Float, _) => {
-                let Array { shape, items } = input.into_array::<f64>();
-                self.sample(Array { shape, items: items.into_iter().map(|logit| logit as f32).collect() })
-            }
-            _ => bail!("logits must be floats, but {} holds integers (dtype {})", self.input.display(), input.element),
+        let input = Input::open(&self.input)?;
+        match input.header.element {
+            ElementType::Bf16 => self.sample::<bf16>(input.into_array()?),
+            ElementType::F16 => self.sample::<f16>(input.into_array()?),
+            ElementType::F32 => self.sample::<f32>(input.into_array()?),
+            ElementType::F64 => self.sample(rounded(input.into_array()?)?),
+            _ => bail!("logits must be floats, but {} holds integers (dtype {})", input.name, input.header.dtype),
         }
     }
 
     fn sample<T: Item + Float>(&self, logits: Array<T>) -> Result<()> {
         let rows = Rows::upload(&logits)?;
-        let request = |row: u64| {
-            let seeded = Sampling::seeded(self.seed.wrapping_add(row));
+        let request = |row: usize| {
+            let seeded = Sampling::seeded(self.seed.wrapping_add(row as u64));
             seeded.temperature(self.temperature).top_k(self.k).top_p(self.top_p).min_p(self.min_p)
         };
-        // The spare slot has the options checked even if there are no rows.
-        let mut slots = rows.gpu.slots(&Vec::from_iter((0..=rows.count as u64).map(request)))?;
-        let tokens = rows.download(&rows.gpu.sample(rows.input(), &mut slots)?, None)?;
+        // This checks the options even if there are no rows.
+        rows.gpu.slots(&[request(0)])?;
+        let mut tokens = rows.gpu.uninit(rows.count)?;
+        for first in (0..rows.count).step_by(BATCH_ROWS) {
+            let batch = first..rows.count.min(first + BATCH_ROWS);
+            let mut slots = rows.gpu.slots(&Vec::from_iter(batch.clone().map(request)))?;
+            let mut all = tokens.as_view_mut();
+            let mut drawn = all.slice_mut(batch.clone());
+            rows.with_part(batch, |logits| rows.gpu.sample_into(logits, &mut slots, &mut drawn))?;
+        }
+        let tokens = rows.download(&tokens, None)?;
         Files::default().add(self.out.as_deref(), &tokens)?.save_or_print(index_lines(&tokens))
     }
+}
+
+fn rounded(Array { shape, items }: Array<f64>) -> Result<Array<f32>> {
+    let mut floats = zeroed(items.len())?;
+    floats.iter_mut().zip(items).for_each(|(float, item)| *float = item as f32);
+    Ok(Array { shape, items: floats })
 }

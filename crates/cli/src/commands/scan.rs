@@ -12,7 +12,7 @@ use crate::output::{Files, words};
 /// Sums have the input's type, so integers wrap. Without an output file it prints each row's sums.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An .npy file of integers or floats
+    /// An .npy file of integers or floats, or - for standard input
     pub input: PathBuf,
     /// Leave each item out of its own sum, so that a row starts with 0
     #[arg(long)]

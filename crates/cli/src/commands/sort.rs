@@ -12,7 +12,7 @@ use crate::output::{Files, words};
 /// NaNs count as the largest items. Without an output file it prints each sorted row.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An .npy file of integers or floats
+    /// An .npy file of integers or floats, or - for standard input
     pub input: PathBuf,
     /// Put the largest items first
     #[arg(long)]

@@ -12,7 +12,7 @@ use crate::output::Files;
 /// Without an output file it prints a line of INDEX:VALUE for each row.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An .npy file of integers or floats
+    /// An .npy file of integers or floats, or - for standard input
     pub input: PathBuf,
     /// How many items to take from each row
     #[arg(short)]
@@ -35,10 +35,9 @@ impl AnyArray for Arguments {
         let top = rows.gpu.top_k(rows.input(), if self.smallest { TopK::smallest(k) } else { TopK::largest(k) })?;
         let (values, indices) = (rows.download(&top.values, Some(k))?, rows.download(&top.indices, Some(k))?);
 
-        let line = |(indices, values): (&[u32], &[T])| {
-            indices.iter().zip(values).map(|(index, value)| format!("{index}:{value:?}")).collect()
-        };
+        let word = |(index, value): (&u32, &T)| format!("{index}:{value:?}");
+        let lines = indices.rows().zip(values.rows()).map(|(indices, values)| indices.iter().zip(values).map(word));
         let files = Files::default().add(self.values.as_deref(), &values)?.add(self.indices.as_deref(), &indices)?;
-        files.save_or_print(indices.rows().zip(values.rows()).map(line))
+        files.save_or_print(lines)
     }
 }

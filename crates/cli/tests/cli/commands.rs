@@ -28,6 +28,15 @@ kernel_tests! {
         assert_eq!(folder.load("t.npy"), (vec![4], expected.collect()));
     }
 
+    fn sample_goes_on_counting_rows_in_its_next_batch() {
+        const ROWS: usize = 4096 + 40;
+        let logits = Vec::from_iter((0..2 * ROWS).map(|at| (at % 7) as f32 / 4.0));
+        let folder = Folder::with_floats(&format!("({ROWS}, 2)"), &logits);
+        folder.run("sample in.npy -k 2 --seed 3 --out t.npy");
+        let draw = |(row, seed)| reference::sample(row, &Sampling::seeded(seed).top_k(2)).unwrap().unwrap() as u32;
+        assert_eq!(folder.load("t.npy"), (vec![ROWS as u64], logits.chunks(2).zip(3..).map(draw).collect()));
+    }
+
     fn sample_flags_bad_rows_and_refuses_bad_options() {
         let folder = Folder::with(&npy("'<f8'", "False", "(2, 2)", &[0.0, f64::NAN, 1.0, 2.0]));
         assert_eq!(folder.run("sample in.npy --temperature 0"), "none\n1\n");

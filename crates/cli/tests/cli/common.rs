@@ -1,8 +1,9 @@
 //! A folder to run the tool in.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use bytemuck::Pod;
 use tempfile::TempDir;
@@ -21,6 +22,12 @@ pub fn npy<T: Pod>(dtype: &str, fortran_order: &str, shape: &str, items: &[T]) -
     let header = format!("{{'descr': {dtype}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
     let length = (header.len() as u16).to_le_bytes();
     [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), bytemuck::cast_slice(items)].concat()
+}
+
+pub fn assert_failed(output: Output, cause: &str) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains(cause), "expected {cause:?}, got {message:?}");
+    assert!(output.stdout.is_empty());
 }
 
 pub struct Folder(TempDir);
@@ -47,6 +54,14 @@ impl Folder {
         command
     }
 
+    /// Runs a command with `in.npy` piped to it. The file must fit a pipe's buffer.
+    pub fn pipe_to(&self, arguments: &str) -> Output {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(&fs::read(self.path("in.npy")).unwrap()).unwrap();
+        drop(writer);
+        self.command(arguments).stdin(reader).output().unwrap()
+    }
+
     /// What a command that succeeds prints.
     pub fn run(&self, arguments: &str) -> String {
         let output = self.command(arguments).output().unwrap();
@@ -55,10 +70,7 @@ impl Folder {
     }
 
     pub fn assert_fails(&self, arguments: &str, cause: &str) {
-        let output = self.command(arguments).output().unwrap();
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && message.contains(cause), "expected {cause:?}, got {message:?}");
-        assert!(output.stdout.is_empty());
+        assert_failed(self.command(arguments).output().unwrap(), cause);
     }
 
     /// The shape and the items of an output.

@@ -7,3 +7,5 @@ mod commands;
 mod environment;
 mod files;
 mod headers;
+#[cfg(target_os = "linux")]
+mod limits;
