@@ -10,7 +10,7 @@ use crate::sources::Sources;
 use crate::{Result, setting};
 
 const TARGETS: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
-const FLAGS: [&str; 2] = ["-std=c++17", "-Werror=all-warnings"];
+const FLAGS: [&str; 3] = ["-std=c++17", "-Werror=all-warnings", "-DWARPKIT_ONE_DIMENSIONAL"];
 
 #[derive(Clone, Copy, Hash)]
 pub struct Target {

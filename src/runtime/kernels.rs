@@ -18,6 +18,9 @@ use crate::{Error, Result};
 /// The most bytes that tell one generated kernel from another of its name.
 pub(crate) const MAX_CACHE_KEY: usize = 1280;
 
+/// Tells the headers that a kernel's blocks and grid extend only along x, as in all of the library's launches.
+const ONE_DIMENSIONAL: &str = "-DWARPKIT_ONE_DIMENSIONAL";
+
 /// One file of `cuda/kernels`, and what `build.rs` made of it.
 pub(crate) struct Module {
     pub name: &'static str,
@@ -112,7 +115,7 @@ impl Loader<'_> {
     ) -> Result<Kernel<A>> {
         self.kernel(name, cache_key, |name| {
             // Unfused, each operation rounds as it does on the CPU, and the same in every place that it is inlined.
-            let (options, target) = (&["--fmad=false"], self.device.compile_target);
+            let (options, target) = (&["--fmad=false", ONE_DIMENSIONAL], self.device.compile_target);
             self.load_program(&Program { name, source: source(name), user_source, options, target })
         })
     }
@@ -177,7 +180,8 @@ impl Loader<'_> {
     fn compile_built_in(&self, module: &Module, name: &str, why: &str) -> Result<Arc<CudaModule>> {
         self.settings.dump.report(Topic::Images, || format!("{name} needs NVRTC: {why}"));
         let source = with_one_kernel(module.source, name);
-        let program = Program { name, source, user_source: "", options: &[], target: self.device.target };
+        let program =
+            Program { name, source, user_source: "", options: &[ONE_DIMENSIONAL], target: self.device.target };
         self.load_program(&program).map_err(|error| match error {
             Error::NoCompiler { reason } => Error::NoCompiler { reason: format!("{why}, and {reason}") },
             other => other,

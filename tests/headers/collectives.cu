@@ -16,6 +16,9 @@ using namespace warpkit;
 
 constexpr u32 THREADS = BLOCK_SIZE, N = 4, TILE = THREADS * N;
 
+__device__ u32 rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+__device__ u32 blocks() { return gridDim.x * gridDim.y * gridDim.z; }
+
 struct Matrix {
   u32 a, b, c, d;
 };
@@ -35,7 +38,7 @@ struct Rows {
   __device__ T* row() { return (next += TILE) - TILE; }
 
   __device__ void put(T value) {
-    row()[threadIdx.x] = value;
+    row()[rank()] = value;
     __syncthreads();
   }
 
@@ -51,7 +54,7 @@ template <u32 SIZE>
 __device__ void block_reduce_and_scans(const Matrix* in, Matrix* out, u32 count) {
   __shared__ BlockStorage<Matrix, SIZE> storage;
   Rows<Matrix> rows{out};
-  const Matrix mine = in[threadIdx.x], padded = threadIdx.x < count ? mine : Matrix{};
+  const Matrix mine = in[rank()], padded = rank() < count ? mine : Matrix{};
   rows.put(block_reduce<SIZE>(mine, Times{}, storage));
   rows.put(block_inclusive_scan<SIZE>(mine, Times{}, storage));
   rows.put(block_exclusive_scan<SIZE>(mine, Times{}, in[TILE], storage));
@@ -71,13 +74,17 @@ KERNEL(block_numbers, i32) {
   __shared__ BlockStorage<i32, THREADS> storage;
   __shared__ BlockStorage<f32, THREADS> floats;
   Rows<i32> rows{out};
-  const i32 mine = in[threadIdx.x];
+  const i32 mine = in[rank()];
   rows.put(block_reduce<THREADS>(mine, Min{}, storage));
   rows.put(block_reduce<THREADS>(mine, Sum{}, storage));
   rows.put(block_reduce<THREADS>(mine, Xor{}, storage));
   rows.put(block_exclusive_sum<THREADS>(mine, storage));
-  rows.put(isnan(block_reduce<THREADS>(threadIdx.x == count ? __int_as_float(-1) : mine, Min{}, floats)));
+  rows.put(isnan(block_reduce<THREADS>(rank() == count ? __int_as_float(-1) : mine, Min{}, floats)));
 }
+
+#if BLOCK_SIZE % 32 == 0
+KERNEL(warp_counts, u32) { out[rank()] = warp_inclusive_scan(1u, Sum{}); }
+#endif
 
 // Three bytes, aligned to one.
 struct Pixel {
@@ -95,7 +102,7 @@ KERNEL(block_moves, Pixel) {
   block_store_striped<THREADS>(rows.row(), items, count);
   __syncthreads();
   items = block_load_blocked<N>(in, count, Pixel{9, 9, 9});
-  const u32 last = TILE - 1 - threadIdx.x * N;
+  const u32 last = TILE - 1 - rank() * N;
   block_scatter_to_striped(items, {last, last - 1, last - 2, last - 3}, storage);
   block_store_striped<THREADS>(rows.row(), items);
 }
@@ -112,7 +119,7 @@ KERNEL(block_order, u32) {
   block_store_blocked(out, items, count);
 #if BLOCK_SIZE % 32 == 0
   __shared__ TopKStorage<u32, THREADS> best;
-  out[TILE + threadIdx.x] = block_top_k(block_load_blocked<N>(in, count), count, 20, best, ByTopBits{}).index;
+  out[TILE + rank()] = block_top_k(block_load_blocked<N>(in, count), count, 20, best, ByTopBits{}).index;
 #endif
 }
 
@@ -122,14 +129,14 @@ KERNEL(dynamic_matrices, Matrix) { block_reduce_and_scans<DYNAMIC>(in, out, coun
 KERNEL(raking_matrices, Matrix) {
   __shared__ RakingStorage<Matrix, THREADS> storage;
   Rows<Matrix> rows{out};
-  rows.put(block_reduce(in[threadIdx.x], Times{}, storage));
-  rows.put(block_inclusive_scan(in[threadIdx.x], Times{}, storage));
-  rows.put(block_exclusive_scan(in[threadIdx.x], Times{}, in[TILE], storage));
+  rows.put(block_reduce(in[rank()], Times{}, storage));
+  rows.put(block_inclusive_scan(in[rank()], Times{}, storage));
+  rows.put(block_exclusive_scan(in[rank()], Times{}, in[TILE], storage));
 }
 
 KERNEL(raking_sums, u32) {
   __shared__ RakingStorage<u32, THREADS> storage;
-  Rows<u32>{out}.put(block_inclusive_scan(in[threadIdx.x], Sum{}, storage));
+  Rows<u32>{out}.put(block_inclusive_scan(in[rank()], Sum{}, storage));
 }
 #endif
 
@@ -137,7 +144,7 @@ KERNEL(raking_sums, u32) {
 // `count` is the lanes in a group, and one more than the lanes in a partial warp.
 KERNEL(warp_matrices, Matrix) {
   Rows<Matrix> rows{out};
-  const Matrix mine = in[threadIdx.x], padded = threadIdx.x < count - 1 ? mine : Matrix{};
+  const Matrix mine = in[rank()], padded = rank() < count - 1 ? mine : Matrix{};
   rows.put(warp_reduce(mine, Times{}, count));
   rows.put(warp_inclusive_scan(mine, Times{}, count));
   rows.put(warp_exclusive_scan(mine, Times{}, in[TILE], count));
@@ -155,9 +162,9 @@ KERNEL(warp_order, u32) {
   __syncwarp();
   warp_blocked_to_striped(items, storage);
   __syncwarp();
-  warp_scatter_to_striped(items, {threadIdx.x, threadIdx.x + 32, threadIdx.x + 64, threadIdx.x + 96}, storage);
+  warp_scatter_to_striped(items, {rank(), rank() + 32, rank() + 64, rank() + 96}, storage);
   warp_store_striped(out, items, count);
-  out[TILE + threadIdx.x] = warp_top_k(warp_load_blocked<N>(in, count), count, 20, ByTopBits{}).index;
+  out[TILE + rank()] = warp_top_k(warp_load_blocked<N>(in, count), count, 20, ByTopBits{}).index;
 }
 
 // And by a sort in shared memory.
@@ -168,7 +175,7 @@ KERNEL(warp_order_in_shared, u32) {
   __syncwarp();
   warp_merge_sort<N>(tile, count, ByTopBits{});
   warp_store_blocked(out, warp_load_blocked<N>(tile, count), count);
-  out[TILE + threadIdx.x] = warp_top_k(items, count, 20, ByTopBits{}).index;
+  out[TILE + rank()] = warp_top_k(items, count, 20, ByTopBits{}).index;
 }
 #endif
 
@@ -177,18 +184,18 @@ KERNEL(warp_order_in_shared, u32) {
 KERNEL(atomics, u64) {
   __shared__ i32 least;
   const NamedBarrier all{1, THREADS};
-  if (threadIdx.x == 0) Atomic<i32, Scope::BLOCK>(&least).store(0);
+  if (rank() == 0) Atomic<i32, Scope::BLOCK>(&least).store(0);
   all.sync();
-  Atomic<i32, Scope::BLOCK>(&least).fetch_min(-i32(threadIdx.x));
+  Atomic<i32, Scope::BLOCK>(&least).fetch_min(-i32(rank()));
   const Atomic<u64> arrivals(out);
   for (u32 round = 1; round <= count; round++) {
     arrivals.fetch_add(1);
     grid_sync(reinterpret_cast<u32*>(out + 6));
-    if (arrivals.load(MemoryOrder::ACQUIRE) < round * gridDim.x * THREADS) __trap();
+    if (arrivals.load(MemoryOrder::ACQUIRE) < round * blocks() * THREADS) __trap();
   }
   Atomic<u64, Scope::SYSTEM>(out + 1).fetch_max(-least);
   if (Atomic<u64>(out + 2).compare_exchange(0, 7) == 0) Atomic<u64>(out + 3).fetch_add(1, MemoryOrder::RELEASE);
-  if (is_last_block(reinterpret_cast<u32*>(out + 5), gridDim.x)) Atomic<u64>(out + 4).fetch_add(1);
+  if (is_last_block(reinterpret_cast<u32*>(out + 5), blocks())) Atomic<u64>(out + 4).fetch_add(1);
 }
 
 // The device algorithms over rows of `count` matrices, a tile to a block: their scans, and after those their totals.

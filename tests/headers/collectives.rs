@@ -18,7 +18,8 @@ struct Kernels {
     gpu: Gpu,
     module: Arc<CudaModule>,
     threads: usize,
-    blocks: u32,
+    block_dim: (u32, u32, u32),
+    grid_dim: (u32, u32, u32),
     shared: u32,
 }
 
@@ -26,7 +27,7 @@ impl Kernels {
     fn compile(threads: usize) -> Self {
         let gpu = gpu();
         let module = gpu.compile(include_str!("collectives.cu"), &[&format!("-DBLOCK_SIZE={threads}")]).unwrap();
-        Self { gpu, module, threads, blocks: 1, shared: 0 }
+        Self { gpu, module, threads, block_dim: (threads as u32, 1, 1), grid_dim: (1, 1, 1), shared: 0 }
     }
 
     fn tile(&self) -> usize {
@@ -38,7 +39,7 @@ impl Kernels {
         let (stream, kernel) = (self.gpu.stream(), self.module.load_function(name).unwrap());
         let input = stream.clone_htod(bytemuck::cast_slice::<T, u8>(items)).unwrap();
         let mut output = stream.alloc_zeros::<u8>(16 * self.tile() * size_of::<T>()).unwrap();
-        let (grid_dim, block_dim) = ((self.blocks, 1, 1), (self.threads as u32, 1, 1));
+        let Self { grid_dim, block_dim, .. } = *self;
         let (config, count) = (LaunchConfig { grid_dim, block_dim, shared_mem_bytes: self.shared }, count as u32);
         // SAFETY: every kernel takes these parameters, reads only the items, and writes at most sixteen rows.
         unsafe { stream.launch_builder(&kernel).arg(&input).arg(&mut output).arg(&count).launch_cooperative(config) }
@@ -91,6 +92,19 @@ fn check_order(kernels: &Kernels, name: &str, count: usize) {
     }
 }
 
+fn check_warp(kernels: &Kernels) {
+    let items = matrices(kernels.tile() + 1);
+    for lanes in [2, 8, 32] {
+        let rows = kernels.run("warp_matrices", &items, lanes);
+        for start in (0..32).step_by(lanes) {
+            check_reduce_and_scans(&rows[..4], start, &items[start..start + lanes], items[kernels.tile()]);
+        }
+        check_reduce_and_scans(&rows[4..6], 0, &items[..lanes - 1], IDENTITY);
+        check_order(kernels, "warp_order", 4 * lanes - 1);
+        check_order(kernels, "warp_order_in_shared", 4 * lanes - 1);
+    }
+}
+
 fn check_block(kernels: &Kernels) {
     let (threads, tile) = (kernels.threads, kernels.tile());
     let (items, has_whole_warps) = (matrices(tile + 1), threads.is_multiple_of(32));
@@ -132,17 +146,20 @@ fn check_block(kernels: &Kernels) {
 kernel_tests! {
     fn smoke_warps_and_their_parts() {
         let kernels = Kernels::compile(32);
-        let items = matrices(kernels.tile() + 1);
-        for lanes in [2, 8, 32] {
-            let rows = kernels.run("warp_matrices", &items, lanes);
-            for start in (0..32).step_by(lanes) {
-                check_reduce_and_scans(&rows[..4], start, &items[start..start + lanes], items[kernels.tile()]);
-            }
-            check_reduce_and_scans(&rows[4..6], 0, &items[..lanes - 1], IDENTITY);
-            check_order(&kernels, "warp_order", 4 * lanes - 1);
-            check_order(&kernels, "warp_order_in_shared", 4 * lanes - 1);
-        }
+        check_warp(&kernels);
         check_block(&kernels);
+    }
+
+    fn blocks_and_grids_of_two_and_three_dimensions() {
+        check_warp(&Kernels { block_dim: (4, 2, 4), ..Kernels::compile(32) });
+        check_block(&Kernels { block_dim: (5, 3, 5), ..Kernels::compile(75) });
+
+        let square = Kernels { block_dim: (16, 24, 1), ..Kernels::compile(384) };
+        assert_eq!(square.run("warp_counts", &[0u32], 0)[0][..384], Vec::from_iter((0..384).map(|at| at % 32 + 1)));
+        check_block(&square);
+
+        let kernels = Kernels { block_dim: (3, 8, 4), grid_dim: (2, 3, 2), ..Kernels::compile(96) };
+        assert_eq!(kernels.run("atomics", &[0u64], 5)[0][..6], [5 * 12 * 96, 95, 7, 1, 96, 0]);
     }
 
     fn smoke_a_block_that_ends_within_a_warp() {
@@ -157,11 +174,11 @@ kernel_tests! {
         let kernels = Kernels::compile(96);
         check_block(&kernels);
 
-        let kernels = Kernels { blocks: 3, ..kernels };
+        let kernels = Kernels { grid_dim: (3, 1, 1), ..kernels };
         assert_eq!(kernels.run("atomics", &[0u64], 5)[0][..6], [5 * 3 * 96, 95, 7, 1, 96, 0]);
 
         let (columns, items) = (1000, matrices(3000));
-        let kernels = Kernels { blocks: 3000u32.div_ceil(3 * 96), shared: 8192, ..kernels };
+        let kernels = Kernels { grid_dim: (3000u32.div_ceil(3 * 96), 1, 1), shared: 8192, ..kernels };
         let expected = Vec::from_iter(items.chunks(columns).flat_map(|row| products(IDENTITY, row).split_off(1)));
         assert!(kernels.run("device_scan", &items, columns).concat()[..3000] == expected);
         assert_eq!(kernels.run("device_reduce", &items, columns)[0][..3], [999, 1999, 2999].map(|at| expected[at]));

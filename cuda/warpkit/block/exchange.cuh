@@ -6,7 +6,7 @@ namespace warpkit {
 namespace detail {
 
 struct BlockGroup {
-  WARPKIT_FN static u32 rank() { return threadIdx.x; }
+  WARPKIT_FN static u32 rank() { return thread_rank(); }
   WARPKIT_FN static void sync() { __syncthreads(); }
 };
 
@@ -26,7 +26,8 @@ WARPKIT_FN void block_striped_to_blocked(Array<T, N>& items, ExchangeStorage<T, 
 template <class T, u32 THREADS, u32 N>
 WARPKIT_FN void block_scatter_to_striped(Array<T, N>& items, const Array<u32, N>& places,
                                          ExchangeStorage<T, THREADS, N>& storage) {
-  detail::exchange<detail::BlockGroup>(items, [&](u32 i) { return places[i]; }, {threadIdx.x, THREADS}, storage);
+  detail::exchange<detail::BlockGroup>(
+      items, [&](u32 i) { return places[i]; }, {detail::thread_rank(), THREADS}, storage);
 }
 
 }  // namespace warpkit

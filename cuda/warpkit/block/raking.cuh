@@ -18,15 +18,15 @@ struct RakingStorage {
   alignas(alignof(T) > 16 ? alignof(T) : 16) detail::Uninitialized<T, WARP_SIZE * STRIDE> values;
   detail::Uninitialized<T> total;
 
-  WARPKIT_FN T& mine() { return values[threadIdx.x / ROW * STRIDE + threadIdx.x % ROW]; }
+  WARPKIT_FN T& mine() { return values[detail::thread_rank() / ROW * STRIDE + detail::thread_rank() % ROW]; }
 
   // Shares `value`, and has each lane of the first warp call `work(row, its address)`.
   template <class Work>
   WARPKIT_FN void rake(T value, Work work) {
     mine() = value;
     __syncthreads();
-    if (threadIdx.x < WARP_SIZE) {
-      T* row = &values[threadIdx.x * STRIDE];
+    if (detail::thread_rank() < WARP_SIZE) {
+      T* row = &values[detail::thread_rank() * STRIDE];
       work(detail::load_aligned<ROW>(row), row);
     }
     __syncthreads();
@@ -37,7 +37,7 @@ template <u32 THREADS, class T, class Op>
 WARPKIT_FN T block_reduce(T value, Op op, RakingStorage<T, THREADS>& storage) {
   storage.rake(value, [&](auto row, T*) {
     const T total = warp_reduce(thread_reduce(row, op), op);
-    if (threadIdx.x == 0) storage.total[0] = total;
+    if (detail::thread_rank() == 0) storage.total[0] = total;
   });
   return storage.total[0];
 }
@@ -57,7 +57,7 @@ WARPKIT_FN T block_inclusive_scan(T value, Op op, RakingStorage<T, THREADS>& sto
       const T before = shuffle_up(through, 1);
 #pragma unroll
       for (u32 i = 0; i < ROW; i++) {
-        if (threadIdx.x > 0) row[i] = op(before, row[i]);
+        if (detail::thread_rank() > 0) row[i] = op(before, row[i]);
       }
     }
     detail::store_aligned(to, row);
@@ -71,7 +71,7 @@ WARPKIT_FN Prefix<T> block_exclusive_scan(T value, Op op, T initial, RakingStora
     const Prefix<T> prefix = warp_exclusive_scan(thread_reduce(row, op), op, initial);
     thread_exclusive_scan(row, op, prefix.before);
     detail::store_aligned(to, row);
-    if (threadIdx.x == 0) storage.total[0] = prefix.total;
+    if (detail::thread_rank() == 0) storage.total[0] = prefix.total;
   });
   return {storage.mine(), storage.total[0]};
 }

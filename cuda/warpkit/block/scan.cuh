@@ -35,7 +35,7 @@ WARPKIT_FN Prefix<T> scan_threads(T value, Op op, u32 count, bool is_whole, Bloc
 
 template <class T, class Op>
 WARPKIT_FN Prefix<T> start_from(T initial, Op op, Prefix<T> prefix, bool live) {
-  return {threadIdx.x > 0 && live ? op(initial, prefix.before) : initial, op(initial, prefix.total)};
+  return {thread_rank() > 0 && live ? op(initial, prefix.before) : initial, op(initial, prefix.total)};
 }
 
 }  // namespace detail
@@ -52,21 +52,22 @@ WARPKIT_FN Prefix<T> block_exclusive_scan(T value, Op op, T initial, BlockStorag
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN Prefix<T> block_exclusive_scan_first(T value, Op op, T initial, u32 count,
                                                 BlockStorage<T, THREADS>& storage) {
-  return detail::start_from(initial, op, detail::scan_threads(value, op, count, false, storage), threadIdx.x < count);
+  return detail::start_from(initial, op, detail::scan_threads(value, op, count, false, storage),
+                            detail::thread_rank() < count);
 }
 
 // Combines the values of the threads up to and including this one.
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN T block_inclusive_scan(T value, Op op, BlockStorage<T, THREADS>& storage) {
   const T before = detail::scan_threads(value, op, detail::block_threads<THREADS>(), true, storage).before;
-  return threadIdx.x > 0 ? op(before, value) : value;
+  return detail::thread_rank() > 0 ? op(before, value) : value;
 }
 
 // The same over the first `count` threads, at least one. The others get their own values back.
 template <u32 THREADS, class T, class Op>
 WARPKIT_FN T block_inclusive_scan_first(T value, Op op, u32 count, BlockStorage<T, THREADS>& storage) {
   const T before = detail::scan_threads(value, op, count, false, storage).before;
-  return threadIdx.x > 0 && threadIdx.x < count ? op(before, value) : value;
+  return detail::thread_rank() > 0 && detail::thread_rank() < count ? op(before, value) : value;
 }
 
 // Scans N consecutive items from each thread in place, and returns the block's total.
@@ -81,7 +82,7 @@ template <u32 THREADS, class T, u32 N, class Op>
 WARPKIT_FN T block_inclusive_scan(Array<T, N>& items, Op op, BlockStorage<T, THREADS>& storage) {
   const Prefix<T> prefix =
       detail::scan_threads(thread_reduce(items, op), op, detail::block_threads<THREADS>(), true, storage);
-  if (threadIdx.x > 0) items[0] = op(prefix.before, items[0]);
+  if (detail::thread_rank() > 0) items[0] = op(prefix.before, items[0]);
   thread_inclusive_scan(items, op);
   return prefix.total;
 }

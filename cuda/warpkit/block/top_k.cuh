@@ -14,7 +14,8 @@ template <u32 THREADS, class T, u32 N, class Before = Greater>
 WARPKIT_FN Indexed<T> block_top_k(const Array<T, N>& items, u32 count, u32 k, TopKStorage<T, THREADS>& storage,
                                   Before before = {}) {
   static_assert(THREADS != DYNAMIC && THREADS % WARP_SIZE == 0, "a known number of whole warps");
-  storage[threadIdx.x] = detail::take_best(detail::with_indices(items, threadIdx.x * N, count), k, before);
+  storage[detail::thread_rank()] =
+      detail::take_best(detail::with_indices(items, detail::thread_rank() * N, count), k, before);
   __syncthreads();
   if (warp_index() > 0) return {items[0], NO_INDEX};
 

@@ -1,6 +1,7 @@
 // Barriers for part of a block, and for a grid. Counters are in global memory and start as zero.
 #pragma once
 #include <warpkit/core/atomic.cuh>
+#include <warpkit/core/thread.cuh>
 
 namespace warpkit {
 
@@ -19,7 +20,7 @@ struct NamedBarrier {
 WARPKIT_FN bool is_last_block(u32* counter, u32 blocks) {
   __syncthreads();
   bool last = false;
-  if (threadIdx.x == 0) {
+  if (detail::thread_rank() == 0) {
     fence();
     last = atomicInc(counter, blocks - 1) == blocks - 1;
     if (last) fence();
@@ -31,10 +32,11 @@ WARPKIT_FN bool is_last_block(u32* counter, u32 blocks) {
 WARPKIT_FN void grid_sync(u32* counter) {
   constexpr u32 PHASE = 1u << 31;
   __syncthreads();
-  if (threadIdx.x == 0) {
+  if (detail::thread_rank() == 0) {
     // The blocks' shares add up to the top bit, so it flips when the last one arrives.
     const Atomic<u32> arrivals(counter);
-    const u32 before = arrivals.fetch_add(blockIdx.x == 0 ? PHASE - (gridDim.x - 1) : 1, MemoryOrder::RELEASE);
+    const u32 share = detail::block_rank() == 0 ? PHASE - (detail::launched_blocks() - 1) : 1;
+    const u32 before = arrivals.fetch_add(share, MemoryOrder::RELEASE);
     while (((arrivals.load() ^ before) & PHASE) == 0) {
     }
     fence();
