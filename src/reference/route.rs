@@ -31,7 +31,22 @@ pub fn route<T: Float>(logits: &[T], bias: Option<&[f32]>, routing: Routing) -> 
     chosen.retain(|expert| kept.contains(&(expert / size)));
     chosen.truncate(routing.k);
 
-    let total: f64 = chosen.iter().map(|&expert| scores[expert]).sum();
-    let divisor = if routing.renormalized && total != 0.0 { total } else { 1.0 };
-    Ok(chosen.into_iter().map(|expert| (expert, scores[expert] / divisor * f64::from(routing.scale))).collect())
+    let mut weights = Vec::from_iter(chosen.iter().map(|&expert| scores[expert]));
+    if routing.renormalized {
+        let logits = Vec::from_iter(chosen.iter().map(|&expert| f64::from(logits[expert].as_())));
+        weights = renormalize(weights, &logits, routing.sigmoid);
+    }
+    Ok(chosen.into_iter().zip(weights).map(|(expert, weight)| (expert, weight * f64::from(routing.scale))).collect())
+}
+
+/// Divides the chosen scores by their sum. It works on their logarithms, which never underflow.
+fn renormalize(scores: Vec<f64>, logits: &[f64], sigmoid: bool) -> Vec<f64> {
+    if scores.iter().any(|score| score.is_nan()) {
+        return vec![f64::NAN; scores.len()];
+    }
+    let log_score = |&logit: &f64| if sigmoid { logit.min(0.0) - (-logit.abs()).exp().ln_1p() } else { logit };
+    let best = logits.iter().map(log_score).fold(f64::MIN, f64::max);
+    let ratios = Vec::from_iter(logits.iter().map(|logit| (log_score(logit) - best).exp()));
+    let total: f64 = ratios.iter().sum();
+    if total == 0.0 { scores } else { ratios.into_iter().map(|ratio| ratio / total).collect() }
 }

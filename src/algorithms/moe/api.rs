@@ -15,7 +15,7 @@ pub struct Routes {
 }
 
 impl Gpu {
-    /// Chooses each token's experts from its row of at most 512 logits, and weighs them.
+    /// Chooses each token's experts from its row of at most 2,048 logits, and weighs them.
     ///
     /// The smaller index wins a tie, among groups as among experts. A token's experts are always k different ones: a
     /// NaN counts as the best, and shows in the weights.
@@ -33,8 +33,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// - [`Error::TooLarge`] for more than 512 experts or 32 groups, or a k above 32 or above the experts of the kept
-    ///   groups.
+    /// - [`Error::TooLarge`] for more than 2,048 experts or 32 groups, or a k above 64 or above the experts of the
+    ///   kept groups.
     /// - [`Error::InvalidArgument`] for a k of 0, groups that do not divide the experts, `kept_groups` outside 1 to
     ///   `groups`, `group_by_best_two` with groups of one, or a scale that is not finite; or for
     ///   [`segments`](crate::segments) or [`first`](crate::first).

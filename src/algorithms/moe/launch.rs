@@ -2,7 +2,7 @@
 
 use super::options::{LANES, Routing};
 use crate::runtime::Launch;
-use crate::runtime::abi::{ROUTE_WARPS, RouteArguments, SHAPE_ROWS};
+use crate::runtime::abi::{NARROW_EXPERTS, ROUTE_WARPS, RouteArguments, SHAPE_ROWS};
 use crate::types::buffer::Read;
 use crate::types::element::sealed::Typed;
 use crate::{Error, Float, Gpu, Input, Result, Writable, kernels};
@@ -46,8 +46,13 @@ pub(super) fn route<T: Float>(
         renormalizes: routing.renormalized.into(),
         scale: routing.scale,
     };
-    let kernel = call.kernel(kernels::route(T::TYPE))?;
-    let launch = Launch { pdl: true, ..Launch::new(shape.count.div_ceil(ROUTE_WARPS.into()), ROUTE_WARPS * LANES) };
+    let (entry, shared) = if arguments.columns <= NARROW_EXPERTS && arguments.k <= LANES {
+        (kernels::route(T::TYPE), 0)
+    } else {
+        (kernels::route_wide(T::TYPE), ROUTE_WARPS * arguments.columns * size_of::<(f32, u32)>() as u32)
+    };
+    let (kernel, blocks) = (call.kernel(entry)?, shape.count.div_ceil(ROUTE_WARPS.into()));
+    let launch = Launch { shared, pdl: true, ..Launch::new(blocks, ROUTE_WARPS * LANES) };
     // SAFETY: the lengths are checked above, and the kept groups hold at least k experts.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }

@@ -1,9 +1,9 @@
 //! The options of expert routing.
 
-use crate::runtime::abi::MAX_EXPERTS;
+use crate::runtime::abi::{MAX_CHOSEN, MAX_EXPERTS};
 use crate::{Error, Result};
 
-/// A warp has a lane for each chosen expert, and at least one for each group.
+/// Of a warp. Each group of experts needs at least one.
 pub(super) const LANES: u32 = 32;
 
 /// How [`Gpu::route`](crate::Gpu::route) scores, chooses and weighs experts.
@@ -17,7 +17,7 @@ pub(super) const LANES: u32 = 32;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Routing {
-    /// Experts for each token: 1 to 32.
+    /// Experts for each token: 1 to 64.
     pub k: usize,
     /// Whether a score is its logit's sigmoid, and not the row's softmax.
     pub sigmoid: bool,
@@ -27,7 +27,7 @@ pub struct Routing {
     pub kept_groups: usize,
     /// Whether a group is as good as the sum of its best two scores, and not as its best one.
     pub group_by_best_two: bool,
-    /// Whether the chosen scores are divided by their sum.
+    /// Whether the chosen scores are divided by their sum. Their ratios hold even where the scores themselves underflow.
     pub renormalized: bool,
     /// Multiplies the weights, last.
     pub scale: f32,
@@ -76,7 +76,7 @@ impl Routing {
         let size = experts / self.groups;
         Error::check(size >= 2 || !self.group_by_best_two, "a group", "two experts or more, to have a best two")?;
         Error::check(self.k > 0, "k", "at least 1")?;
-        Error::check_limit("k", self.k as u64, (size * self.kept_groups).min(LANES as usize) as u64)?;
+        Error::check_limit("k", self.k as u64, (size * self.kept_groups).min(MAX_CHOSEN as usize) as u64)?;
         Error::check(self.scale.is_finite(), "scale", "a finite number")
     }
 }
