@@ -24,15 +24,22 @@ pub fn adjust_logits<T: Float>(
     history.check(logits.len())?;
     Error::check_length("the mask", mask.map_or(words, <[i32]>::len), words)?;
     let (mut biases, mut counts) = (HashMap::<u32, f32>::new(), HashMap::<u32, usize>::new());
-    history.bias.iter().for_each(|&(token, bias)| *biases.entry(token).or_default() += bias);
+    for &(token, bias) in history.bias {
+        let sum = biases.entry(token).or_default();
+        *sum = if bias == f32::NEG_INFINITY { bias } else { *sum + bias };
+    }
     counts.extend(history.prompt.iter().map(|&token| (token, 0)));
     history.output.iter().for_each(|&token| *counts.entry(token).or_default() += 1);
 
     let process = |(token, logit): (u32, &T)| {
-        if mask.is_some_and(|mask| mask[token as usize / 32] >> (token % 32) & 1 == 0) {
+        let (logit, bias): (f32, f32) = (logit.as_(), biases.get(&token).copied().unwrap_or(0.0));
+        if bias == f32::NEG_INFINITY || mask.is_some_and(|mask| mask[token as usize / 32] >> (token % 32) & 1 == 0) {
             return f32::NEG_INFINITY;
         }
-        let logit = logit.as_() + biases.get(&token).unwrap_or(&0.0);
+        if logit.is_infinite() {
+            return logit;
+        }
+        let logit = logit + bias;
         let Some(&count) = counts.get(&token) else { return logit };
         let logit = if logit < 0.0 { logit * penalties.repetition } else { logit / penalties.repetition };
         if count > 0 { logit - penalties.frequency * count as f32 - penalties.presence } else { logit }

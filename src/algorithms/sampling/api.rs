@@ -28,11 +28,11 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::TooLarge`] for a row of more than 2³¹ logits, or for more rows than slots unless the slots are
-    ///   [mapped](Slots::mapped); or if `top_log_probs` asks for more tokens than a row has.
+    ///   [mapped](Slots::mapped); or if `top_log_probs` or `vocabulary` names more tokens than a row has.
     /// - [`Error::WrongLength`] if the map, the mask or a buffer of log-probabilities does not fit the rows, or if a
-    ///   row is not as long as the histories' vocabulary.
-    /// - [`Error::InvalidArgument`] for histories, a mask or log-probabilities with [`segments`](crate::segments) or
-    ///   [`first`](crate::first).
+    ///   row, without its [padding](Batch::vocabulary), is not as long as the histories' vocabulary.
+    /// - [`Error::InvalidArgument`] for histories, a mask, a vocabulary or log-probabilities with
+    ///   [`segments`](crate::segments) or [`first`](crate::first).
     /// - [Those of any call](crate#errors).
     pub fn sample<'a, T: Float>(&self, logits: impl Input<T>, batch: impl Into<Batch<'a>>) -> Result<Buffer<u32>> {
         let (items, segmentation) = logits.parts();
@@ -48,7 +48,8 @@ impl Gpu {
         batch: impl Into<Batch<'a>>,
         tokens: &mut impl Writable<u32>,
     ) -> Result<()> {
-        sample(self, T::TYPE, logits.parts(), batch.into(), tokens)
+        let ((items, segmentation), batch) = (logits.parts(), batch.into());
+        sample(self, T::TYPE, (items, batch.without_padding(segmentation, items.items())?), batch, tokens)
     }
 
     /// Makes a slot for each of `requests`: the place on the device that holds its options, its seed and its position.
@@ -152,14 +153,14 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// - [`Error::InvalidArgument`] if the slots have no histories or there is no such slot, for a token outside the
-    ///   vocabulary, or for a bias of NaN or +∞.
+    /// - [`Error::InvalidArgument`] if the slots have no histories or there is no such slot, for a token of the output
+    ///   or the bias that is outside the vocabulary, or for a bias of NaN or +∞.
     /// - [`Error::Capturing`] in a capture, unless the history is empty.
     /// - [Those of any call](crate#errors).
     pub fn set_history(&self, slots: &mut Slots, index: usize, history: &History) -> Result<()> {
         let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
         let histories = slots.histories.as_mut().ok_or(lacking)?;
         history.check(histories.vocabulary)?;
-        histories.reset(self, index, None, &history.records())
+        histories.reset(self, index, None, &history.records(histories.vocabulary))
     }
 }

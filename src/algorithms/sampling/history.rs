@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::runtime::abi::{TokenRecord, USE_IN_OUTPUT, USE_IN_PROMPT};
-use crate::{Error, Result};
+use crate::{Error, Index, Result};
 
 /// A request's tokens so far and its logit bias, for [`Gpu::set_history`](crate::Gpu::set_history).
 ///
@@ -13,11 +13,14 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct History<'a> {
-    /// Only the repetition penalty counts these.
+    /// Only the repetition penalty counts these. Ids outside the vocabulary, such as an image's placeholders, are
+    /// ignored.
     pub prompt: &'a [u32],
-    /// What the request has drawn already, if it is being resumed. Every penalty counts these.
+    /// What the request has drawn already, if it is being resumed. Every penalty counts these. [`Index::NONE`],
+    /// from a step that gave no token, is ignored.
     pub output: &'a [u32],
-    /// Tokens, and what is added to their logits: a finite number, or −∞ to ban one. Repeats add up.
+    /// Tokens, and what is added to their logits: a finite number, or −∞ to ban one whatever its logit. Repeats
+    /// add up.
     pub bias: &'a [(u32, f32)],
 }
 
@@ -40,17 +43,28 @@ impl<'a> History<'a> {
     }
 
     pub(crate) fn check(&self, vocabulary: usize) -> Result<()> {
-        let mut tokens = self.prompt.iter().chain(self.output).chain(self.bias.iter().map(|(token, _)| token));
-        Error::check(tokens.all(|&token| (token as usize) < vocabulary), "a history's token", "in the vocabulary")?;
+        let mut tokens = self.drawn().chain(self.bias.iter().map(|&(token, _)| token));
+        let are_known = tokens.all(|token| (token as usize) < vocabulary);
+        Error::check(are_known, "a token of a history's output or bias", "in the vocabulary")?;
         Error::check(self.bias.iter().all(|&(_, bias)| bias < f32::INFINITY), "a logit bias", "a finite number or −∞")
     }
 
-    /// One record for each distinct token.
-    pub(super) fn records(&self) -> Vec<TokenRecord> {
+    fn drawn(&self) -> impl Iterator<Item = u32> {
+        self.output.iter().copied().filter(|&token| token != u32::NONE)
+    }
+
+    /// One record for each distinct token of the vocabulary.
+    pub(super) fn records(&self, vocabulary: usize) -> Vec<TokenRecord> {
         let mut records = BTreeMap::<u32, TokenRecord>::new();
-        self.prompt.iter().for_each(|&token| records.entry(token).or_default().uses = USE_IN_PROMPT);
-        self.output.iter().for_each(|&token| records.entry(token).or_default().uses += USE_IN_OUTPUT);
-        self.bias.iter().for_each(|&(token, bias)| records.entry(token).or_default().bias += bias);
+        for &token in self.prompt.iter().filter(|&&token| (token as usize) < vocabulary) {
+            records.entry(token).or_default().uses = USE_IN_PROMPT;
+        }
+        self.drawn().for_each(|token| records.entry(token).or_default().uses += USE_IN_OUTPUT);
+        for &(token, bias) in self.bias {
+            // The sum so far may have overflowed to +∞, and a ban must still hold.
+            let sum = &mut records.entry(token).or_default().bias;
+            *sum = if bias == f32::NEG_INFINITY { bias } else { *sum + bias };
+        }
         records.into_iter().map(|(token, record)| TokenRecord { token, ..record }).collect()
     }
 }

@@ -4,7 +4,8 @@ use super::batch_options::BatchOptions;
 use super::history_tables::Histories;
 use crate::runtime::abi::Slot;
 use crate::types::buffer::Read;
-use crate::{Buffer, Readable, Writable};
+use crate::types::shape::Segmentation;
+use crate::{Buffer, Error, Readable, Result, Writable};
 
 /// Each request's [`Sampling`](crate::Sampling), kept on the device so that requests can come and go under one captured
 /// graph.
@@ -62,6 +63,7 @@ pub struct Batch<'a> {
     pub(super) slots: &'a mut Buffer<Slot>,
     pub(super) slot_of_row: Option<&'a dyn Read>,
     pub(super) options: BatchOptions<'a>,
+    vocabulary: Option<usize>,
 }
 
 /// These options need the logits whole or in [`rows`](crate::rows), not in segments.
@@ -71,6 +73,16 @@ impl<'a> Batch<'a> {
     #[must_use]
     pub fn mask(mut self, mask: &'a impl Readable<i32>) -> Self {
         self.options.mask = Some(mask);
+        self
+    }
+
+    /// Says that only each row's first `tokens` logits are tokens, as when a model pads its vocabulary to a round size.
+    ///
+    /// The padding is not read: it is never drawn, and has no part in log-probabilities. The mask and the slots'
+    /// histories must be made for `tokens` too.
+    #[must_use]
+    pub fn vocabulary(mut self, tokens: usize) -> Self {
+        self.vocabulary = Some(tokens);
         self
     }
 
@@ -92,11 +104,30 @@ impl<'a> Batch<'a> {
         self.options.top = Some((count, log_probs, tokens));
         self
     }
+
+    /// The rows that `segmentation` makes of `len` logits, cut to the vocabulary.
+    pub(super) fn without_padding<'s>(&self, segmentation: Segmentation<'s>, len: usize) -> Result<Segmentation<'s>> {
+        let Some(tokens) = self.vocabulary else { return Ok(segmentation) };
+        segmentation.count(len)?;
+        Error::check(tokens > 0, "the vocabulary", "at least 1")?;
+        Error::check_limit("the vocabulary", tokens as u64, segmentation.longest(len) as u64)?;
+        if let Some(histories) = &self.options.histories {
+            Error::check_length("the histories' vocabulary", histories.vocabulary, tokens)?;
+        }
+        match segmentation {
+            Segmentation::Whole => Ok(Segmentation::Rows { columns: tokens, stride: len }),
+            Segmentation::Rows { stride, .. } => Ok(Segmentation::Rows { columns: tokens, stride }),
+            _ => Err(Error::InvalidArgument {
+                what: "logits with a vocabulary",
+                expected: "whole or in equal rows, not ragged rows, segments or `first`",
+            }),
+        }
+    }
 }
 
 impl<'a> From<&'a mut Slots> for Batch<'a> {
     fn from(slots: &'a mut Slots) -> Self {
         let options = BatchOptions { histories: slots.histories.as_mut(), ..Default::default() };
-        Self { slots: &mut slots.slots, slot_of_row: None, options }
+        Self { slots: &mut slots.slots, slot_of_row: None, options, vocabulary: None }
     }
 }

@@ -83,6 +83,17 @@ fn check_draws<T: Float>(gpu: &Gpu, row: &[T], history: &History, mask: &[i32]) 
     }
 }
 
+/// One request's token, on which the reference must agree.
+#[track_caller]
+fn draw_once(gpu: &Gpu, row: &[f32], request: Sampling, history: &History) -> u32 {
+    let mut slots = gpu.slots_with_history(&[request], row.len()).unwrap();
+    gpu.set_history(&mut slots, 0, history).unwrap();
+    let token = gpu.download(&gpu.sample(&gpu.upload(row).unwrap(), &mut slots).unwrap()).unwrap()[0];
+    let processed = reference::adjust_logits(row, &request, history, None).unwrap();
+    assert_eq!(reference::sample(&processed, &request).unwrap(), Some(token as usize));
+    token
+}
+
 kernel_tests! {
     fn smoke_every_option_and_type() {
         let gpu = gpu();
@@ -135,6 +146,54 @@ kernel_tests! {
         }
     }
 
+    fn a_ban_holds_whatever_the_logit_and_the_penalties() {
+        let (gpu, ban, huge) = (gpu(), (0, f32::NEG_INFINITY), (0, f32::MAX));
+        let (greedy, none) = (Sampling::greedy(), History::default());
+        let rewarding = greedy.frequency_penalty(f32::MIN);
+        let (banned, banned_last, raised) = ([ban], [huge, huge, ban], [huge, huge]);
+        for (first, request, history) in [
+            (f32::INFINITY, greedy, none.bias(&banned)),
+            (f32::NAN, greedy, none.bias(&banned)),
+            (9.0, greedy, none.bias(&banned_last)),
+            (9.0, rewarding, none.bias(&banned).output(&[0, 0])),
+            // The model's own ban.
+            (f32::NEG_INFINITY, greedy, none.bias(&raised)),
+            (f32::NEG_INFINITY, rewarding, none.output(&[0, 0])),
+        ] {
+            assert_eq!(draw_once(&gpu, &[first, 2.0, 3.0], request, &history), 2, "{first} {history:?}");
+        }
+    }
+
+    fn ids_that_are_no_tokens_are_ignored() {
+        let (gpu, request, prompt) = (gpu(), Sampling::greedy().repetition_penalty(2.0), [-200i32 as u32, 0, 3]);
+        assert_eq!(draw_once(&gpu, &[3.0, 2.5, 2.0], request, &History::of_prompt(&prompt)), 1);
+        assert_eq!(draw_once(&gpu, &[3.0, 2.5, 2.0], request, &History::of_prompt(&prompt).output(&[NONE, 1])), 2);
+    }
+
+    fn padding_past_the_vocabulary_is_never_drawn() {
+        let (gpu, tokens, columns) = (gpu(), 151_669, 151_936);
+        let mut row = Pattern::Bell.items::<bf16>(columns, 1);
+        row[tokens..].fill(bf16::INFINITY);
+        let (requests, words) = ([Sampling::greedy(), Sampling::seeded(3).top_k(50)], tokens.div_ceil(32));
+        // The first row allows the last token, and the spare bits after it.
+        let mask = [vec![0; words - 1], vec![!0 << ((tokens - 1) % 32)], vec![!0; words]].concat();
+        let (logits, mask) = (gpu.upload(&row.repeat(2)).unwrap(), gpu.upload(&mask).unwrap());
+        let (mut slots, mut log_probs) = (gpu.slots_with_history(&requests, tokens).unwrap(), gpu.zeros(2).unwrap());
+        let batch = slots.in_order().mask(&mask).vocabulary(tokens).log_probs(&mut log_probs);
+        let drawn = gpu.download(&gpu.sample(rows(&logits, columns), batch).unwrap()).unwrap();
+        let due = reference::sample(&row[..tokens], &requests[1]).unwrap().unwrap();
+        assert_eq!(drawn, [tokens as u32 - 1, due as u32]);
+        assert_close(gpu.download(&log_probs).unwrap()[1], reference::log_softmax(&row[..tokens])[due]);
+
+        let (short, mut plain) = (gpu.upload(&[1f32, 2.0, 3.0]).unwrap(), gpu.slots(&requests).unwrap());
+        assert_eq!(gpu.download(&gpu.sample(&short, plain.in_order().vocabulary(2)).unwrap()).unwrap(), [1]);
+        assert!(matches!(gpu.sample(&short, plain.in_order().vocabulary(4)), Err(Error::TooLarge { .. })));
+        assert!(matches!(gpu.sample(&short, slots.in_order().vocabulary(2)), Err(Error::WrongLength { .. })));
+        let offsets = gpu.upload(&[0u32, 3]).unwrap();
+        let refused = gpu.sample(segments(&short, &offsets), plain.in_order().vocabulary(2));
+        assert!(matches!(refused, Err(Error::InvalidArgument { .. })));
+    }
+
     fn rows_that_share_a_slot_see_one_history() {
         let gpu = gpu();
         let (logits, map) = (gpu.upload(&[1.0f32, 3.0, 2.0].repeat(9)).unwrap(), gpu.zeros::<u32>(9).unwrap());
@@ -181,7 +240,7 @@ kernel_tests! {
             assert!(is_invalid(gpu.set_slot(&mut slots, 0, &request)));
         }
         let empty = History::default();
-        for (slot, history) in [(1, empty), (0, History::of_prompt(&[4])), (0, empty.bias(&[(4, 0.0)])), (0, empty.bias(&[(0, f32::NAN)]))] {
+        for (slot, history) in [(1, empty), (0, empty.output(&[4])), (0, empty.bias(&[(4, 0.0)])), (0, empty.bias(&[(0, f32::NAN)]))] {
             assert!(is_invalid(gpu.set_history(&mut slots, slot, &history)));
         }
         let (logits, offsets) = (gpu.zeros::<f32>(4).unwrap(), gpu.upload(&[0u32, 4]).unwrap());

@@ -18,8 +18,11 @@ WARPKIT_MIRROR struct Penalties {
   f32 frequency;
   f32 presence;
 
-  // Each step rounds once, as in the CPU reference.
+  // Each step rounds once, as in the CPU reference. A ban holds whatever the logit, and nothing else moves an infinite
+  // one, where it might meet the opposite infinity and give a NaN.
   WARPKIT_FN f32 apply(f32 logit, TokenRecord record) const {
+    if (record.bias < 0 && isinf(record.bias)) return record.bias;
+    if (isinf(logit)) return logit;
     logit = __fadd_rn(logit, record.bias);
     if (record.uses) logit = logit < 0 ? __fmul_rn(logit, repetition) : __fdiv_rn(logit, repetition);
     const u32 count = record.uses / USE_IN_OUTPUT;
