@@ -20,7 +20,7 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::InvalidArgument`] for rows or segments, no bins, integer bins over floats, or an even range that is
-    ///   not finite and rising or is too narrow to tell its edges apart.
+    ///   not finite and rising or is too narrow for `f64` to tell its edges apart.
     /// - [`Error::TooLarge`] for 2³¹ bins or more, or a buffer of more than 2³² − 2 items.
     /// - [Those of any call](crate#errors).
     pub fn histogram<T: Element>(&self, input: impl Input<T>, bins: Bins<T>) -> Result<Buffer<u32>> {

@@ -1,6 +1,7 @@
 //! Checks and launches a histogram.
 
 use super::bins::Edges;
+use super::even::{edge_rounding, even_edges, integer_range};
 use crate::algorithms::common::column::Column;
 use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::algorithms::elementwise::launch::launch_sequence;
@@ -29,12 +30,14 @@ pub(super) fn histogram<'a>(
             kernels::histogram_integer(item)
         }
         Edges::Even { low, high } => {
-            let bin_width = (high - low) / bins as f64;
-            // Narrower bins would have edges that round to the same number.
-            let is_valid = bin_width.is_normal() && bin_width > 4.0 * f64::EPSILON * low.abs().max(high.abs());
-            Error::check(is_valid, "the bins' range", "finite, rising, and wide enough to tell the edges apart")?;
-            arguments = HistogramArguments { low, high, bin_width, bins_per_unit: bin_width.recip(), ..arguments };
-            kernels::histogram_even(item)
+            arguments.even = even_edges(low, high, bins)?;
+            let rounding = edge_rounding(item, arguments.even);
+            arguments.rounding = rounding.unwrap_or_default();
+            if rounding.is_some() { kernels::histogram_rounded(item) } else { kernels::histogram_even(item) }
+        }
+        Edges::EvenIntegers { low, high } => {
+            arguments.range = integer_range(item, low, high, bins)?;
+            kernels::histogram_exact(item)
         }
         Edges::Given(edges) => {
             arguments.edges = call.read(edges)?;

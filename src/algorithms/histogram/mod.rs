@@ -2,6 +2,7 @@
 
 mod api;
 mod bins;
+mod even;
 mod launch;
 
 pub use bins::Bins;
