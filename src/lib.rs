@@ -66,6 +66,7 @@
 //!   [`partition`](Gpu::partition).
 //! - Runs of equal keys: [`unique`](Gpu::unique), [`run_lengths`](Gpu::run_lengths),
 //!   [`reduce_by_key`](Gpu::reduce_by_key), [`scan_by_key`](Gpu::scan_by_key).
+//! - From the lengths of runs, or a histogram's counts, to [`segments`]: [`offsets`](Gpu::offsets).
 //! - Counting: [`histogram`](Gpu::histogram).
 //! - Item by item: [`gather`](Gpu::gather), [`scatter`](Gpu::scatter), [`fill`](Gpu::fill), [`iota`](Gpu::iota),
 //!   [`adjacent_difference`](Gpu::adjacent_difference).

@@ -1,4 +1,4 @@
-// Lays ragged rows end to end.
+// Offsets from lengths.
 #include <warpkit/device/scan/row_offsets.cuh>
 
 using namespace warpkit::detail;

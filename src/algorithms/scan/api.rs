@@ -2,14 +2,15 @@
 
 use super::launch;
 use crate::algorithms::common::mapping::Mapping;
-use crate::{Buffer, Element, Gpu, Holds, InOut, Input, Result, Scan, Writable};
+use crate::{AnyIndex, Buffer, Element, Gpu, Holds, InOut, Input, Result, Scan, Writable};
 
 impl Gpu {
     /// The running totals (prefix sums) of each segment, laid out as the items are. Places that no segment covers are
     /// zero.
     ///
     /// Floats are added in a tree that depends only on the shape, the card model and the tuning, so every run gives the
-    /// same bits.
+    /// same bits. Neighbouring totals may be rounded along different paths of that tree, so a running sum of
+    /// non-negative floats can fall by a rounding. To draw by weights, use [`sample`](Self::sample).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Op, Scan};
@@ -48,5 +49,38 @@ impl Gpu {
     /// [`scan`](Self::scan), with each result in the place of its item.
     pub fn scan_in_place<T: Element>(&self, mut items: impl InOut<T>, scan: impl Into<Scan<T>>) -> Result<()> {
         launch::scan(Mapping::in_place(self, items.parts_mut())?, T::TYPE, T::TYPE, scan.into().erased())
+    }
+
+    /// The offsets of [`segments`](crate::segments) that have these lengths: where each starts, and where the last ends.
+    ///
+    /// The lengths are a whole buffer or its [`first`](crate::first) items, and there is one more offset than that
+    /// buffer has items. The segments past `first`'s count are empty, as are those of a negative length.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Op, first, segments};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (keys, values) = (gpu.upload(&[1, 1, 2, 2, 2, 3])?, gpu.upload(&[5, 1, 4, 2, 3, 9])?);
+    /// let runs = gpu.run_lengths(&keys)?;
+    /// let offsets = gpu.offsets(first(&runs.totals, &runs.count))?;
+    /// assert_eq!(gpu.download(&offsets)?, [0, 2, 5, 6, 6, 6, 6]);
+    /// assert_eq!(gpu.download(&gpu.reduce(segments(&values, &offsets), Op::Sum)?)?[..3], [6, 9, 9]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    pub fn offsets<I: AnyIndex>(&self, lengths: impl Input<I>) -> Result<Buffer<u64>> {
+        let mut offsets = self.uninit(lengths.parts().0.items() + 1)?;
+        self.offsets_into(lengths, &mut offsets).map(|()| offsets)
+    }
+
+    /// [`offsets`](Self::offsets) into a buffer of one more item than the lengths' buffer.
+    pub fn offsets_into<I: AnyIndex>(&self, lengths: impl Input<I>, offsets: &mut impl Writable<u64>) -> Result<()> {
+        launch::offsets(self, lengths.parts(), I::TYPE, offsets)
     }
 }

@@ -1,12 +1,15 @@
 //! Launches a scan by a built-in operator.
 
 use super::running_sum::plan_running_sum;
+use crate::algorithms::common::column::Column;
+use crate::algorithms::common::flat_segments::launch_row_offsets;
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
-use crate::runtime::abi::{MonoidArguments, SHAPE_ROWS};
-use crate::types::element::Type;
-use crate::{Result, Scan};
+use crate::runtime::abi::{MonoidArguments, RaggedRows, RowOffsetsArguments, SHAPE_ROWS};
+use crate::types::buffer::Write;
+use crate::types::element::{Kind, Type};
+use crate::{Error, Gpu, Result, Scan};
 
 pub(super) fn scan(mapping: Mapping, item: Type, result: Type, scan: Scan<u64>) -> Result<()> {
     let Mapping { mut call, shape, items, results } = mapping;
@@ -24,4 +27,15 @@ pub(super) fn scan(mapping: Mapping, item: Type, result: Type, scan: Scan<u64>) 
     let arguments = MonoidArguments { plan, items, results, ..monoid.scan_arguments(scan) };
     // SAFETY: the shape fits the items, and the results are as many.
     unsafe { call.launch(&kernel, launch, &arguments) }
+}
+
+pub(super) fn offsets<'a>(gpu: &'a Gpu, lengths: Column<'a>, length: Type, offsets: &'a mut dyn Write) -> Result<()> {
+    Error::check_length("the offsets", offsets.items(), lengths.0.items() + 1)?;
+    let mut call = gpu.call()?;
+    let ((column, lengths), offsets) = (call.column(lengths)?, call.write(offsets)?);
+    let (wide, is_signed) = ((length.bytes == 8).into(), (length.kind == Kind::Signed).into());
+    let rows = RaggedRows { lengths, starts: 0, wide, is_signed };
+    let arguments = RowOffsetsArguments { rows, column, longest: u64::MAX, offsets, ..Default::default() };
+    // SAFETY: the column is that of the lengths, and the offsets are one more.
+    unsafe { launch_row_offsets(&mut call, arguments) }
 }

@@ -1,6 +1,6 @@
 use rand::Rng;
 use warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
-use warpkit::{Gpu, Holds, Keep, Op, Scan, bf16, f16, first, reference, rows};
+use warpkit::{Gpu, Holds, Keep, Op, Scan, bf16, f16, first, reference, rows, segments};
 
 use crate::support::columns::{WARP_ITEMS, assert_counted, assert_refused, edges, full, live, small_tiles};
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng};
@@ -74,6 +74,32 @@ fn check_value_type<T: Item>(gpu: &Gpu, ops: impl Fn(&'static [Op]) -> Vec<Op>) 
 }
 
 kernel_tests! {
+    fn smoke_the_lengths_of_runs_become_segments() {
+        let gpu = gpu();
+        let (keys, values) = (gpu.upload(&[1, 1, 2, 2, 2, 3]).unwrap(), gpu.upload(&[5, 1, 4, 2, 3, 9]).unwrap());
+        let runs = gpu.run_lengths(&keys).unwrap();
+        let offsets = gpu.offsets(first(&runs.totals, &runs.count)).unwrap();
+        let sums = gpu.reduce(segments(&values, &offsets), Op::Sum).unwrap();
+        assert_eq!(gpu.download(&sums).unwrap(), [6, 9, 9, 0, 0, 0]);
+    }
+
+    fn offsets_end_with_the_total_of_the_live_lengths() {
+        let gpu = gpu();
+        for layout in [full(&gpu, 0), full(&gpu, 9_001), Layout::first(&gpu, 0, 9), Layout::first(&gpu, 4_097, 9_001)] {
+            let (lengths, mut due) = (Pattern::Bits.items::<i32>(layout.len, 1), vec![0]);
+            for (at, &length) in lengths.iter().enumerate() {
+                due.push(due[at] + if at < live(&layout) { length.max(0) as u64 } else { 0 });
+            }
+            let mut offsets = gpu.zeros(layout.len + 2).unwrap();
+            gpu.offsets_into(layout.cut(&gpu.upload(&lengths).unwrap()), &mut offsets.as_view_mut().slice_mut(1..)).unwrap();
+            assert_same_bits(&gpu.download(&offsets).unwrap()[1..], &due, &layout);
+        }
+        let lengths = gpu.upload(&[1u64 << 40, 1]).unwrap();
+        assert_eq!(gpu.download(&gpu.offsets(&lengths).unwrap()).unwrap(), [0, 1 << 40, (1 << 40) + 1]);
+        assert_refused(gpu.offsets(rows(&lengths, 1)), "a column");
+        assert_refused(gpu.offsets_into(&lengths, &mut gpu.zeros(2).unwrap()), "the offsets");
+    }
+
     fn smoke_every_key_type() {
         for_each_type!(check_key_type(&small_tiles(&gpu())));
     }
