@@ -86,7 +86,7 @@ impl Decoder<'_> {
         carries_in: bool,
         carries_out: bool,
     ) -> Option<()> {
-        let flag = self.carry.or_else(|| self.new_register(false))?;
+        let flag = self.carry.or_else(|| self.new_kernel_wide_register())?;
         self.carry = Some(flag);
         inputs.resize(3, Operand::ZERO);
         inputs.extend(carries_in.then_some(flag));

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::allocate;
+use super::frames::Frames;
 use crate::parse::{Module, Space, Variable};
 use crate::program::{Instruction, Op, Program, SHARED_BASE};
 use crate::registers::{MAX_OPERANDS, Operand};
@@ -30,6 +31,7 @@ pub struct Decoder<'a> {
     pub scopes: Vec<Scope>,
     /// For each function being inlined, the label that `ret` goes to.
     pub returns: Vec<usize>,
+    pub frames: Frames,
     /// Until `allocate` runs, an operand's row is the number of a virtual register.
     pub registers: usize,
     pub constants: HashMap<u64, Operand>,
@@ -50,6 +52,7 @@ impl<'a> Decoder<'a> {
             program,
             scopes: vec![Scope::default()],
             returns: Vec::new(),
+            frames: Frames::default(),
             registers: 0,
             constants: HashMap::from([(0, Operand::ZERO)]),
             dynamic_shared: (Operand { row: 2, ..Operand::ZERO }, 1),
@@ -100,8 +103,11 @@ impl<'a> Decoder<'a> {
                 Symbol::Address(Space::Shared, (SHARED_BASE + start).into())
             }
             Space::Local | Space::Parameter => {
-                let start = self.program.local_bytes.next_multiple_of(variable.align);
-                self.program.local_bytes = start + variable.size;
+                let start = self.frames.current.variables.next_or(|| {
+                    let start = self.program.local_bytes.next_multiple_of(variable.align);
+                    self.program.local_bytes = start + variable.size;
+                    Some(start)
+                })?;
                 Symbol::Address(Space::Local, start as u64)
             }
             Space::Global | Space::Generic => Symbol::Address(Space::Global, *self.globals.get(&variable.name)?),

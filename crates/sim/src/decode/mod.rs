@@ -5,6 +5,7 @@ mod allocate;
 mod compute;
 mod control;
 mod decoder;
+mod frames;
 mod operands;
 mod special;
 mod statements;

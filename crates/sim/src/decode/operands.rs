@@ -15,10 +15,20 @@ pub struct Address {
     pub space: Option<Space>,
 }
 
+fn next_register(count: &mut usize, is_wide: bool) -> Option<Operand> {
+    *count += 1;
+    Some(Operand { row: (*count - 1).try_into().ok()?, is_constant: false, is_wide })
+}
+
 impl Decoder<'_> {
+    /// One that belongs to the function being decoded.
     pub(super) fn new_register(&mut self, is_wide: bool) -> Option<Operand> {
-        self.registers += 1;
-        Some(Operand { row: (self.registers - 1).try_into().ok()?, is_constant: false, is_wide })
+        self.frames.current.registers.next_or(|| next_register(&mut self.registers, is_wide))
+    }
+
+    /// One that all of the kernel's functions see.
+    pub(super) fn new_kernel_wide_register(&mut self) -> Option<Operand> {
+        next_register(&mut self.registers, false)
     }
 
     pub(super) fn constant(&mut self, value: u64) -> Option<Operand> {
@@ -51,7 +61,7 @@ impl Decoder<'_> {
         }
         // A kernel pays only for the special registers and the module's shared variables that it names.
         let symbol = if let Some(read) = special::register(name) {
-            let register = self.new_register(false)?;
+            let register = self.new_kernel_wide_register()?;
             self.program.specials.push((register, read));
             Symbol::Register(register)
         } else {

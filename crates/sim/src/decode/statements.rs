@@ -118,7 +118,9 @@ impl Decoder<'_> {
         }
         let callers = self.scopes.split_off(1);
         self.returns.push(end);
+        let callers_frame = self.frames.enter(name);
         self.function(function, scope)?;
+        self.frames.leave(name, callers_frame);
         self.returns.pop();
         self.scopes.extend(callers);
         self.program.labels[end] = self.program.code.len();

@@ -110,6 +110,19 @@ fn calls_tables_and_indirect_branches_work() {
 }
 
 #[test]
+fn many_calls_need_no_more_registers_than_one() {
+    let steps = String::from_iter((0..300).map(|at| format!("add.u32 %r{}, %r{at}, 1;", at + 1)));
+    let prelude = format!(
+        ".func (.param .b32 result) count_up(.param .b32 start) {{
+            .reg .b32 %r<301>; ld.param.u32 %r0, [start]; {steps} st.param.b32 [result], %r300; ret;
+        }}"
+    );
+    let call = "{ .param .b32 in; .param .b32 out; st.param.b32 [in], %r1; call.uni (out), count_up, (in); ld.param.b32 %r1, [out]; }";
+    let body = format!("mov.u32 %r1, %thread; {} {STORE}", call.repeat(250));
+    Kernel { prelude: &prelude, ..kernel(1, 2, &body) }.writes(|thread| thread + 300 * 250);
+}
+
+#[test]
 fn fresh_shared_memory_is_garbage() {
     let words = kernel(1, 32, &format!("ld.shared.u32 %r1, [%slot]; {STORE}")).run().unwrap();
     assert!(words[..32].windows(2).all(|pair| pair[0] != pair[1]));
