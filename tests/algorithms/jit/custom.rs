@@ -2,12 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 use rand::Rng;
+use rand::seq::SliceRandom;
 use warpkit::cudarc::driver::{LaunchConfig, PushKernelArg};
 use warpkit::{Comparator, Diagnostics, Error, Operator, Scan, segments};
 
-use super::{laid_out, layouts};
+use super::{assert_instructions_at_most, laid_out, layouts};
 use crate::support::gpu;
-use crate::support::inputs::rng;
+use crate::support::inputs::{Layout, rng};
 use crate::support::watched::{Watched, assert_has};
 
 /// An upper triangular 2×2 matrix. No vector holds a whole number of them.
@@ -38,7 +39,60 @@ fn operator<T: Pod>(type_name: &str, function: &str, source: &str) -> Operator<T
     unsafe { Operator::new(type_name, function, source) }
 }
 
+/// Maps each of N states to the next.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+struct Table<const N: usize>([u8; N]);
+
+// SAFETY: it is nothing but bytes.
+unsafe impl<const N: usize> Pod for Table<N> {}
+// SAFETY: as above.
+unsafe impl<const N: usize> Zeroable for Table<N> {}
+
+/// Scans and reduces tables, by following one and then the other.
+fn check_large_type<const N: usize>(has_identity: bool) {
+    let source = format!(
+        "struct Table {{ u8 next[{N}]; }};
+        Table then(Table f, Table g) {{ for (int i = 0; i < {N}; i++) f.next[i] = g.next[f.next[i]]; return f; }}"
+    );
+    let then = |f: Table<N>, g: Table<N>| Table(f.0.map(|state| g.0[usize::from(state)]));
+    let (watched, identity) =
+        (Watched::new("ptx", Diagnostics::default()), Table(std::array::from_fn(|state| state as u8)));
+    let (gpu, mut rng, op) = (&watched.gpu, rng(N as u64), operator("Table", "then", &source));
+    let (op, nothing) = if has_identity { (op.identity(identity), identity) } else { (op, Table::zeroed()) };
+    let layout = Layout::ragged(gpu, &[3, 0, 600, 1], 2);
+    let mut items = vec![identity; layout.len];
+    items.iter_mut().for_each(|table| table.0.shuffle(&mut rng));
+    let (buffer, start) = (gpu.upload(&items).unwrap(), items[0]);
+    let rows = || layout.segments.iter().map(|segment| items[segment.clone()].iter().copied());
+
+    let scanned = gpu.scan_with(layout.cut(&buffer), Scan::exclusive(&op).initial(start)).unwrap();
+    assert_instructions_at_most(&watched, 14_000);
+    let due =
+        rows().map(|row| row.scan(start, |total, item| Some(std::mem::replace(total, then(*total, item)))).collect());
+    assert!(gpu.download(&scanned).unwrap() == laid_out(&layout, vec![Table::zeroed(); layout.len], due));
+
+    let totals = gpu.reduce_with(layout.cut(&buffer), &op).unwrap();
+    assert_instructions_at_most(&watched, 14_000);
+    assert!(gpu.download(&totals).unwrap().into_iter().eq(rows().map(|row| row.reduce(then).unwrap_or(nothing))));
+}
+
 kernel_tests! {
+    fn the_kernels_of_a_large_type_stay_small() {
+        check_large_type::<128>(false);
+        check_large_type::<127>(true);
+    }
+
+    fn a_large_aligned_type_is_reduced_in_any_order() {
+        let source = "struct Sums { u64 of[16]; }; Sums add(Sums a, Sums b) { for (int i = 0; i < 16; i++) a.of[i] += b.of[i]; return a; }";
+        let (gpu, add) = (gpu(), operator::<[u64; 16]>("Sums", "add", source).commutative());
+        let items = Vec::from_iter((0..3000).map(|at| std::array::from_fn(|field| at << (3 * field))));
+        let (buffer, offsets) = (gpu.upload(&items).unwrap(), gpu.upload(&[0u32, 3000]).unwrap());
+        let due: [u64; 16] = std::array::from_fn(|field| items.iter().map(|item| item[field]).fold(0, u64::wrapping_add));
+        assert_eq!(gpu.download(&gpu.reduce_with(&buffer, &add).unwrap()).unwrap(), [due]);
+        assert_eq!(gpu.download(&gpu.reduce_with(segments(&buffer, &offsets), &add).unwrap()).unwrap(), [due]);
+    }
+
     fn an_operator_keeps_its_operands_in_order_and_sees_no_padding() {
         let (gpu, op, start) = (gpu(), operator("Matrix", "product", MATRIX), Matrix(3, 1, 5));
         for layout in layouts(&gpu, 5003) {

@@ -6,6 +6,15 @@ mod expressions;
 use warpkit::Gpu;
 
 use crate::support::inputs::Layout;
+use crate::support::watched::Watched;
+
+/// Checks the kernel that has been compiled since the last look, by a `Watched` of `ptx`. The time to compile grows with
+/// the instructions, which unlike a time are the same on a busy machine.
+#[track_caller]
+fn assert_instructions_at_most(watched: &Watched, most: usize) {
+    let instructions = watched.take().matches(';').count();
+    assert!((1..=most).contains(&instructions), "{instructions} instructions");
+}
 
 /// Every shape, with lengths that are no multiple of a vector or of a grid's stride.
 fn layouts(gpu: &Gpu, long: usize) -> Vec<Layout> {

@@ -1,5 +1,6 @@
 // Reductions and scans by a user's operator, over a user's type.
 #pragma once
+#include <warpkit/device/jit/opaque.cuh>
 #include <warpkit/device/reduce/reduce.cuh>
 #include <warpkit/device/scan/running_sum.cuh>
 #include <warpkit/device/scan/scan.cuh>
@@ -45,7 +46,7 @@ struct UserMonoid {
 };
 
 template <class T, class Op, bool HAS_IDENTITY>
-WARPKIT_FN auto user_monoid(const CustomArguments& a) {
+WARPKIT_FN auto plain_monoid(const CustomArguments& a) {
   if constexpr (HAS_IDENTITY) {
     return UserMonoid<T, Op>{a};
   } else {
@@ -53,18 +54,33 @@ WARPKIT_FN auto user_monoid(const CustomArguments& a) {
   }
 }
 
+template <class T, class Op, bool HAS_IDENTITY>
+WARPKIT_FN auto user_monoid(const CustomArguments& a) {
+  if constexpr (is_large<T>) {
+    auto of_totals = plain_monoid<OpaqueTotal<T>, OpaqueOp<T, Op>, HAS_IDENTITY>(a);
+    return OpaqueMonoid<T, decltype(of_totals)>{of_totals};
+  } else {
+    return plain_monoid<T, Op, HAS_IDENTITY>(a);
+  }
+}
+
+template <class T>
+using UserItem = Conditional<is_large<T>, OpaqueItem<T>, T>;
+
 template <class T, class Op, bool HAS_IDENTITY, u32 STRATEGY>
 WARPKIT_FN void custom_reduce(const CustomArguments& a) {
-  const auto store = [&](u64 segment, auto total) { static_cast<T*>(a.results)[segment] = static_cast<T>(total); };
-  reduce<STRATEGY>(a.plan, Load<T>{static_cast<const T*>(a.items)}, user_monoid<T, Op, HAS_IDENTITY>(a), store);
+  using Item = UserItem<T>;
+  const auto store = [&](u64 at, auto total) { static_cast<Item*>(a.results)[at] = static_cast<Item>(total); };
+  reduce<STRATEGY>(a.plan, Load<Item>{static_cast<const Item*>(a.items)}, user_monoid<T, Op, HAS_IDENTITY>(a), store);
 }
 
 template <class T, class Op, bool HAS_IDENTITY>
 WARPKIT_FN void custom_scan(const CustomArguments& a) {
+  using Item = UserItem<T>;
   const auto monoid = user_monoid<T, Op, HAS_IDENTITY>(a);
-  const auto initial = a.has_initial ? monoid.map(from_words<T>(a.initial), 0) : monoid.identity();
-  scan(a.plan, Load<T>{static_cast<const T*>(a.items)}, monoid, Store<T>{static_cast<T*>(a.results)}, initial,
-       a.exclusive);
+  const auto initial = a.has_initial ? monoid.map(from_words<Item>(a.initial), 0) : monoid.identity();
+  scan(a.plan, Load<Item>{static_cast<const Item*>(a.items)}, monoid, Store<Item>{static_cast<Item*>(a.results)},
+       initial, a.exclusive);
 }
 
 // The quicker scan of a whole buffer, for an operator with an identity and a type that divides a vector.

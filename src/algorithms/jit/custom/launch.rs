@@ -11,7 +11,7 @@ use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::algorithms::scan::running_sum::plan_running_sum;
 use crate::call::Call;
-use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, SHAPE_ROWS, TILE_MAX_THREADS};
+use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, MOST_INLINED_FIELDS, SHAPE_ROWS, TILE_MAX_THREADS};
 use crate::types::buffer::{Read, Write};
 use crate::types::shape::Segmentation;
 use crate::{Error, Gpu, Result};
@@ -20,11 +20,12 @@ const MAX_THREADS: u32 = 1024;
 const HEADER: &str = "jit/custom";
 
 impl<T: Pod> Operator<T> {
-    /// Without an identity, a total is an item and a 32-bit flag.
+    /// Without an identity, a total is an item and a 32-bit flag. That of a large type is whole words either way.
     fn widths(&self) -> Widths {
         let item = size_of::<T>();
         let flagged = (item.next_multiple_of(4) + 4).next_multiple_of(align_of::<T>());
-        Widths { item, total: if self.identity.is_some() { item } else { flagged } }
+        let plain = if item > MOST_INLINED_FIELDS as usize { item.next_multiple_of(4) } else { item };
+        Widths { item, total: if self.identity.is_some() { plain } else { flagged } }
     }
 
     pub(super) fn reduce(
