@@ -47,9 +47,16 @@ fn twin(Struct { name, fields, .. }: &Struct) -> String {
     let fields = String::from_iter(fields.iter().map(field));
     format!(
         "#[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct {name} {{
 {fields}}}
+// A derived one would stop at arrays of 32 items.
+impl Default for {name} {{
+    fn default() -> Self {{
+        // SAFETY: it holds nothing but numbers.
+        unsafe {{ std::mem::zeroed() }}
+    }}
+}}
 impl Mirrored for {name} {{
     const NAME: &str = {name:?};
 }}

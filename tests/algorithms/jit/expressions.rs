@@ -1,9 +1,9 @@
 //! Expressions against the same arithmetic in Rust. Each form costs a compile, so each test uses few.
 
 use approx::assert_relative_eq;
-use warpkit::{Diagnostics, Error, Expr, Gpu, Op, Scan, bf16, f16, rows};
+use warpkit::{Diagnostics, Error, Expr, Gpu, Op, Scan, bf16, f16, reference, rows, segments};
 
-use super::{laid_out, layouts};
+use super::{assert_instructions_at_most, laid_out, layouts};
 use crate::support::gpu;
 use crate::support::inputs::{Layout, assert_same_bits, tuned};
 use crate::support::watched::{Watched, assert_has};
@@ -143,6 +143,61 @@ kernel_tests! {
         assert_eq!(watched.take().matches("warpkit source:").count(), 1);
     }
 
+    fn sixty_four_scalars_are_one_kernel_whatever_their_values() {
+        let watched = Watched::new("source", Diagnostics::default());
+        let (gpu, items) = (&watched.gpu, watched.gpu.upload(&[0u32, 1000]).unwrap());
+        let plus = |count, step: u32| (0..count).fold(Expr::of(&items), |sum, at| sum + (1 + step * at));
+        assert_eq!(gpu.download(&gpu.transform(plus(64, 0)).unwrap()).unwrap(), [64, 1064]);
+        assert_eq!(gpu.download(&gpu.transform(plus(64, 1)).unwrap()).unwrap(), [2080, 3080]);
+        assert_eq!(watched.take().matches("warpkit source:").count(), 1);
+        assert_has(&gpu.transform(plus(65, 0)).unwrap_err().to_string(), &["64 scalars"]);
+    }
+
+    fn the_kernels_of_long_functions_stay_small() {
+        let watched = Watched::new("ptx", Diagnostics::default());
+        let (gpu, values) = (&watched.gpu, Vec::from_iter((0..301).map(|at| at as f32 / 100.0)));
+        let sum = gpu.transform_reduce((0..8).fold(Expr::of(&gpu.upload(&values).unwrap()), |x, _| x.sin()), Op::Sum).unwrap();
+        assert_instructions_at_most(&watched, 4000);
+        let due = values.iter().map(|&x| (0..8).fold(x, |x, _| x.sin())).sum::<f32>();
+        assert_relative_eq!(gpu.download(&sum).unwrap()[0], due, max_relative = 1e-5);
+
+        let values = Vec::from_iter(values.into_iter().map(bf16::from_f32));
+        let most = gpu.transform_reduce((0..8).fold(Expr::of(&gpu.upload(&values).unwrap()), |x, _| x.sin()), Op::Max).unwrap();
+        assert_instructions_at_most(&watched, 4000);
+        let due = values.iter().map(|&x| (0..8).fold(x, |x, _| bf16::from_f32(x.to_f32().sin()))).reduce(bf16::max);
+        assert_eq!(Some(gpu.download(&most).unwrap()[0]), due);
+    }
+
+    fn a_large_expression_keeps_every_kernel_small() {
+        let watched = Watched::new("ptx", Diagnostics::default());
+        let (gpu, columns) = (&watched.gpu, 75);
+        let values = Vec::from_iter((1..8).map(|step| Vec::from_iter((0..2 * columns).map(|at| (at * step) as u8))));
+        let (buffers, biases) = (Vec::from_iter(values.iter().map(|items| gpu.upload(items).unwrap())), gpu.upload(&[5u8, 9]).unwrap());
+        let sum = buffers.iter().fold(Expr::per_row(&biases), |sum, buffer| sum + Expr::of(buffer));
+        let expr = (2..20).fold(sum ^ Expr::column().cast(), |x, divisor| x + x / divisor + 1);
+        let due = Vec::from_iter((0..2 * columns).map(|at| {
+            let sum = values.iter().fold([5u8, 9][at / columns], |sum, items| sum.wrapping_add(items[at]));
+            (2..20).fold(sum ^ (at % columns) as u8, |x, divisor| x.wrapping_add(x / divisor).wrapping_add(1))
+        }));
+        let check = |results: warpkit::Buffer<u8>, due: Vec<u8>| {
+            assert_instructions_at_most(&watched, 7000);
+            assert_eq!(gpu.download(&results).unwrap(), due);
+        };
+        check(gpu.transform(rows(expr, columns)).unwrap(), due.clone());
+        let least = due.chunks(columns).map(|row| reference::reduce::<u8, u8>(row, Op::Min));
+        let offsets = gpu.upload(&[0, 75, 150u32]).unwrap();
+        check(gpu.transform_reduce(segments(expr, &offsets), Op::Min).unwrap(), least.collect());
+        let sums = due.chunks(columns).flat_map(|row| reference::scan::<u8, u8>(row, Op::Sum));
+        check(gpu.transform_scan(rows(expr, columns), Op::Sum).unwrap(), sums.collect());
+
+        let condition = (2..20).fold(Expr::of(&buffers[0]), |x, divisor| x + x / divisor).gt(99);
+        let kept = gpu.select(&buffers[0], condition).unwrap();
+        assert_instructions_at_most(&watched, 7000);
+        let is_kept = |item: &u8| (2..20).fold(*item, |x, divisor| x.wrapping_add(x / divisor)) > 99;
+        let count = gpu.download(&kept.count).unwrap()[0] as usize;
+        assert_eq!(gpu.download(&kept.items).unwrap()[..count], Vec::from_iter(values[0].iter().copied().filter(is_kept)));
+    }
+
     fn a_graph_replays_an_expression_on_changed_input() {
         let gpu = gpu();
         let (mut items, mut total) = (gpu.zeros::<f16>(5000).unwrap(), gpu.zeros::<f32>(1).unwrap());
@@ -171,7 +226,7 @@ fn an_expression_that_does_not_fit_is_refused() {
     assert_has(&reason(gpu.transform(x + Expr::of(&five))), &["has 5 items, but needs 6"]);
     assert_has(&reason(gpu.transform(rows(x + Expr::per_row(&five), 3))), &["per row has 5 items, but needs 2"]);
     assert_has(&reason(gpu.transform(Expr::scalar(1))), &["with_len"]);
-    assert_has(&reason(gpu.transform((0..70).fold(x, |x, _| x * x) + x)), &["64 steps"]);
+    assert_has(&reason(gpu.transform((0..70).fold(x, |x, _| x * x) + x)), &["64 operations"]);
     assert!(matches!(gpu.transform_into(x, &mut five), Err(Error::WrongLength { .. })));
 
     let mut smuggled = None;

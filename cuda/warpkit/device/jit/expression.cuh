@@ -3,6 +3,7 @@
 // The host writes a `Formula` for each expression, and NVRTC compiles it. It has
 //   Result                                             the expression's type
 //   USES_ROWS                                          whether it depends on an item's segment
+//   IS_CALLED                                          whether it is too large to have a copy for each item
 //   Operands<N> fetch<N>(arguments, at)                loads N items from each of its buffers
 //   Result evaluate(arguments, operands, i, place)     the result for the i-th of those
 //   void prefetch(arguments, at, count)
@@ -14,7 +15,7 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 EXPRESSION_BUFFERS = 8;
-WARPKIT_MIRROR constexpr u32 EXPRESSION_SCALARS = 16;
+WARPKIT_MIRROR constexpr u32 EXPRESSION_SCALARS = 64;
 // The vectors that a thread of `transform` has in flight.
 WARPKIT_MIRROR constexpr u32 TRANSFORM_BATCH = 2;
 
@@ -48,16 +49,25 @@ struct Evaluate {
   using Operands = typename Formula::template Operands<N>;
 
   // Whether operands wait in registers until `unpack`. That lets several loads be in flight, but too many would spill.
+  // A formula that is called spends its time on arithmetic, and gains nothing by it.
   template <u32 N>
-  static constexpr bool DEFERS = sizeof(Operands<N>) <= 32;
+  static constexpr bool DEFERS = !Formula::IS_CALLED && sizeof(Operands<N>) <= 32;
 
   template <u32 N>
   WARPKIT_FN auto words(u64 at, bool = false) const {
     if constexpr (DEFERS<N>) {
       return Formula::template fetch<N>(a, at);
+    } else if constexpr (Formula::IS_CALLED) {
+      return called_results<N>(a, at);
     } else {
       return results<N>(Formula::template fetch<N>(a, at), at);
     }
+  }
+
+  // One copy of the loads, and of the search for the items' rows, which are also slow to compile.
+  template <u32 N>
+  WARPKIT_CALLED_FN static Array<T, N> called_results(const ExpressionArguments& a, u64 at) {
+    return Evaluate{a}.results<N>(Formula::template fetch<N>(a, at), at);
   }
 
   template <u32 N, class Fetched>

@@ -3,6 +3,7 @@
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/operators.cuh>
+#include <warpkit/device/jit/called.cuh>
 
 namespace warpkit::detail::operations {
 
@@ -112,4 +113,26 @@ WARPKIT_FN Operand<To> cast(From a) {
   }
 }
 
+// The long operations again, as functions that a kernel has one copy of.
+namespace called {
+
+#define WARPKIT_CALLED(name)                   \
+  template <class... T>                        \
+  WARPKIT_CALLED_FN auto name(T... operands) { \
+    return operations::name(operands...);      \
+  }
+
+WARPKIT_CALLED(div)
+WARPKIT_CALLED(rem)
+WARPKIT_CALLED(exp)
+WARPKIT_CALLED(ln)
+WARPKIT_CALLED(sqrt)
+WARPKIT_CALLED(sin)
+WARPKIT_CALLED(cos)
+WARPKIT_CALLED(tanh)
+WARPKIT_CALLED(powf)
+
+#undef WARPKIT_CALLED
+
+}  // namespace called
 }  // namespace warpkit::detail::operations

@@ -53,7 +53,7 @@ impl Gpu {
     ///
     /// - [`Error::WrongLength`] if the expression's buffers differ in length, or if a [`per_row`](Expr::per_row) buffer
     ///   does not have one value for each segment.
-    /// - [`Error::InvalidArgument`] for more than 64 steps, 8 buffers or 16 scalars, or if neither a buffer nor
+    /// - [`Error::InvalidArgument`] for more than 64 operations, 8 buffers or 64 scalars, or if neither a buffer nor
     ///   [`with_len`](Expr::with_len) gives it a length.
     /// - [`Error::TooLarge`] for a length above 2⁴⁴.
     /// - [`Error::NoCompiler`] without NVRTC.

@@ -33,7 +33,7 @@ impl<'a> Formula<'a> {
                 Operand::Replaced => {
                     // The closure may have smuggled its argument out, to a call with other results.
                     let mut uses = self.steps.iter().filter(|step| step.source == Source::Items(slot as u8));
-                    let own = replaced.filter(|(_, item)| uses.all(|step| step.type_name == item.name));
+                    let own = replaced.filter(|(_, item)| uses.all(|step| *step.type_name == item.name));
                     let (what, expected) = ("the items of an in-place transform", "used only in that transform");
                     own.ok_or(Error::InvalidArgument { what, expected })?.0
                 }
@@ -63,7 +63,7 @@ impl<'a> Formula<'a> {
 
     /// The one length of the buffers of items, and of `results` if there is a result for each.
     pub(super) fn length(&self, results: Option<usize>) -> Result<usize> {
-        Error::check(!self.is_too_large, "an expression", "within 64 steps, 8 buffers and 16 scalars")?;
+        Error::check(!self.is_too_large, "an expression", "within 64 operations, 8 buffers and 64 scalars")?;
         let mut lengths = self.operands.iter().filter_map(|operand| match operand {
             Operand::Items(buffer, _) => Some(buffer.items()),
             Operand::Length(len) => Some(len),

@@ -23,7 +23,7 @@ impl<'a> Expr<'a, bool> {
         })?;
         let mut arguments = self.formula.bind(call, &shape, None)?;
         arguments.monoid.plan.shape = shape;
-        let declaration = Declaration { header: "jit/select_where", max_threads: COMPACT_MAX_THREADS };
+        let declaration = Declaration { header: "jit/select_where", max_threads: COMPACT_MAX_THREADS, copies: 36 };
         Ok((
             self.formula.kernel(call, "select_where", declaration, format_args!("select_satisfying<Formula>"))?,
             arguments,

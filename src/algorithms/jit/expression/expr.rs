@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::formula::{Formula, Operand, Scalar, Source};
+use super::formula::{Formula, Operand, Place, Scalar, Source};
+use super::function::Function;
 use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::types::op::bits_of;
 use crate::{Element, Readable};
@@ -36,8 +38,8 @@ use crate::{Element, Readable};
 /// ```
 ///
 /// Integers wrap, shifts take their count modulo the width, `x / 0` is 0 and `x % 0` is `x`. Each operation on floats
-/// rounds once, and those on `f16` and `bf16` go through `f32`. An expression has at most 64 distinct steps, 8 buffers
-/// and 16 scalars.
+/// rounds once, and those on `f16` and `bf16` go through `f32`. An expression has at most 64 distinct operations, 8
+/// buffers and 64 scalars.
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Expr<'a, T> {
@@ -60,15 +62,16 @@ pub struct Needs {
 mod sealed {
     /// An element type, or `bool`.
     pub trait Value: Copy {
-        const NAME: &'static str;
+        /// Behind a second reference, so that a step of a formula holds one word and not two.
+        const NAME: &'static &'static str;
     }
 
     impl<T: crate::Element> Value for T {
-        const NAME: &'static str = T::TYPE.name;
+        const NAME: &'static &'static str = &T::TYPE.name;
     }
 
     impl Value for bool {
-        const NAME: &'static str = "bool";
+        const NAME: &'static &'static str = &"bool";
     }
 }
 pub(super) use sealed::Value;
@@ -88,7 +91,8 @@ impl<'a, T: Element> Expr<'a, T> {
     /// The same value for every item. A plain number converts to this.
     pub fn scalar(value: T) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(0);
-        let scalar = Scalar { id: IDS.fetch_add(1, Ordering::Relaxed), bits: bits_of(value) };
+        let scalar =
+            Scalar { id: NonZeroU64::MIN.saturating_add(IDS.fetch_add(1, Ordering::Relaxed)), bits: bits_of(value) };
         Self::leaf(|formula| formula.add_scalar(scalar).map(Source::Scalar))
     }
 
@@ -108,17 +112,17 @@ impl<'a, T: Element> Expr<'a, T> {
 impl Expr<'_, u64> {
     /// The item's index in the buffers.
     pub fn index() -> Self {
-        Self::leaf(|_| Some(Source::Place("index")))
+        Self::leaf(|_| Some(Source::Place(Place::Index)))
     }
 
     /// The number of the item's row or segment.
     pub fn row() -> Self {
-        Self::leaf(|_| Some(Source::Place("row")))
+        Self::leaf(|_| Some(Source::Place(Place::Row)))
     }
 
     /// The item's index within its row or segment.
     pub fn column() -> Self {
-        Self::leaf(|_| Some(Source::Place("column")))
+        Self::leaf(|_| Some(Source::Place(Place::Column)))
     }
 }
 
@@ -131,15 +135,15 @@ impl<'a, T: Value> Expr<'a, T> {
 
     /// Converts as `as` does: a float saturates at an integer's limits, a NaN becomes 0, and `true` becomes 1.
     pub fn cast<U: Element>(self) -> Expr<'a, U> {
-        Expr::function("cast", &[&self.formula])
+        Expr::function(Function::Cast, &[&self.formula])
     }
 
     pub(super) fn leaf(source: impl FnOnce(&mut Formula<'a>) -> Option<Source>) -> Self {
         Self { formula: Formula::leaf(T::NAME, source), value: PhantomData }
     }
 
-    pub(super) fn function(name: &'static str, arguments: &[&Formula<'a>]) -> Self {
-        Self { formula: Formula::function(name, T::NAME, arguments), value: PhantomData }
+    pub(super) fn function(function: Function, arguments: &[&Formula<'a>]) -> Self {
+        Self { formula: Formula::function(function, T::NAME, arguments), value: PhantomData }
     }
 }
 

@@ -3,12 +3,16 @@
 //! It lives in fixed arrays, so that building and running one allocates nothing.
 
 use std::io::{self, Write};
+use std::num::NonZeroU64;
 use std::ptr;
 
+use super::function::Function;
 use crate::runtime::abi::{EXPRESSION_BUFFERS, EXPRESSION_SCALARS};
 use crate::types::buffer::Read;
 
-const MAX_STEPS: usize = 64;
+const MAX_OPERATIONS: usize = 64;
+/// The operations, and a step for each buffer, scalar and [`Place`].
+const MAX_STEPS: usize = MAX_OPERATIONS + (EXPRESSION_BUFFERS + EXPRESSION_SCALARS) as usize + 3;
 
 /// Holds each item once.
 #[derive(Clone, Copy)]
@@ -57,8 +61,16 @@ impl PartialEq for Operand<'_> {
 /// Two scalars that happen to be equal stay apart, so that no value can call for a kernel of its own.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Scalar {
-    pub id: u64,
+    pub id: NonZeroU64,
     pub bits: u64,
+}
+
+/// A field of `Place` in `device/jit/expression.cuh`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Place {
+    Index,
+    Row,
+    Column,
 }
 
 /// The numbers are places among a formula's operands, scalars or steps.
@@ -67,16 +79,14 @@ pub(super) enum Source {
     Items(u8),
     PerRow(u8),
     Scalar(u8),
-    /// A field of `Place` in `device/jit/expression.cuh`.
-    Place(&'static str),
-    /// A function of `device/jit/operations.cuh`.
-    Function(&'static str, [Option<u8>; 3]),
+    Place(Place),
+    Function(Function, [Option<u8>; 3]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Step {
     pub source: Source,
-    pub type_name: &'static str,
+    pub type_name: &'static &'static str,
 }
 
 #[derive(Clone, Copy)]
@@ -93,21 +103,30 @@ impl<'a> Formula<'a> {
     const EMPTY: Self = Self { steps: Set::EMPTY, operands: Set::EMPTY, scalars: Set::EMPTY, is_too_large: false };
 
     /// A formula of one step, whose operand or scalar `source` adds.
-    pub(super) fn leaf(type_name: &'static str, source: impl FnOnce(&mut Self) -> Option<Source>) -> Self {
+    pub(super) fn leaf(type_name: &'static &'static str, source: impl FnOnce(&mut Self) -> Option<Source>) -> Self {
         let mut formula = Self::EMPTY;
         let source = source(&mut formula);
         formula.is_too_large = source.and_then(|source| formula.steps.insert(Step { source, type_name })).is_none();
         formula
     }
 
-    pub(super) fn function(name: &'static str, type_name: &'static str, arguments: &[&Self]) -> Self {
-        Self::leaf(type_name, |formula| {
-            let mut steps = [None; 3];
-            for (step, argument) in steps.iter_mut().zip(arguments) {
-                *step = Some(formula.merge(argument)?);
-            }
-            Some(Source::Function(name, steps))
-        })
+    /// There is at least one argument.
+    pub(super) fn function(function: Function, type_name: &'static &'static str, arguments: &[&Self]) -> Self {
+        let mut formula = *arguments[0];
+        formula.is_too_large |= formula.apply(function, type_name, &arguments[1..]).is_none();
+        formula
+    }
+
+    /// Adds the step that applies `function` to this formula's result and to those of the `others`.
+    fn apply(&mut self, function: Function, type_name: &'static &'static str, others: &[&Self]) -> Option<u8> {
+        let mut steps = [Some(self.steps.iter().count().checked_sub(1)? as u8), None, None];
+        for (step, other) in steps[1..].iter_mut().zip(others) {
+            *step = Some(self.merge(other)?);
+        }
+        let operations = self.steps.iter().filter(|step| matches!(step.source, Source::Function(..))).count();
+        self.steps
+            .insert(Step { source: Source::Function(function, steps), type_name })
+            .filter(|_| operations < MAX_OPERATIONS)
     }
 
     pub(super) fn add_operand(&mut self, operand: Operand<'a>) -> Option<u8> {
@@ -128,8 +147,8 @@ impl<'a> Formula<'a> {
                 Source::PerRow(slot) => Source::PerRow(self.add_operand(other.operands.get(slot))?),
                 Source::Scalar(slot) => Source::Scalar(self.add_scalar(other.scalars.get(slot))?),
                 Source::Place(_) => source,
-                Source::Function(name, steps) => {
-                    Source::Function(name, steps.map(|step| Some(moved[usize::from(step?)])))
+                Source::Function(function, steps) => {
+                    Source::Function(function, steps.map(|step| Some(moved[usize::from(step?)])))
                 }
             };
             moved[at] = self.steps.insert(Step { source, type_name })?;
@@ -141,14 +160,18 @@ impl<'a> Formula<'a> {
     /// Writes bytes that determine the formula's source, and nothing of its buffers or scalars' values.
     pub(super) fn write_cache_key(&self, out: &mut impl Write) -> io::Result<()> {
         self.steps.iter().try_for_each(|Step { source, type_name }| {
-            let (name, places) = match source {
-                Source::Items(slot) => ("items", [slot; 3]),
-                Source::PerRow(slot) => ("per_row", [slot; 3]),
-                Source::Scalar(slot) => ("scalar", [slot; 3]),
-                Source::Place(name) => (name, [0; 3]),
-                Source::Function(name, steps) => (name, steps.map(|step| step.unwrap_or(0))),
+            // Each step is four bytes and a type's name. The first byte is a function's, or else one of the last few.
+            let bytes = match source {
+                Source::Items(slot) => [u8::MAX, slot, 0, 0],
+                Source::PerRow(slot) => [u8::MAX - 1, slot, 0, 0],
+                Source::Scalar(slot) => [u8::MAX - 2, slot, 0, 0],
+                Source::Place(place) => [u8::MAX - 3, place as u8, 0, 0],
+                Source::Function(function, steps) => {
+                    let [a, b, c] = steps.map(|step| step.unwrap_or(0));
+                    [function as u8, a, b, c]
+                }
             };
-            [name.as_bytes(), b" ", type_name.as_bytes(), b" ", &places].iter().try_for_each(|part| out.write_all(part))
+            [&bytes, type_name.as_bytes(), b" "].iter().try_for_each(|part| out.write_all(part))
         })
     }
 }

@@ -6,7 +6,7 @@ use super::expr::Needs;
 use super::formula::Formula;
 use super::source::Declaration;
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::sizes::{has_gaps, most_items};
+use crate::algorithms::common::sizes::{has_gaps, items_at_once, most_items};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::call::Call;
@@ -58,7 +58,9 @@ impl<'a> Fused<'a> {
     }
 
     pub fn transform(self, Needs { vector_items, .. }: Needs) -> Result<()> {
-        let kernel = self.kernel("transform", MAX_THREADS, format_args!("transform<Formula, {vector_items}>"))?;
+        let copies = (abi::TRANSFORM_BATCH as usize + 1) * vector_items;
+        let kernel =
+            self.kernel("transform", MAX_THREADS, copies, format_args!("transform<Formula, {vector_items}>"))?;
         // The block that keeps the most threads resident, given the registers that this expression takes.
         let resident = |threads| kernel.resident_blocks(Launch::new(1, threads));
         let mut best = (0, 0);
@@ -81,20 +83,31 @@ impl<'a> Fused<'a> {
         let (monoid, shape) = (Monoid::new(op, self.item, self.item)?, self.shape);
         let strategy = Strategy::commutative(&shape);
         let body = format_args!("transform_reduce<Formula, {}, {}>", monoid.reduce_type(), strategy as u32);
-        let kernel = self.kernel("transform_reduce", strategy.most_threads(), body)?;
+        let copies = (abi::ROW_VECTORS_IN_FLIGHT as usize + 2) * self.items_at_once();
+        let kernel = self.kernel("transform_reduce", strategy.most_threads(), copies, body)?;
         self.launch(&kernel, monoid.arguments(), |call| strategy.plan(call, &kernel, shape, monoid.reduce_widths()))
     }
 
     pub fn scan(self, scan: Scan<u64>) -> Result<()> {
         let (monoid, shape) = (Monoid::new(scan.op, self.item, self.item)?, self.shape);
         let body = format_args!("transform_scan<Formula, {}>", monoid.scan_type());
-        let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, body)?;
+        let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, 3 * self.items_at_once(), body)?;
         let plan = |call: &mut Call| plan_tiles(call, &kernel, shape, monoid.scan_widths(), Tiled::Scan);
         self.launch(&kernel, monoid.scan_arguments(scan), plan)
     }
 
-    fn kernel(&self, name: &str, max_threads: u32, body: fmt::Arguments) -> Result<Kernel<ExpressionArguments>> {
-        self.formula.kernel(&self.call, name, Declaration { header: "jit/expression", max_threads }, body)
+    fn items_at_once(&self) -> usize {
+        items_at_once(self.item.bytes) as usize
+    }
+
+    fn kernel(
+        &self,
+        name: &str,
+        max_threads: u32,
+        copies: usize,
+        body: fmt::Arguments,
+    ) -> Result<Kernel<ExpressionArguments>> {
+        self.formula.kernel(&self.call, name, Declaration { header: "jit/expression", max_threads, copies }, body)
     }
 
     fn launch(

@@ -5,6 +5,8 @@ mod bind;
 mod condition;
 mod expr;
 mod formula;
+mod function;
+mod inlining;
 mod launch;
 mod operators;
 mod source;

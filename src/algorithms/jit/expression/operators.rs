@@ -1,36 +1,37 @@
-//! What can be done with an expression. The names are those of `device/jit/operations.cuh`.
+//! What can be done with an expression.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
 use half::{bf16, f16};
 
 use super::expr::{Expr, Value};
+use super::function::Function;
 use crate::Element;
 
 /// An expression has each operator that its type has.
 macro_rules! binary_operators {
-    ($($operator:ident $method:ident $name:literal,)*) => {$(
+    ($($operator:ident $method:ident,)*) => {$(
         impl<'a, T: Value + $operator<Output = T>, Other: Into<Expr<'a, T>>> $operator<Other> for Expr<'a, T> {
             type Output = Self;
 
             fn $method(self, other: Other) -> Self {
-                self.with($name, other)
+                self.with(Function::$operator, other)
             }
         }
     )*};
 }
 
 binary_operators! {
-    Add add "add",
-    Sub sub "sub",
-    Mul mul "mul",
-    Div div "div",
-    Rem rem "rem",
-    BitAnd bitand "bit_and",
-    BitOr bitor "bit_or",
-    BitXor bitxor "bit_xor",
-    Shl shl "shl",
-    Shr shr "shr",
+    Add add,
+    Sub sub,
+    Mul mul,
+    Div div,
+    Rem rem,
+    BitAnd bitand,
+    BitOr bitor,
+    BitXor bitxor,
+    Shl shl,
+    Shr shr,
 }
 
 /// A number on the left, as in `1.0 - x`. Coherence allows no generic form of this.
@@ -53,7 +54,7 @@ impl<T: Element + Neg> Neg for Expr<'_, T> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        Self::function("neg", &[&self.formula])
+        Self::function(Function::Neg, &[&self.formula])
     }
 }
 
@@ -61,13 +62,13 @@ impl<T: Value + Not> Not for Expr<'_, T> {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self::function("bit_not", &[&self.formula])
+        Self::function(Function::BitNot, &[&self.formula])
     }
 }
 
 impl<'a, T: Value> Expr<'a, T> {
-    fn with<R: Value>(self, name: &'static str, other: impl Into<Self>) -> Expr<'a, R> {
-        Expr::function(name, &[&self.formula, &other.into().formula])
+    fn with<R: Value>(self, function: Function, other: impl Into<Self>) -> Expr<'a, R> {
+        Expr::function(function, &[&self.formula, &other.into().formula])
     }
 }
 
@@ -75,12 +76,12 @@ impl<'a, T: Value> Expr<'a, T> {
 impl<'a, T: Element> Expr<'a, T> {
     /// `self < other`
     pub fn lt(self, other: impl Into<Self>) -> Expr<'a, bool> {
-        self.with("less", other)
+        self.with(Function::Less, other)
     }
 
     /// `self <= other`
     pub fn le(self, other: impl Into<Self>) -> Expr<'a, bool> {
-        self.with("at_most", other)
+        self.with(Function::AtMost, other)
     }
 
     /// `self > other`
@@ -95,7 +96,7 @@ impl<'a, T: Element> Expr<'a, T> {
 
     /// `self == other`
     pub fn eq(self, other: impl Into<Self>) -> Expr<'a, bool> {
-        self.with("equal", other)
+        self.with(Function::Equal, other)
     }
 
     /// `self != other`
@@ -105,32 +106,32 @@ impl<'a, T: Element> Expr<'a, T> {
 
     /// The lesser of the two, or a NaN if either is one.
     pub fn min(self, other: impl Into<Self>) -> Self {
-        self.with("least", other)
+        self.with(Function::Least, other)
     }
 
     /// The greater of the two, or a NaN if either is one.
     pub fn max(self, other: impl Into<Self>) -> Self {
-        self.with("greatest", other)
+        self.with(Function::Greatest, other)
     }
 
     /// The absolute value. The least signed integer stays as it is.
     pub fn abs(self) -> Self {
-        Self::function("abs", &[&self.formula])
+        Self::function(Function::Abs, &[&self.formula])
     }
 }
 
 impl<'a> Expr<'a, bool> {
     /// `then` where this is true, and `otherwise` elsewhere.
     pub fn select<T: Element>(self, then: impl Into<Expr<'a, T>>, otherwise: impl Into<Expr<'a, T>>) -> Expr<'a, T> {
-        Expr::function("select", &[&self.formula, &then.into().formula, &otherwise.into().formula])
+        Expr::function(Function::Select, &[&self.formula, &then.into().formula, &otherwise.into().formula])
     }
 }
 
 macro_rules! functions {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $function:ident,)*) => {$(
         $(#[$doc])*
         pub fn $name(self) -> Self {
-            Self::function(stringify!($name), &[&self.formula])
+            Self::function(Function::$function, &[&self.formula])
         }
     )*};
 }
@@ -139,28 +140,28 @@ macro_rules! functions {
 impl<T: Element + num_traits::Float> Expr<'_, T> {
     functions! {
         /// e to this power.
-        exp,
+        exp Exp,
         /// The natural logarithm.
-        ln,
+        ln Ln,
         /// The square root.
-        sqrt,
+        sqrt Sqrt,
         /// The sine, of radians.
-        sin,
+        sin Sin,
         /// The cosine, of radians.
-        cos,
+        cos Cos,
         /// The hyperbolic tangent.
-        tanh,
+        tanh Tanh,
         /// The greatest whole number that is no greater.
-        floor,
+        floor Floor,
     }
 
     /// This to the power of `exponent`.
     pub fn powf(self, exponent: impl Into<Self>) -> Self {
-        self.with("powf", exponent)
+        self.with(Function::Powf, exponent)
     }
 
     /// `self * factor + term`, without rounding the product.
     pub fn mul_add(self, factor: impl Into<Self>, term: impl Into<Self>) -> Self {
-        Self::function("mul_add", &[&self.formula, &factor.into().formula, &term.into().formula])
+        Self::function(Function::MulAdd, &[&self.formula, &factor.into().formula, &term.into().formula])
     }
 }

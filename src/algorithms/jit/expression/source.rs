@@ -1,6 +1,8 @@
 //! Writes a formula as the struct that `device/jit/expression.cuh` describes.
 
-use super::formula::{Formula, Source, Step};
+use super::formula::{Formula, Place, Source, Step};
+use super::function::Function;
+use super::inlining::Inlining;
 
 /// What a generated kernel is declared with.
 #[derive(Clone, Copy, Debug)]
@@ -8,14 +10,17 @@ pub(super) struct Declaration {
     /// Within `warpkit/device`, without its extension.
     pub header: &'static str,
     pub max_threads: u32,
+    /// About how many copies of the formula its unrolled loops hold.
+    pub copies: usize,
 }
 
 impl Formula<'_> {
     /// A whole program, whose kernel `name` takes the struct `arguments` and runs `body`.
     pub(super) fn program(&self, name: &str, arguments: &str, declaration: Declaration, body: &str) -> String {
-        let Declaration { header, max_threads } = declaration;
-        let (mut members, mut loads, mut prefetches, mut steps) =
-            (String::new(), Vec::new(), String::new(), String::new());
+        let Declaration { header, max_threads, copies } = declaration;
+        let inlining = Inlining::choose(self, copies);
+        let (mut members, mut loads, mut prefetches) = (String::new(), Vec::new(), String::new());
+        let (mut parameters, mut items, mut steps) = (String::new(), String::new(), String::new());
         let mut result = (0, "");
         for (at, Step { source, type_name }) in self.steps.iter().enumerate() {
             let value = match source {
@@ -24,23 +29,31 @@ impl Formula<'_> {
                     members += &format!(" Words<{type_name}, N> items{at};");
                     loads.push(format!("load_words<N>({start})"));
                     prefetches += &format!(" prefetch_to_l2({start}, count);");
-                    format!("item_of<{type_name}, N>(operands.items{at}, i)")
+                    parameters += &format!(", {type_name} item{at}");
+                    items += &format!(", item_of<{type_name}, N>(operands.items{at}, i)");
+                    format!("item{at}")
                 }
                 Source::PerRow(slot) => format!("a.buffer<{type_name}>({slot})[place.row]"),
                 Source::Scalar(slot) => format!("from_bits<{type_name}>(a.scalars[{slot}])"),
-                Source::Place(field) => format!("place.{field}"),
+                Source::Place(Place::Index) => "place.index".into(),
+                Source::Place(Place::Row) => "place.row".into(),
+                Source::Place(Place::Column) => "place.column".into(),
                 Source::Function(function, arguments) => {
                     let arguments = arguments.iter().flatten().map(|step| format!("operations::operand(v{step})"));
-                    let target = if function == "cast" { format!("<{type_name}>") } else { String::new() };
-                    format!("{type_name}(operations::{function}{target}({}))", Vec::from_iter(arguments).join(", "))
+                    let (name, arguments) = (function.name(), Vec::from_iter(arguments).join(", "));
+                    let target = if function == Function::Cast { format!("<{type_name}>") } else { String::new() };
+                    let space = if inlining.calls(function) { "operations::called" } else { "operations" };
+                    format!("{type_name}({space}::{name}{target}({arguments}))")
                 }
             };
             steps += &format!("    const {type_name} v{at} = {value};\n");
-            result = (at, type_name);
+            result = (at, *type_name);
         }
-        let uses_rows =
-            self.steps.iter().any(|step| matches!(step.source, Source::PerRow(_) | Source::Place("row" | "column")));
+        let uses_rows = (self.steps.iter())
+            .any(|step| matches!(step.source, Source::PerRow(_) | Source::Place(Place::Row | Place::Column)));
         let ((result, result_type), loads) = (result, loads.join(", "));
+        let is_called = inlining == Inlining::Nothing;
+        let specifiers = if is_called { "WARPKIT_CALLED_FN" } else { "WARPKIT_FN" };
         format!(
             "#include <warpkit/device/{header}.cuh>
 
@@ -50,6 +63,7 @@ using namespace warpkit::detail;
 struct Formula {{
   using Result = {result_type};
   static constexpr bool USES_ROWS = {uses_rows};
+  static constexpr bool IS_CALLED = {is_called};
 
   template <u32 N>
   struct Operands {{{members} }};
@@ -59,9 +73,13 @@ struct Formula {{
 
   WARPKIT_FN static void prefetch(const ExpressionArguments& a, u64 at, u32 count) {{{prefetches} }}
 
+  {specifiers} static Result compute(const ExpressionArguments& a, Place place{parameters}) {{
+{steps}    return v{result};
+  }}
+
   template <u32 N>
   WARPKIT_FN static Result evaluate(const ExpressionArguments& a, const Operands<N>& operands, u32 i, Place place) {{
-{steps}    return v{result};
+    return compute(a, place{items});
   }}
 }};
 
