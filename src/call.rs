@@ -98,7 +98,7 @@ impl<'a> Call<'a> {
         tuning.choose(size, default, &diagnostics.overrides, &diagnostics.runtime.dump)
     }
 
-    /// Loads a built-in kernel, as in `call.kernel(kernels::top_k(item))`.
+    /// Loads a built-in kernel, as in `call.kernel(kernels::grid_select(item))`.
     pub fn kernel<A>(&self, entry: Entry<A>) -> Result<Kernel<A>> {
         self.range.get_or_init(|| Range::open(format_args!("{}", entry.name)));
         self.gpu.loader().built_in_kernel(entry)

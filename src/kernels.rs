@@ -1,6 +1,6 @@
 //! A function for each family of built-in kernels, which the build generates from the lines of `cuda/kernels`.
 //!
-//! `WARPKIT_KERNEL(top_k_f32, TopKArguments, ...)` and its siblings become `top_k(item: Type) -> Entry<TopKArguments>`,
+//! `WARPKIT_KERNEL(sample_f32, SampleArguments, ...)` and its siblings become `sample(item: Type) -> Entry<SampleArguments>`,
 //! with a parameter for each element type that ends their names. It takes the kernel for the exact type if there is
 //! one, and else the kernel for the unsigned integer of the same width. That suits kernels that only move bits, add
 //! with wrapping, or get the key order as data. A caller must not give a float to any other kernel that lacks it.

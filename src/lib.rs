@@ -59,6 +59,7 @@
 //!   [`lower_bound`](Gpu::lower_bound), [`upper_bound`](Gpu::upper_bound).
 //! - The best k: [`top_k`](Gpu::top_k); and for a row that is split over several cards,
 //!   [`top_k_indexed_into`](Gpu::top_k_indexed_into) and [`merge_top_k_into`](Gpu::merge_top_k_into).
+//! - Medians, quantiles and other ranks: [`kth_value`](Gpu::kth_value).
 //!
 //! **Filter, group and move**, on a whole buffer or its [`first`] items
 //!
@@ -76,6 +77,7 @@
 //! - From logits to tokens: [`sample`](Gpu::sample).
 //! - Each request's options and history: [`slots`](Gpu::slots), [`slots_with_history`](Gpu::slots_with_history),
 //!   [`set_slot`](Gpu::set_slot), [`set_history`](Gpu::set_history).
+//! - Sparse attention: [`top_k_indices`](Gpu::top_k_indices), through a [`PageTable`].
 //! - Mixtures of experts: [`route`](Gpu::route), [`route_biased_into`](Gpu::route_biased_into).
 //! - The paged cache of keys and values: the [`kv_cache`] module.
 //!

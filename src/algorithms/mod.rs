@@ -24,4 +24,4 @@ pub use merge::Comparator;
 pub use moe::{Routes, Routing};
 pub use radix_sort::Sorted;
 pub use sampling::{Batch, History, Sampling, Slots};
-pub use top_k::{Top, TopK};
+pub use top_k::{PageTable, Rank, Top, TopIndices, TopK};

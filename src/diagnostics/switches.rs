@@ -18,7 +18,7 @@ use crate::{Error, Result};
 /// # warpkit_sim::install_if_no_gpu();
 /// use warpkit::{Diagnostics, Gpu};
 ///
-/// let diagnostics = Diagnostics::default().dump("policy,launch")?.force_policy("top_k:cluster=4")?.synchronize();
+/// let diagnostics = Diagnostics::default().dump("policy,launch")?.force_policy("top_k:parts=4")?.synchronize();
 /// let gpu = Gpu::new(0)?.with_diagnostics(diagnostics)?;
 /// # Ok::<(), warpkit::Error>(())
 /// ```
@@ -70,7 +70,7 @@ impl Diagnostics {
         self
     }
 
-    /// `WARPKIT_FORCE_POLICY`: sets knobs at every size, as in `top_k:threads=512:cluster=4,sample:cluster=1`.
+    /// `WARPKIT_FORCE_POLICY`: sets knobs at every size, as in `top_k:threads=512:parts=4,sample:cluster=1`.
     ///
     /// # Errors
     ///
@@ -80,7 +80,7 @@ impl Diagnostics {
         Ok(self)
     }
 
-    /// `WARPKIT_EXCLUDE_POLICY`: passes over any policy that has all the knobs of a rule, as in `top_k:cluster=16`.
+    /// `WARPKIT_EXCLUDE_POLICY`: passes over any policy that has all the knobs of a rule, as in `top_k:parts=16`.
     ///
     /// # Errors
     ///

@@ -21,7 +21,7 @@ pub use route::route;
 pub use sample::{probabilities, sample};
 pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sort::argsort;
-pub use top_k::top_k;
+pub use top_k::{kth_value, top_k};
 
 use crate::Element;
 

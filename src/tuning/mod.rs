@@ -46,7 +46,7 @@ const SHIPPED: [(u32, &str); 7] = [
 ///     [[policy]]
 ///     algorithm = "top_k"
 ///     rows = [1, 8]
-///     cluster = 8
+///     parts = 8
 /// "#.parse()?;
 /// # Ok::<(), warpkit::Error>(())
 /// ```
@@ -155,12 +155,12 @@ mod tests {
     #[test]
     fn the_first_covering_entry_sets_only_its_own_knobs() {
         let text = "version = 1
-            [[policy]]\nalgorithm = 'top_k'\nwidth = 4\nrows = [1, 8]\ncluster = 16
+            [[policy]]\nalgorithm = 'top_k'\nwidth = 4\nrows = [1, 8]\nparts = 16
             [[policy]]\nalgorithm = 'top_k'\nlength = [0, 999]\nthreads = 128";
         let tuning: Tuning = text.parse().unwrap();
         let pick = |width, rows, length| {
-            let policy = tuning.apply(Size { width, rows, length }, TopKPolicy { threads: 512, cluster: 1 });
-            (policy.threads, policy.cluster)
+            let policy = tuning.apply(Size { width, rows, length }, TopKPolicy { threads: 512, parts: 1 });
+            (policy.threads, policy.parts)
         };
         assert_eq!([pick(4, 8, 10), pick(2, 8, 10), pick(4, 9, 1000)], [(512, 16), (128, 1), (512, 1)]);
     }

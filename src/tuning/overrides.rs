@@ -6,7 +6,7 @@ use super::entry::{Entry, Size};
 use super::policies::{Family, Policy};
 use crate::runtime::{Dump, Topic};
 
-/// Some knobs of one algorithm, as in `top_k:threads=512:cluster=4`.
+/// Some knobs of one algorithm, as in `top_k:threads=512:parts=4`.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     family: &'static Family,
@@ -28,7 +28,9 @@ impl Rule {
     }
 
     fn matches<P: Policy>(&self, policy: P) -> bool {
-        self.family.algorithm == P::ALGORITHM && policy.with_knobs(&self.knobs) == policy
+        self.family.algorithm == P::ALGORITHM
+            && self.knobs.iter().all(|(knob, _)| self.family.is_in_use(knob))
+            && policy.with_knobs(&self.knobs) == policy
     }
 }
 

@@ -3,6 +3,9 @@
 
 use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS};
 
+/// Knobs that a release had, by algorithm. Files and rules may still set them, to no effect.
+const RETIRED: &[(&str, (&str, &[u32]))] = &[("top_k", ("cluster", &[1, 2, 4, 8, 16]))];
+
 /// An algorithm's knobs, and the values that each may take.
 #[derive(Debug)]
 pub(crate) struct Family {
@@ -22,9 +25,14 @@ impl Family {
             .ok_or_else(|| format!("`algorithm` must be one of {:?}", Vec::from_iter(Self::algorithms())))
     }
 
-    /// The knob's name, and the values that it may take.
+    pub(super) fn is_in_use(&self, knob: &str) -> bool {
+        self.knobs.iter().any(|(name, _)| *name == knob)
+    }
+
+    /// The knob's name, and the values that it may take. It may be a retired one.
     pub(super) fn knob(&self, name: &str) -> Result<(&'static str, &'static [u32]), String> {
-        self.knobs.iter().copied().find(|(knob, _)| *knob == name).ok_or_else(|| {
+        let retired = RETIRED.iter().filter(|(algorithm, _)| *algorithm == self.algorithm).map(|(_, knob)| knob);
+        self.knobs.iter().chain(retired).copied().find(|(knob, _)| *knob == name).ok_or_else(|| {
             let known: Vec<_> = self.knobs.iter().map(|(knob, _)| knob).collect();
             format!("{} has no `{name}`, only {known:?}", self.algorithm)
         })
@@ -101,8 +109,8 @@ policies! {
     }
     TopKPolicy for "top_k" {
         threads: [128, 256, 512, 1024],
-        /// Blocks that share a row.
-        cluster: [1, 2, 4, 8, 16],
+        /// The most blocks that share a row.
+        parts: [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256],
     }
     SortPolicy for "sort" {
         /// Into how many pieces each block's share of a level is cut.

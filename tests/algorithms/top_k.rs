@@ -1,14 +1,16 @@
 use rand::Rng;
-use warpkit::{Error, Gpu, Index, TopK, bf16, f16, reference, rows, segments};
+use warpkit::{Error, Gpu, Index, Rank, TopK, bf16, f16, reference, rows, segments};
 
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng, tuned};
 use crate::support::{gpu, on_simulator};
 
-/// Holds the kernel to the reference, on a view that starts `skew` items into its allocation.
+/// Holds `top_k` and `top_k_indices` to the reference, on a view that starts `skew` items into its allocation.
 #[track_caller]
 fn check_items<T: Item>(gpu: &Gpu, items: &[T], layout: &Layout, options: TopK, skew: usize) {
     let buffer = gpu.upload(&[&items[..skew.min(items.len())], items].concat()).unwrap();
-    let top = gpu.top_k(layout.cut(&buffer.as_view().slice(skew.min(items.len())..)), options).unwrap();
+    let view = buffer.as_view().slice(skew.min(items.len())..);
+    let top = gpu.top_k(layout.cut(&view), options).unwrap();
+    let indices_alone = gpu.download(&gpu.top_k_indices(layout.cut(&view), options).unwrap()).unwrap();
     let (values, indices) = (gpu.download(&top.values).unwrap(), gpu.download(&top.indices).unwrap());
 
     let worst = T::from_f64(if options.smallest { f64::NAN } else { f64::NEG_INFINITY });
@@ -19,7 +21,7 @@ fn check_items<T: Item>(gpu: &Gpu, items: &[T], layout: &Layout, options: TopK, 
         let mut expected: Vec<u32> = reference::top_k(row, options).into_iter().map(|at| at as u32).collect();
         expected.resize(options.k, u32::NONE);
         let mut actual = indices[output.clone()].to_vec();
-        for (&at, &value) in actual.iter().zip(&values[output]) {
+        for (&at, &value) in actual.iter().zip(&values[output.clone()]) {
             match row.get(at as usize) {
                 Some(&item) => assert_same_bits(&[value], &[item], case),
                 None => assert!(reference::compare(value, worst).is_eq(), "{case:?} is padded with {value:?}"),
@@ -30,6 +32,8 @@ fn check_items<T: Item>(gpu: &Gpu, items: &[T], layout: &Layout, options: TopK, 
             expected.sort_unstable();
         }
         assert_same_bits(&actual, &expected, case);
+        expected.sort_unstable();
+        assert_same_bits(bytemuck::cast_slice(&indices_alone[output]), &expected, ("indices alone", case));
     }
 }
 
@@ -52,6 +56,7 @@ kernel_tests! {
         fn one<T: Item>(gpu: &Gpu) {
             for (coin, pattern) in [Pattern::Bits, Pattern::Bits, Pattern::Extremes, Pattern::Extremes].into_iter().enumerate() {
                 check::<T>(gpu, pattern, &Layout::whole(1500 + coin), either_way(400, coin));
+                check::<T>(gpu, pattern, &Layout::whole(1500 + coin), either_way(20, coin));
                 check::<T>(gpu, pattern, &Layout::rows(2, 40 + coin), either_way(31, coin));
             }
         }
@@ -59,23 +64,62 @@ kernel_tests! {
         for_each_type!(one(&gpu));
     }
 
-    fn smoke_every_pattern_in_a_cluster() {
-        let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("cluster", 4)]);
+    fn smoke_blocks_share_a_row() {
+        let gpu = gpu();
+        for pattern in [Pattern::Bell, Pattern::Tied] {
+            check::<f32>(&gpu, pattern, &Layout::whole(20_001), TopK::largest(50));
+            check::<bf16>(&gpu, pattern, &Layout::whole(20_002), TopK::smallest(700));
+            check::<i64>(&gpu, pattern, &Layout::whole(17_003), TopK::largest(1500));
+        }
+    }
+
+    fn every_pattern_in_blocks_that_share_a_row() {
+        let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("parts", 4)]);
         for pattern in Pattern::ALL {
-            for (coin, k) in [1, 50, 51, 250].into_iter().enumerate() {
-                check::<f32>(&gpu, pattern, &Layout::whole(12_001), either_way(k, coin));
+            for (coin, k) in [1, 50, 97, 256, 301, 2048].into_iter().enumerate() {
+                check::<f32>(&gpu, pattern, &Layout::whole(17_001), either_way(k, coin));
             }
-            check::<f32>(&tuned(&gpu, "top_k", &[("threads", 256), ("cluster", 4)]), pattern, &Layout::whole(9_001), TopK::largest(301));
-            check::<bf16>(&gpu, pattern, &Layout::whole(12_002), TopK::largest(50));
-            check::<i64>(&gpu, pattern, &Layout::whole(6_003), TopK::largest(200));
+            for k in [50, 1000] {
+                check::<bf16>(&gpu, pattern, &Layout::whole(20_002), TopK::largest(k));
+                check::<f64>(&gpu, pattern, &Layout::whole(17_003), TopK::smallest(k));
+            }
         }
     }
 
     fn every_policy_gives_the_same_result() {
         for threads in [128, 256, 512, 1024] {
-            for cluster in [1, 2, 4, 8, 16] {
-                let gpu = tuned(&gpu(), "top_k", &[("threads", threads), ("cluster", cluster)]);
-                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(9_000), TopK::largest((threads / cluster) as usize));
+            for parts in [1, 2, 3, 256] {
+                let gpu = tuned(&gpu(), "top_k", &[("threads", threads), ("parts", parts)]);
+                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(30_000), TopK::largest((threads / parts.min(8) / 4) as usize));
+            }
+        }
+    }
+
+    /// An indexer's best scores are often its latest, and a vocabulary's best tokens are neighbours.
+    fn the_best_items_are_clustered() {
+        let (gpu, layout) = (gpu(), Layout::whole(40_000));
+        for cluster in [37_000..40_000, 0..100, 20_000..20_700] {
+            let mut items = Pattern::Bell.items::<f32>(layout.len, 4);
+            items[cluster].iter_mut().for_each(|score| *score += 100.0);
+            [50, 256, 2048].into_iter().for_each(|k| check_items(&gpu, &items, &layout, k.into(), 0));
+        }
+    }
+
+    /// Short rows first sort by the top bits of their keys, which an outlier leaves equal.
+    fn close_keys_beside_an_outlier() {
+        let (mut rng, layout) = (rng(3), Layout::rows(9, 200));
+        let items = Vec::from_iter((0..layout.len).map(|at| if at % 400 == 7 { u32::MAX } else { rng.random_range(0..300) }));
+        [20, 64].into_iter().for_each(|k| check_items(&gpu(), &items, &layout, k.into(), 0));
+    }
+
+    fn many_rows_of_every_kind() {
+        let gpu = gpu();
+        let rows = if on_simulator() { 37 } else { 3001 };
+        for (case, (columns, k)) in [(3, 2), (33, 4), (100, 90), (300, 64), (300, 200), (1100, 8), (1100, 70), (2500, 300)].into_iter().enumerate() {
+            let lengths = Vec::from_iter((0..rows).map(|row| row * row * 7 % (2 * columns)));
+            let layouts = [Layout::rows(rows, columns), Layout::random_ragged_rows(&gpu, rows, columns), Layout::ragged(&gpu, &lengths, 1)];
+            for (coin, layout) in layouts.iter().enumerate() {
+                check::<f32>(&gpu, Pattern::ALL[(case + coin) % 9], layout, either_way(k, coin));
             }
         }
     }
@@ -104,43 +148,61 @@ kernel_tests! {
         for case in 0..if on_simulator() { 40 } else { 2000 } {
             let mut length = || 2f64.powf(rng.random_range(0.0..if on_simulator() { 14.0 } else { 19.0 })) as usize;
             let (columns, k) = (length(), length());
-            let (layout, k) = match case % 4 {
+            let (layout, k) = match case % 5 {
                 0 => (Layout::whole(columns), k.min(columns)),
                 1 => (Layout::strided(3, columns, columns + case % 7), k.min(columns)),
                 2 => (Layout::ragged(&gpu, &[columns, 0, length(), length()][..3 + case / 4 % 2], case % 3), k),
+                3 => (Layout::random_ragged_rows(&gpu, 3, columns), k),
                 _ => (Layout::first(&gpu, length() as u32, columns), k),
             };
             let options = either_way(k, rng.random_range(0..2));
             let (pattern, options) = (Pattern::ALL[case % 9], if case % 3 == 0 { options.unsorted() } else { options });
-            [check::<f32>, check::<bf16>, check::<i8>, check::<f64>, check::<u32>][case % 5](&gpu, pattern, &layout, options);
+            [check::<f32>, check::<bf16>, check::<i8>, check::<f64>, check::<u32>, check::<f16>, check::<i64>][case % 7](&gpu, pattern, &layout, options);
         }
     }
 
-    fn k_past_what_threshold_select_sorts() {
+    fn k_past_what_a_block_sorts() {
         let gpu = gpu();
-        for (pattern, k) in [(Pattern::Bell, 4096), (Pattern::Bell, 4097), (Pattern::Tied, 5000), (Pattern::Extremes, 9001)] {
+        for (pattern, k) in [(Pattern::Bell, 2048), (Pattern::Bell, 2049), (Pattern::Tied, 5000), (Pattern::Extremes, 9001)] {
             check::<f32>(&gpu, pattern, &Layout::whole(9001), TopK::largest(k).unsorted());
             check::<i16>(&gpu, pattern, &Layout::ragged(&gpu, &[6000, 10], 2), TopK::smallest(k));
         }
     }
 
     fn long_segments_are_split() {
-        let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("cluster", 1)]);
-        for pattern in [Pattern::Bell, Pattern::Tied, Pattern::Ascending] {
-            check::<f32>(&gpu, pattern, &Layout::strided(2, 40_001, 40_003), TopK::largest(20));
-            check::<f32>(&gpu, pattern, &Layout::ragged(&gpu, &[5, 30_000, 0, 9_000, 17_000, 16_383], 3), TopK::smallest(20));
+        let gpu = gpu();
+        let among_tiny = [&[3; 200][..], &[70_000, 1024, 1025], &[5; 100]].concat();
+        for (pattern, k) in [(Pattern::Bell, 20), (Pattern::Tied, 20), (Pattern::Ascending, 20), (Pattern::Bell, 400), (Pattern::Tied, 400)] {
+            check::<f32>(&gpu, pattern, &Layout::strided(2, 40_001, 40_003), TopK::largest(k));
+            check::<f32>(&gpu, pattern, &Layout::ragged(&gpu, &[5, 50_000, 0, 9_000, 17_000], 3), TopK::smallest(k));
+            check::<f32>(&gpu, pattern, &Layout::ragged(&gpu, &among_tiny, 0), TopK::largest(k));
         }
-        for count in [0, 100, 20_000, 50_000, u32::MAX] {
-            check::<u16>(&gpu, Pattern::Bits, &Layout::first(&gpu, count, 50_001), TopK::largest(101));
+        for (count, k) in [(0, 101), (100, 101), (20_000, 101), (20_000, 600), (50_000, 600), (u32::MAX, 101)] {
+            check::<u16>(&gpu, Pattern::Bits, &Layout::first(&gpu, count, 50_001), TopK::largest(k));
         }
     }
 
+    /// Their positions take two passes to narrow down, and the results lie side by side.
+    fn a_million_ties() {
+        check::<u8>(&gpu(), Pattern::Constant, &Layout::whole(if on_simulator() { 1_100_003 } else { 30_000_003 }), TopK::largest(70_001).unsorted());
+    }
+
+    fn parts_are_longer_than_shared_memory_covers() {
+        let layout = Layout::rows(if on_simulator() { 5 } else { 300 }, 240_001);
+        check::<f32>(&gpu(), Pattern::Tied, &layout, TopK::largest(20_000).unsorted());
+    }
+
     fn bad_offsets_stay_in_bounds() {
-        let gpu = tuned(&gpu(), "top_k", &[("threads", 128)]);
+        let gpu = gpu();
         let items = gpu.upload(&Pattern::Bell.items::<f32>(40_000, 1)).unwrap();
-        let offsets = gpu.upload(&[7, u64::MAX, 0, 39_000, 3, 3, 1 << 40, 20]).unwrap();
-        let top = gpu.top_k(segments(&items, &offsets), 5).unwrap();
-        assert_eq!(gpu.download(&top.indices).unwrap()[5..10], [u32::NONE; 5], "a backward segment is empty");
+        // The segments overlap, and so are longer together than the lists of parts have room for.
+        let offsets = gpu.upload(&[7, u64::MAX, 0, 39_000, 3, 3, 1 << 40, 20, 40_000, 0, 40_000]).unwrap();
+        for k in [5, 300, 5] {
+            let top = gpu.top_k(segments(&items, &offsets), k).unwrap();
+            assert_eq!(gpu.download(&top.indices).unwrap()[k..2 * k], vec![u32::NONE; k], "a backward segment is empty");
+        }
+        let medians = gpu.kth_value(segments(&items, &offsets), &[Rank::MEDIAN]).unwrap();
+        assert_eq!(gpu.download(&medians.indices).unwrap()[1], u32::NONE);
     }
 
     fn bad_arguments_are_refused() {
@@ -200,7 +262,7 @@ kernel_tests! {
     }
 
     fn smoke_a_graph_sees_new_input() {
-        let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("cluster", 1)]);
+        let gpu = gpu();
         let mut items = gpu.zeros::<f32>(30_000).unwrap();
         let (mut values, mut indices) = (gpu.zeros(4).unwrap(), gpu.zeros::<u64>(4).unwrap());
         // SAFETY: the buffers outlive the graph.

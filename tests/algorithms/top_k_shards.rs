@@ -58,10 +58,16 @@ kernel_tests! {
         check_split::<f64>(&gpu, Pattern::Extremes, &cuts, TopK::smallest(400));
     }
 
+    fn many_shards_merge_as_a_tree() {
+        for shards in [8, 9, 70] {
+            check_split::<f32>(&gpu(), Pattern::Tied, &Vec::from_iter((0..=shards).map(|shard| shard * 11)), TopK::largest(10));
+        }
+    }
+
     fn offsets_and_own_indices_reach_every_path() {
-        let gpu = crate::support::inputs::tuned(&gpu(), "top_k", &[("threads", 128), ("cluster", 1)]);
-        // A warp to a row, threshold select, a sort after it, and rows in parts.
-        for (columns, k) in [(100, 8), (3_000, 50), (9_000, 8_500), (40_001, 20)] {
+        let gpu = gpu();
+        // Short rows, threshold select, grid select, a sort after it, and rows in parts.
+        for (columns, k) in [(100, 8), (3_000, 50), (3_000, 500), (9_000, 8_500), (40_001, 20)] {
             check_indices::<u32>(&gpu, columns, k.into(), Some(|at| if at % 3 == 0 { u32::NONE } else { !(at as u32) }));
             check_indices::<u64>(&gpu, columns, k.into(), Some(|at| if at % 3 == 0 { u64::NONE } else { (at as u64) << 30 }));
             check_indices::<u64>(&gpu, columns, TopK::largest(k).first_index(1 << 40), None);

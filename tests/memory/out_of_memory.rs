@@ -49,6 +49,18 @@ kernel_tests! {
         check(&gpu, |gpu, out| gpu.sort_by(ragged.cut(&mut out.words), &less));
     }
 
+    fn selections_write_nothing() {
+        let gpu = gpu();
+        let (items, offsets) = (gpu.zeros::<f32>(LEN).unwrap(), gpu.upload(&[0, 9, LEN as u32]).unwrap());
+        check(&gpu, |gpu, out| gpu.top_k_into(&items, LEN, &mut out.floats, &mut out.words));
+        for k in [50, 500, LEN / 2] {
+            check(&gpu, |gpu, Outputs { floats, words, .. }| {
+                let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());
+                gpu.top_k_into(segments(&items, &offsets), k, &mut floats.slice_mut(..2 * k), &mut words.slice_mut(..2 * k))
+            });
+        }
+    }
+
     fn scans_and_reductions_write_nothing() {
         let gpu = tuned(&gpu(), "softmax", &[("cluster", 0)]);
         let (items, offsets) = (gpu.zeros::<f32>(LEN).unwrap(), gpu.upload(&[0, 9, LEN as u32]).unwrap());

@@ -23,7 +23,7 @@ fn a_bad_setting_lists_the_good_ones() {
     let reason = |result: warpkit::Result<Diagnostics>| result.unwrap_err().to_string();
     assert_has(&reason(Diagnostics::default().dump("ptx,lunch")), &["`lunch`", "version, device, images", "memory"]);
     assert_has(&reason(Diagnostics::default().force_policy("topk:threads=128")), &["top_k", "sample"]);
-    assert_has(&reason(Diagnostics::default().force_policy("top_k:thread=128")), &["threads", "cluster"]);
+    assert_has(&reason(Diagnostics::default().force_policy("top_k:thread=128")), &["threads", "parts"]);
     assert_has(&reason(Diagnostics::default().exclude_policy("top_k:threads=3")), &["128, 256"]);
     assert_has(&reason(Diagnostics::default().exclude_policy("top_k")), &["ALGORITHM:KNOB=VALUE"]);
     assert!(matches!(gpu().with_diagnostics(Diagnostics::default().force_target(999)), Err(Error::Setting { .. })));
@@ -69,8 +69,8 @@ kernel_tests! {
     fn the_winning_policy_is_the_one_launched() {
         let tuning = "version = 1
             [[policy]]\nalgorithm = 'top_k'\nrows = [2, 9]\nthreads = 128
-            [[policy]]\nalgorithm = 'top_k'\nthreads = 256\ncluster = 1
-            [[policy]]\nalgorithm = 'top_k'\nthreads = 512\ncluster = 1";
+            [[policy]]\nalgorithm = 'top_k'\nthreads = 256\nparts = 1
+            [[policy]]\nalgorithm = 'top_k'\nthreads = 512\nparts = 1";
         let run = |tuning: &str, diagnostics: warpkit::Result<Diagnostics>, verdicts: &[&str]| {
             let watched = Watched::new("policy,launch", diagnostics.unwrap());
             check_top_k(&watched.gpu.with_tuning(tuning.parse().unwrap()));
@@ -87,8 +87,10 @@ kernel_tests! {
         assert_eq!(run(tuning, Ok(plain()), &["another number of rows", "} won", "an earlier entry", "found in"]), 256);
         assert_eq!(run(tuning, plain().exclude_policy("top_k:threads=256"), &["lost: it is excluded"]), 512);
         assert_eq!(run(tuning, plain().force_policy("top_k:threads=128"), &["other knobs are forced"]), 128);
-        let small_blocks = plain().exclude_policy("top_k:threads=128,top_k:threads=256");
-        assert_eq!(run("version = 1", small_blocks, &["lost: it is excluded"]), 512);
+        let large_blocks = plain().exclude_policy("top_k:threads=512,top_k:threads=1024");
+        assert_eq!(run("version = 1", large_blocks, &["lost: it is excluded"]), 256);
+        let retired = plain().force_policy("top_k:cluster=4").and_then(|forced| forced.exclude_policy("top_k:cluster=1"));
+        assert_eq!(run(tuning, retired, &["} won"]), 256, "a retired knob has no effect");
     }
 
     fn launch_and_memory_give_the_real_arguments_and_sizes() {

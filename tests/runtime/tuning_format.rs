@@ -32,6 +32,7 @@ const RELEASED: &[(&str, &str, &[u32])] = &[
     ("sort", "items", &[4, 8, 16, 24, 32]),
     ("sort", "tiles_per_move", &[1, 2, 4]),
     ("top_k", "cluster", POWERS),
+    ("top_k", "parts", &[1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256]),
     ("top_k", "threads", THREADS),
     ("transform", "threads", THREADS),
     ("transform", "waves", &[1, 4, 16, 1024]),

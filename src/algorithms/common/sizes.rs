@@ -35,6 +35,11 @@ pub(crate) fn most_items(shape: &Shape) -> u64 {
     if shape.kind == SHAPE_SEGMENTS { shape.longest } else { shape.count * shape.longest }
 }
 
+/// How far into its buffer a shape can reach, gaps included. It must have a segment.
+pub(crate) fn extent(shape: &Shape) -> u64 {
+    (shape.count - 1) * shape.stride + shape.longest
+}
+
 /// Whether padding may lie between one segment and the next.
 pub(crate) fn has_gaps(shape: &Shape) -> bool {
     shape.stride > shape.longest || shape.kind == SHAPE_RAGGED_ROWS

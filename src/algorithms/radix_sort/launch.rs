@@ -3,7 +3,7 @@
 use super::arguments::{Operand, checked_value_bytes};
 use super::work_list::{allocate_lists, local_sort_size};
 use crate::algorithms::common::flat_segments::flatten;
-use crate::algorithms::common::sizes::{has_gaps, most_items};
+use crate::algorithms::common::sizes::{extent, has_gaps, most_items};
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
@@ -99,7 +99,7 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
     arguments.chunks = launch.blocks as u32 * policy.chunks_per_block;
     arguments.scatter_size = arguments.tile * policy.tiles_per_move;
 
-    let extent = if shape.kind == SHAPE_ROWS { (shape.count - 1) * shape.stride + shape.longest } else { total };
+    let extent = extent(&shape);
     arguments.keys.alternate = call.scratch(extent as usize * key.bytes)?;
     arguments.values.alternate = call.scratch(extent as usize * value_bytes as usize)?;
     allocate_lists(call, key, extent, launch.blocks, arguments)?;

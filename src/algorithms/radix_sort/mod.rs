@@ -3,6 +3,6 @@
 mod api;
 pub(super) mod arguments;
 pub(super) mod launch;
-mod work_list;
+pub(super) mod work_list;
 
 pub use api::Sorted;

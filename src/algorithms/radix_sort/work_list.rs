@@ -15,7 +15,7 @@ const LISTS_SHARE: u64 = 20;
 const LISTS_ALLOWANCE: u64 = 256 << 10;
 
 /// The most items that one block sorts in shared memory.
-pub(super) fn local_sort_size(key: Type) -> u64 {
+pub(crate) fn local_sort_size(key: Type) -> u64 {
     u64::from(SORT_THREADS * if key.bytes == 8 { SORT_LOCAL_WIDE_ITEMS } else { SORT_LOCAL_ITEMS })
 }
 

@@ -1,9 +1,9 @@
 //! Checks a sampling step, and launches the sampler's kernels.
 
 use super::batch_options::BatchOptions;
+use super::planner::Planner;
 use super::slots::Batch;
 use crate::algorithms::top_k::launch::launch_top_k;
-use crate::algorithms::top_k::threshold_select::Planner;
 use crate::call::Call;
 use crate::runtime::abi::{
     Address, GROUPS_PER_THREAD, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, SetSlotArguments, Slot,

@@ -5,6 +5,7 @@ mod batch_options;
 mod history;
 mod history_tables;
 mod launch;
+mod planner;
 mod request;
 mod slots;
 

@@ -1,11 +1,11 @@
 //! The public forms of top-k.
 
-use super::launch::{output_len, top_k};
+use super::launch::{Outputs, output_len, top_k};
 use super::merge_shards::merge_shards;
-use super::options::TopK;
-use crate::{Buffer, Element, Gpu, Index, Input, Readable, Result, Writable};
+use super::options::{TopIndices, TopK};
+use crate::{AnyIndex, Buffer, Element, Gpu, Index, Input, Readable, Result, Writable};
 
-/// What [`Gpu::top_k`] returns: k items for each segment, one segment after another.
+/// What [`Gpu::top_k`] and [`Gpu::kth_value`] return: the items picked from each segment, one segment after another.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Top<T> {
@@ -41,7 +41,7 @@ impl Gpu {
     /// [`Error::TooLarge`]: crate::Error::TooLarge
     pub fn top_k<T: Element>(&self, input: impl Input<T>, k: impl Into<TopK>) -> Result<Top<T>> {
         let (options, (items, segmentation)) = (k.into(), input.parts());
-        let len = output_len(segmentation, items.items(), options.k)?;
+        let len = output_len(segmentation, items.items(), options.k, true)?;
         let mut top = Top { values: self.uninit(len)?, indices: self.uninit(len)? };
         self.top_k_into(input, options, &mut top.values, &mut top.indices)?;
         Ok(top)
@@ -55,7 +55,62 @@ impl Gpu {
         values: &mut impl Writable<T>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
-        top_k(self, T::TYPE, input.parts(), None, k.into(), values, (indices, I::NONE.into()))
+        let outputs = Outputs { values: Some(values), indices: (indices, I::LARGEST) };
+        top_k(self, T::TYPE, input.parts(), None, k.into().into(), outputs)
+    }
+
+    /// Finds only the indices of the best k items of each segment, in rising order, as sparse attention takes them.
+    ///
+    /// The items are those that [`top_k`](Self::top_k) picks. A segment with fewer than `k` items is padded with −1,
+    /// whatever its shape. With [`TopK::paged`], each index is then mapped through a [`PageTable`](crate::PageTable).
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, PageTable, TopK, ragged_rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let scores = gpu.upload(&[0.5f32, 0.1, 0.2, 0.9, 0.3, 0.0, 0.0, 0.0])?;
+    /// let lengths = gpu.upload(&[4i32, 1])?;
+    /// let input = ragged_rows(&scores, 4, &lengths);
+    /// assert_eq!(gpu.download(&gpu.top_k_indices(input, 2)?)?, [0, 3, 0, -1]);
+    ///
+    /// // Each row has two pages of two tokens.
+    /// let pages = gpu.upload(&[7i32, 1, 4, -1])?;
+    /// let slots = gpu.top_k_indices(input, TopK::largest(2).paged(PageTable::new(&pages, 2, 2)))?;
+    /// assert_eq!(gpu.download(&slots)?, [14, 3, 8, -1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] if `k` is more than 2³¹, or if an index might not fit its type. With a page table, also if
+    ///   a segment or a page could hold more than 2³¹ items.
+    /// - [`Error::InvalidArgument`] for a page table with a `first_index`, with 64-bit numbers, or with no columns, rows
+    ///   or tokens to a page.
+    /// - [`Error::WrongLength`] unless each segment has a row of the table, or a number for one.
+    /// - [Those of any call](crate#errors).
+    ///
+    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
+    pub fn top_k_indices<'a, T: Element>(
+        &self,
+        input: impl Input<T>,
+        k: impl Into<TopIndices<'a>>,
+    ) -> Result<Buffer<i32>> {
+        let (options, (items, segmentation)) = (k.into(), input.parts());
+        let mut indices = self.uninit(output_len(segmentation, items.items(), options.top_k.k, false)?)?;
+        self.top_k_indices_into(input, options, &mut indices)?;
+        Ok(indices)
+    }
+
+    /// [`top_k_indices`](Self::top_k_indices) into a buffer of k indices for each segment, of any [`AnyIndex`] type.
+    pub fn top_k_indices_into<'a, T: Element, I: AnyIndex>(
+        &self,
+        input: impl Input<T>,
+        k: impl Into<TopIndices<'a>>,
+        indices: &mut impl Writable<I>,
+    ) -> Result<()> {
+        top_k(self, T::TYPE, input.parts(), None, k.into(), Outputs { values: None, indices: (indices, I::LARGEST) })
     }
 
     /// [`top_k_into`](Self::top_k_into) that reports the caller's own index for each item, [`Index::NONE`] included.
@@ -91,7 +146,8 @@ impl Gpu {
         values: &mut impl Writable<T>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
-        top_k(self, T::TYPE, input.parts(), Some(indices_of_items), k.into(), values, (indices, I::NONE.into()))
+        let outputs = Outputs { values: Some(values), indices: (indices, I::LARGEST) };
+        top_k(self, T::TYPE, input.parts(), Some(indices_of_items), k.into().into(), outputs)
     }
 
     /// Merges the sorted [`top_k`](Self::top_k) results of each row's shards into the best k of the whole row.

@@ -1,30 +1,70 @@
-//! Checks a top-k, and picks its kernels.
+//! Checks a top-k or a k-th value, and turns it into a [`Selection`].
 
-use super::options::TopK;
-use super::threshold_select::Planner;
-use crate::algorithms::radix_sort::launch::launch_sort;
+use super::options::{TopIndices, TopK};
+use super::rank::Rank;
+use super::selection::{Selection, Wanted};
+use super::strategy::select;
 use crate::call::Call;
-use crate::runtime::abi::{
-    GROUPS_PER_THREAD, MAX_RANKED_ROW, SHAPE_ROWS, SHAPE_SEGMENTS, SortArguments, SortBuffers, TOP_K_WARP_ROW,
-    TopKArguments,
-};
-use crate::runtime::{Kernel, Launch};
-use crate::tuning::{Size, TopKPolicy};
+use crate::runtime::abi::{MAX_RANKED_ROW, TopKArguments};
 use crate::types::buffer::{Read, Write};
-use crate::types::element::{Kind, Type};
+use crate::types::element::Type;
 use crate::types::shape::Segmentation;
-use crate::{Error, Gpu, Order, Result, kernels};
+use crate::{Error, Gpu, Result};
 
-/// A row up to this long is fetched into L2 while the one before it is sorted. A wave of longer ones would not fit.
-const PREFETCHED_ROW_BYTES: u64 = 128 << 10;
+/// Every few ranks take a launch, so this bounds the time that a call spends on the host.
+const MAX_RANKS: u64 = 1 << 16;
 
-pub(super) fn output_len(segmentation: Segmentation, len: usize, k: usize) -> Result<usize> {
+pub(super) struct Outputs<'a> {
+    pub values: Option<&'a mut dyn Write>,
+    /// With the greatest index that their type holds.
+    pub indices: (&'a mut dyn Write, u64),
+}
+
+impl<'a> Outputs<'a> {
+    /// Checks that they hold `len` results, and that the indices reach from `first_index` over `longest` items.
+    fn check(&self, len: usize, first_index: u64, longest: usize) -> Result<()> {
+        let reach = self.indices.1 + 1;
+        self.values.as_ref().map_or(Ok(()), |values| Error::check_length("values", values.items(), len))?;
+        Error::check_length("indices", self.indices.0.items(), len)?;
+        Error::check_limit("a segment's length, with 32-bit indices,", longest as u64, reach)?;
+        Error::check_limit("first_index", first_index, reach - longest as u64)
+    }
+
+    /// The arguments that name the buffers.
+    fn arguments(self, call: &mut Call<'a>, input: (&'a dyn Read, Segmentation<'a>)) -> Result<TopKArguments> {
+        let ((items, segmentation), (indices, largest_index)) = (input, self.indices);
+        Ok(TopKArguments {
+            shape: call.shape(segmentation, items.items())?,
+            items: call.read(items)?,
+            values: self.values.map_or(Ok(0), |values| call.write(values))?,
+            indices: call.write(indices)?,
+            largest_index,
+            wide: (largest_index > u32::MAX.into()).into(),
+            ..Default::default()
+        })
+    }
+}
+
+/// The length of every segment, if the host knows it.
+fn known_length(segmentation: Segmentation, len: usize) -> Option<usize> {
+    matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. }).then(|| segmentation.longest(len))
+}
+
+pub(super) fn output_len(segmentation: Segmentation, len: usize, k: usize, has_values: bool) -> Result<usize> {
     let count = segmentation.count(len)?;
-    if let Segmentation::Whole | Segmentation::Rows { .. } = segmentation {
-        Error::check_limit("k", k as u64, segmentation.longest(len) as u64)?;
+    if has_values && let Some(length) = known_length(segmentation, len) {
+        Error::check_limit("k", k as u64, length as u64)?;
     }
     Error::check_limit("k", k as u64, MAX_RANKED_ROW)?;
     Ok(count.saturating_mul(k))
+}
+
+pub(super) fn rank_output_len(segmentation: Segmentation, len: usize, ranks: &[Rank]) -> Result<usize> {
+    let count = segmentation.count(len)?;
+    Error::check_limit("the number of ranks", ranks.len() as u64, MAX_RANKS)?;
+    Error::check_limit("a segment's length, for a k-th value,", segmentation.longest(len) as u64, MAX_RANKED_ROW)?;
+    ranks.iter().try_for_each(|rank| rank.check(known_length(segmentation, len)))?;
+    Ok(count.saturating_mul(ranks.len()))
 }
 
 pub(super) fn top_k(
@@ -32,138 +72,69 @@ pub(super) fn top_k(
     item: Type,
     (items, segmentation): (&dyn Read, Segmentation),
     indices_of_items: Option<&dyn Read>,
-    options: TopK,
-    values: &mut dyn Write,
-    (indices, none): (&mut dyn Write, u64),
+    TopIndices { top_k: options, page_table }: TopIndices,
+    outputs: Outputs,
 ) -> Result<()> {
     let len = items.items();
-    let outputs = output_len(segmentation, len, options.k)?;
-    Error::check_length("values", values.items(), outputs)?;
-    Error::check_length("indices", indices.items(), outputs)?;
-    segmentation.check_indices_reach(len, none)?;
-    Error::check_limit("first_index", options.first_index, none - segmentation.longest(len) as u64)?;
+    let results = output_len(segmentation, len, options.k, outputs.values.is_some())?;
+    outputs.check(results, options.first_index, segmentation.longest(len))?;
     if let Some(own) = indices_of_items {
         Error::check_length("the items' indices", own.items(), len)?;
         Error::check(options.first_index == 0, "first_index", "0 when the items have indices of their own")?;
     }
-    if outputs == 0 {
+    if let Some(table) = page_table {
+        table.check(segmentation.count(len)?, segmentation.longest(len))?;
+        Error::check(options.first_index == 0, "first_index", "0 with a page table")?;
+    }
+    if results == 0 {
         return Ok(());
     }
 
     let mut call = gpu.call()?;
-    let arguments = TopKArguments {
-        shape: call.shape(segmentation, len)?,
-        items: call.read(items)?,
-        values: call.write(values)?,
-        indices: call.write(indices)?,
+    let outputs =
+        Outputs { values: outputs.values.map(|values| values as _), indices: (outputs.indices.0, outputs.indices.1) };
+    let buffers = TopKArguments {
         indices_of_items: indices_of_items.map_or(Ok(0), |own| call.read(own))?,
-        wide: (none == u64::MAX).into(),
-        ..Default::default()
+        page_table: page_table.map_or(Ok(Default::default()), |table| table.arguments(&mut call))?,
+        ..outputs.arguments(&mut call, (items, segmentation))?
     };
     // SAFETY: the lengths are checked above.
-    unsafe { launch_top_k(&mut call, item, options, arguments) }
+    unsafe { launch_top_k(&mut call, item, options, buffers) }
 }
 
-/// Of `buffers`, only the shape, the addresses and `wide` count.
+/// Of `buffers`, only the shape and what describes the buffers count.
 ///
 /// # Safety
 ///
-/// The arguments' shape must fit their items, and their outputs must hold k, at least 1, for each segment.
+/// As for [`Selection::new`].
 pub(crate) unsafe fn launch_top_k(call: &mut Call, item: Type, options: TopK, buffers: TopKArguments) -> Result<()> {
-    let arguments = TopKArguments {
-        order: item.order(options.smallest),
-        padding: worst_bits(item, options.smallest),
-        k: options.k as u32,
-        first_index: options.first_index,
-        ..buffers
+    let wanted = match options.sorted {
+        _ if buffers.values == 0 => Wanted::IndexOrder,
+        true => Wanted::BestFirst,
+        false => Wanted::AnyOrder,
     };
-    let shape = arguments.shape;
-    if shape.kind == SHAPE_ROWS && shape.longest <= TOP_K_WARP_ROW && options.k <= 32 {
-        let kernel = call.kernel(kernels::top_k_short(item))?;
-        // SAFETY: the shape fits the items, and the outputs hold k for each row.
-        return unsafe {
-            call.launch(&kernel, Launch { pdl: true, ..Launch::new(shape.count.div_ceil(4), 128) }, &arguments)
-        };
-    }
-    if threshold_select(call, item, arguments)? || !options.sorted {
+    let arguments = TopKArguments { k: options.k as u32, first_index: options.first_index, ..buffers };
+    // SAFETY: as the caller promised.
+    select(call, unsafe { Selection::new(item, options.smallest, wanted, arguments) })
+}
+
+pub(super) fn kth_value(
+    gpu: &Gpu,
+    item: Type,
+    (items, segmentation): (&dyn Read, Segmentation),
+    ranks: &[Rank],
+    values: &mut dyn Write,
+    indices: (&mut dyn Write, u64),
+) -> Result<()> {
+    let results = rank_output_len(segmentation, items.items(), ranks)?;
+    let outputs = Outputs { values: Some(values), indices: (indices.0, indices.1) };
+    outputs.check(results, 0, segmentation.longest(items.items()))?;
+    if results == 0 {
         return Ok(());
     }
 
-    // The result is in index order, with any padding last, so a stable sort finishes it.
-    let order = if options.smallest { Order::ASCENDING } else { Order::DESCENDING };
-    let in_place = |output| SortBuffers { input: output, alternate: 0, output };
-    let sort = SortArguments {
-        shape: call
-            .shape(Segmentation::Rows { columns: options.k, stride: options.k }, shape.count as usize * options.k)?,
-        keys: in_place(arguments.values),
-        values: in_place(arguments.indices),
-        value_bytes: 4 << arguments.wide,
-        ..order.arguments(item)?
-    };
-    // SAFETY: the outputs are those rows.
-    unsafe { launch_sort(call, item, sort) }
-}
-
-/// Launches threshold select, and returns whether its result is sorted.
-///
-/// A segment so long that its cluster would work on while the card idles takes two launches: the first finds the best k
-/// of each of its parts, and the second picks from those.
-fn threshold_select(call: &mut Call, item: Type, mut arguments: TopKArguments) -> Result<bool> {
-    let kernel = call.kernel(kernels::top_k(item))?;
-    let (shape, k) = (arguments.shape, u64::from(arguments.k));
-    let ragged = shape.kind == SHAPE_SEGMENTS;
-    let size = Size::of(&shape, item.bytes);
-    let mut launch = plan(call, &kernel, size, k)?;
-
-    // A part is one block's fair share, unless that is too little to be worth a second launch. Blocks that are sized
-    // for a batch's average segment may be small, and then many of them share a multiprocessor.
-    let block = Launch { cluster: 1, ..launch };
-    let blocks = if ragged { kernel.resident_blocks(block)?.max(1) } else { call.device().multiprocessors };
-    let share = size.rows * size.length / u64::from(blocks);
-    let part = share.max(u64::from(64 * block.threads)).max(8 * k).min(MAX_RANKED_ROW / 2);
-    if shape.longest >= (2 * u64::from(launch.cluster) * part).min(MAX_RANKED_ROW) {
-        let parts = shape.longest / part;
-        let slots = if ragged { parts } else { shape.count * parts };
-        Error::check_limit("k, in a segment this long,", k, MAX_RANKED_ROW / parts)?;
-        arguments.part = part;
-        arguments.slot_values = call.scratch((slots * k) as usize * item.bytes)?;
-        arguments.slot_indices = call.scratch((slots * k) as usize * size_of::<u64>())?;
-        let first = plan(call, &kernel, Size { rows: slots, length: part, ..size }, k)?;
-        if !ragged {
-            launch = plan(call, &kernel, Size { length: parts * k, ..size }, k)?;
-        }
-
-        // Under PDL, the parts would crowd onto the multiprocessors that the previous kernel has left.
-        let first = Launch { pdl: false, ..first };
-        // SAFETY: the shape fits the items, and the scratch holds k for each slot.
-        unsafe { call.launch(&kernel, first, &TopKArguments { fills_slots: 1, ..arguments })? };
-    } else if shape.kind == SHAPE_ROWS && shape.longest * item.bytes as u64 <= PREFETCHED_ROW_BYTES {
-        arguments.ahead = kernel.resident_blocks(launch)? / launch.cluster;
-    }
-    // SAFETY: the shape fits the items, and the outputs hold k for each segment.
-    unsafe { call.launch(&kernel, launch, &arguments)? };
-    Ok(k.min(shape.longest) <= u64::from(GROUPS_PER_THREAD * launch.threads))
-}
-
-fn plan(call: &Call, kernel: &Kernel<TopKArguments>, size: Size, k: u64) -> Result<Launch> {
-    // With two group maxima for each of the k, the threshold leaves few enough candidates.
-    let least_threads = (2 * k / u64::from(GROUPS_PER_THREAD)).clamp(128, 1024).next_power_of_two() as u32;
-    let planner = Planner { kernel, device: call.device(), size, least_threads };
-    let (threads, cluster) = planner.default_shape()?;
-    let policy = call.policy(size, TopKPolicy { threads, cluster });
-    // A policy whose blocks are too small for this k was tuned for other work.
-    if policy.threads < least_threads {
-        planner.launch(threads, cluster)
-    } else {
-        planner.launch(policy.threads, policy.cluster)
-    }
-}
-
-/// The value that no other is worse than.
-fn worst_bits(item: Type, smallest: bool) -> u64 {
-    let order = item.order(true);
-    match item.kind {
-        Kind::Float { infinity } if !smallest => order.sign | infinity,
-        _ => order.sign ^ if smallest { order.flip } else { 0 },
-    }
+    let mut call = gpu.call()?;
+    let arguments = TopKArguments { k: ranks.len() as u32, ..outputs.arguments(&mut call, (items, segmentation))? };
+    // SAFETY: the lengths are checked above.
+    select(&mut call, unsafe { Selection::new(item, true, Wanted::Ranks(ranks), arguments) })
 }

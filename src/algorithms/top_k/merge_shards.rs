@@ -1,8 +1,9 @@
 //! Checks and launches the merge of the best k of rows that are split over several cards.
 
 use super::options::TopK;
+use crate::call::Call;
 use crate::runtime::Launch;
-use crate::runtime::abi::MergeShardsArguments;
+use crate::runtime::abi::{MERGED_SHARDS, MergeShardsArguments};
 use crate::{Element, Error, Gpu, Index, Readable, Result, Writable, kernels};
 
 pub(super) fn merge_shards<T: Element, I: Index>(
@@ -24,7 +25,7 @@ pub(super) fn merge_shards<T: Element, I: Index>(
     }
 
     let mut call = gpu.call()?;
-    let arguments = MergeShardsArguments {
+    let mut arguments = MergeShardsArguments {
         order: T::TYPE.order(options.smallest),
         candidate_values: call.read(candidate_values)?,
         candidate_indices: call.read(candidate_indices)?,
@@ -36,6 +37,18 @@ pub(super) fn merge_shards<T: Element, I: Index>(
         wide: (size_of::<I>() == 8).into(),
     };
     let kernel = call.kernel(kernels::merge_shards(T::TYPE))?;
-    // SAFETY: the lengths are checked above, and the kernel writes only ranks below k.
-    unsafe { call.launch(&kernel, Launch::new(candidates.div_ceil(256) as u64, 256), &arguments) }
+    let launch = |call: &Call, level: MergeShardsArguments| {
+        // SAFETY: each side holds `outputs` for each of its shards, and the kernel writes only ranks below k.
+        unsafe { call.launch(&kernel, Launch::new((level.shards * level.outputs).div_ceil(256), 256), &level) }
+    };
+
+    // Each level of a tree leaves one shard for every few, so the work is linear in the candidates.
+    while arguments.shards > MERGED_SHARDS {
+        let shards = arguments.shards.div_ceil(MERGED_SHARDS);
+        let values = call.scratch(shards as usize * outputs * size_of::<T>())?;
+        let indices = call.scratch(shards as usize * outputs * size_of::<I>())?;
+        launch(&call, MergeShardsArguments { values, indices, ..arguments })?;
+        arguments = MergeShardsArguments { candidate_values: values, candidate_indices: indices, shards, ..arguments };
+    }
+    launch(&call, arguments)
 }

@@ -1,5 +1,7 @@
 //! The options of a top-k.
 
+use super::page_table::PageTable;
+
 /// Which items [`Gpu::top_k`](crate::Gpu::top_k) picks. A plain `k` converts to [`TopK::largest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -36,10 +38,34 @@ impl TopK {
     pub fn first_index(self, first_index: u64) -> Self {
         Self { first_index, ..self }
     }
+
+    /// For [`Gpu::top_k_indices`](crate::Gpu::top_k_indices): maps each index through a page table.
+    pub fn paged(self, page_table: PageTable<'_>) -> TopIndices<'_> {
+        TopIndices { top_k: self, page_table: Some(page_table) }
+    }
 }
 
 impl From<usize> for TopK {
     fn from(k: usize) -> Self {
         Self::largest(k)
+    }
+}
+
+/// The options of [`Gpu::top_k_indices`](crate::Gpu::top_k_indices): a plain `k`, a [`TopK`], or a [`TopK::paged`].
+#[derive(Clone, Copy)]
+pub struct TopIndices<'a> {
+    pub(super) top_k: TopK,
+    pub(super) page_table: Option<PageTable<'a>>,
+}
+
+impl From<TopK> for TopIndices<'_> {
+    fn from(top_k: TopK) -> Self {
+        Self { top_k, page_table: None }
+    }
+}
+
+impl From<usize> for TopIndices<'_> {
+    fn from(k: usize) -> Self {
+        TopK::from(k).into()
     }
 }

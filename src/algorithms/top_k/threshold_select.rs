@@ -1,59 +1,88 @@
-//! The launch shape of the kernels that are built on `device/top_k/threshold_select.cuh`.
+//! Plans and launches `device/top_k/threshold_select.cuh`.
 
-use crate::Result;
-use crate::runtime::abi::GROUPS_PER_THREAD;
-use crate::runtime::{Device, Kernel, Launch};
-use crate::tuning::Size;
+use super::part_list::PartList;
+use super::selection::Selection;
+use super::short_rows;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, items_at_once};
+use crate::call::Call;
+use crate::runtime::Launch;
+use crate::runtime::abi::{BINS_PER_THREAD, BUCKET_SORT_ITEMS, ThresholdSelectArguments};
+use crate::tuning::{Size, TopKPolicy};
+use crate::{Result, kernels};
 
-/// Wider clusters lose more in talking to each other than they gain in reading.
-const BEST_CLUSTER: u32 = 8;
-const MAX_THREADS: u32 = 1024;
+/// Past this, the groups that are read again and the sort of their items cost more than grid select's second read. It is
+/// also the most that the smallest block can sort.
+pub(super) const MAX_K: u64 = 512;
 
-/// Chooses the threads of a block and the blocks of a cluster. Each row gets one cluster.
-pub(crate) struct Planner<'a, A> {
-    pub kernel: &'a Kernel<A>,
-    pub device: &'a Device,
-    pub size: Size,
-    /// The kernel does badly, or does not work, with fewer.
-    pub least_threads: u32,
+/// A row of up to this many vectors is quicker with one block than with the exchange between several.
+const UNSPLIT_VECTORS: u64 = 4096;
+const LEAST_PART_VECTORS: u64 = 1024;
+/// The fewest candidates, or group maxima, that a block has room for.
+const LEAST_CAPACITY: u32 = 2112;
+
+/// With `leaves_short`, the short ones among segments from offsets go to the kernel for short rows.
+pub(super) fn launch(call: &mut Call, selection: Selection, leaves_short: bool) -> Result<()> {
+    let kernel = call.kernel(kernels::threshold_select(selection.item))?;
+    let (shape, size, k) = (*selection.shape(), selection.size(), selection.k());
+    let (key_bytes, vector_items) = (selection.packed_key_bytes(), items_at_once(size.width));
+    let TopKPolicy { mut threads, parts } =
+        call.policy(size, default_policy(size, call.device().multiprocessors.into()));
+
+    // The layout of candidates.cuh, and then k positions.
+    let capacity = |threads: u32| (4 * threads).max(LEAST_CAPACITY);
+    let shared = |threads| {
+        threads * (BINS_PER_THREAD * 4 + BUCKET_SORT_ITEMS * key_bytes) + capacity(threads) * key_bytes + 4 * k as u32
+    };
+    while shared(threads) > kernel.max_shared() {
+        threads /= 2;
+    }
+    let mut launch = Launch { shared: shared(threads), pdl: true, ..Launch::new(0, threads) };
+    let mut arguments = ThresholdSelectArguments {
+        top_k: selection.arguments,
+        capacity: capacity(threads),
+        parts: 1,
+        ..Default::default()
+    };
+
+    // Cut the segments into parts, on the device if only it knows how long they are.
+    let (mut list, mut short) = (None, None);
+    let (part_length, split_blocks);
+    if selection.has_offsets() {
+        let fair_share = shape.longest / u64::from(kernel.resident_blocks(launch)?);
+        part_length = fair_share.max(UNSPLIT_VECTORS * vector_items);
+        let shortest = if leaves_short { short_rows::LONGEST_AMONG_SEGMENTS + 1 } else { 0 };
+        short = leaves_short.then(|| short_rows::Plan::new(call, selection, shortest - 1)).transpose()?;
+        let list = list.insert(PartList::new(call, shape, shortest, part_length)?);
+        (arguments.list, launch.blocks, split_blocks) = (list.all().address, list.all().count, list.split().count);
+    } else {
+        part_length = shape.longest.div_ceil(parts.into()).max(LEAST_PART_VECTORS * vector_items);
+        arguments.parts = shape.longest.div_ceil(part_length).max(1) as u32;
+        launch.blocks = shape.count * u64::from(arguments.parts);
+        split_blocks = if arguments.parts > 1 { launch.blocks } else { 0 };
+    }
+    arguments.part_length = part_length as u32;
+
+    // A segment wants about √(k × its vectors) groups, which is the most for each block if it has two.
+    if split_blocks > 0 {
+        let block_slots = (2 * k * part_length / vector_items).isqrt() + 64;
+        arguments.block_slots = block_slots as u32;
+        arguments.tickets = call.state("top-k's tickets", split_blocks as usize * size_of::<u32>())?;
+        arguments.slots = call.state("top-k's slots", (split_blocks * block_slots * u64::from(key_bytes)) as usize)?;
+    }
+
+    list.map_or(Ok(()), |list| list.fill(call))?;
+    // SAFETY: a selection's arguments are sound, and each block of a segment that is cut has its ticket and its slots.
+    unsafe { call.launch(&kernel, launch, &arguments)? };
+    short.map_or(Ok(()), |short| short.launch(call))
 }
 
-impl<A> Planner<'_, A> {
-    /// Threads and cluster size for a card that nobody has tuned: use every multiprocessor, in one wave if possible.
-    pub fn default_shape(&self) -> Result<(u32, u32)> {
-        let vectors = self.size.length * self.size.width as u64 / 16;
-        let multiprocessors = u64::from(self.device.multiprocessors);
-        // Every warp repeats the fixed work of a selection, so the largest block pays only on a long row.
-        let is_long = vectors * self.size.rows.min(multiprocessors) >= multiprocessors << 16;
-        let most = if is_long { MAX_THREADS } else { MAX_THREADS / 2 };
-        let threads = (vectors / u64::from(GROUPS_PER_THREAD)).clamp(1, most.into()).next_power_of_two() as u32;
-        let mut cluster = 1;
-        while cluster < BEST_CLUSTER && vectors > u64::from(2 * cluster * threads) {
-            let wider = Launch { cluster: 2 * cluster, ..self.block(threads) };
-            let blocks = self.size.rows * u64::from(wider.cluster);
-            if blocks > multiprocessors || blocks > self.kernel.resident_blocks(wider)?.into() {
-                break;
-            }
-            cluster = wider.cluster;
-        }
-        Ok((threads, cluster))
+/// Few rows get a block on each multiprocessor. Many rows get small blocks, whose fixed work overlaps.
+fn default_policy(size: Size, multiprocessors: u64) -> TopKPolicy {
+    let vectors = size.length * size.width as u64 / VECTOR_BYTES;
+    if size.rows > multiprocessors || vectors <= UNSPLIT_VECTORS {
+        let threads = (1024 * multiprocessors / size.rows).next_power_of_two().clamp(128, 512);
+        return TopKPolicy { threads: threads as u32, parts: 1 };
     }
-
-    /// A cluster for each row, as near to the given shape as the card allows.
-    pub fn launch(&self, threads: u32, cluster: u32) -> Result<Launch> {
-        let mut launch = Launch { cluster, ..self.block(threads) };
-        while launch.cluster > 1 && self.kernel.resident_blocks(launch)? == 0 {
-            launch.cluster /= 2;
-        }
-        Ok(Launch { blocks: self.size.rows.saturating_mul(launch.cluster.into()), ..launch })
-    }
-
-    fn block(&self, threads: u32) -> Launch {
-        let packed_key_bytes = if self.size.width == 8 { 16 } else { 8 };
-        // Each of a thread's groups brings room for one candidate, and for one more packed key to sort them in.
-        let shared_per_thread = 2 * GROUPS_PER_THREAD * packed_key_bytes;
-        let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
-        let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
-        Launch { shared: threads * shared_per_thread, pdl: true, ..Launch::new(1, threads) }
-    }
+    let parts = multiprocessors / size.rows;
+    TopKPolicy { threads: if vectors >= 16_384 * parts { 1024 } else { 512 }, parts: parts as u32 }
 }

@@ -4,7 +4,7 @@
 #include <warpkit/core/half.cuh>
 #include <warpkit/detail/packed_key.cuh>
 #include <warpkit/detail/pdl.cuh>
-#include <warpkit/device/top_k/warp_select.cuh>
+#include <warpkit/device/moe/warp_select.cuh>
 
 namespace warpkit::detail {
 

@@ -1,7 +1,7 @@
 // Log-probabilities under the raw logits. One read of a row finds both its likeliest tokens and its online softmax.
 #pragma once
+#include <warpkit/device/sampling/cluster_select.cuh>
 #include <warpkit/device/softmax/online_softmax.cuh>
-#include <warpkit/device/top_k/threshold_select.cuh>
 
 namespace warpkit::detail {
 
@@ -36,7 +36,7 @@ WARPKIT_FN void meet(const LogProbArguments& a, u64 row, OnlineSoftmax mine, boo
 
 // A cluster finds the log-probabilities of row `index`, which is not empty.
 template <class T>
-WARPKIT_FN void log_probs_of_row(const LogProbArguments& a, u64 index, ThresholdSelect<LogitRow<T>> selector,
+WARPKIT_FN void log_probs_of_row(const LogProbArguments& a, u64 index, ClusterSelect<LogitRow<T>> selector,
                                  LogProbStorage& storage) {
   const MonoidArguments unused = {};
   const LogSumExp<T> monoid{unused};

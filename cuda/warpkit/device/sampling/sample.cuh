@@ -1,6 +1,6 @@
 // Draws a token from each row of logits by inverse transform sampling (draw.cuh), with no sort of the row.
 //
-//   1. A cluster reads the row, and finds its best logit and any top-k threshold (top_k/threshold_select.cuh).
+//   1. A cluster reads the row, and finds its best logit and any top-k threshold (sampling/cluster_select.cuh).
 //   2. If the top k fit a block, it sorts them and draws among them.
 //   3. Otherwise it makes a histogram of the whole row's weights by logit gap, which is a coarse CDF. It gathers and
 //      sorts only the bin that the drawn point falls in.
@@ -8,8 +8,8 @@
 #include <warpkit/detail/deferred_load.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/shape.cuh>
+#include <warpkit/device/sampling/cluster_select.cuh>
 #include <warpkit/device/sampling/draw.cuh>
-#include <warpkit/device/top_k/threshold_select.cuh>
 
 namespace warpkit::detail {
 
@@ -43,7 +43,7 @@ struct CdfInterval {
 };
 
 struct SampleStorage {
-  ThresholdSelectStorage<u32> selector;
+  ClusterSelectStorage<u32> selector;
   BlockStorage<u64, DYNAMIC> scan, reduce;
   u64 weights[WEIGHT_BINS];
   u32 carries[WEIGHT_BINS];
@@ -55,7 +55,7 @@ struct SampleStorage {
 template <class Row>
 class Sampler {
  public:
-  WARPKIT_FN Sampler(ThresholdSelect<Row>& selector, f32 best, u32* token, SampleStorage& storage)
+  WARPKIT_FN Sampler(ClusterSelect<Row>& selector, f32 best, u32* token, SampleStorage& storage)
       : selector_(selector), slot_(storage.slot), best_(best), token_(token), storage_(storage) {}
 
   // Draws from the best k <= capacity() tokens of `range`, whose groups are listed.
@@ -108,7 +108,7 @@ class Sampler {
  private:
   using Item = typename Row::Item;
 
-  ThresholdSelect<Row>& selector_;
+  ClusterSelect<Row>& selector_;
   const Slot& slot_;
   const f32 best_;
   u32* const token_;
@@ -288,7 +288,7 @@ class Sampler {
       const u32 wanted = (point - begin) / weight + 1;
       u32 left = wanted;
       const auto each = [&](auto f) { selector_.template each_in<Lies::IN_MIDDLE>(range, f); };
-      radix_select_pass(each, range, left, selector_.cluster, storage_.selector.select);
+      cluster_radix_select_pass(each, range, left, selector_.cluster, storage_.selector.select);
       begin += (wanted - left) * weight;
       return __syncthreads();
     }
@@ -319,7 +319,7 @@ WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleS
   // Read the row, while the slot arrives.
   const DeferredLoad<Slot> pending(a.slots + index);
   const auto logits = static_cast<const typename Row::Stored*>(a.logits) + span.begin;
-  ThresholdSelect<Row> selector(view(logits, u32(span.length), index), cluster, storage.selector);
+  ClusterSelect<Row> selector(view(logits, u32(span.length), index), cluster, storage.selector);
   selector.read();
   const Slot slot = pending.get();
   if (threadIdx.x == 0) storage.slot = slot;

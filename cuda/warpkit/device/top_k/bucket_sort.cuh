@@ -1,96 +1,78 @@
-// A block's sort of packed keys. They are distinct and in a known range, so one histogram nearly sorts them, and a few
-// comparisons do the rest. The block is a power of two of whole warps.
+// A block's sort of distinct keys in a known range, of which only the best k are wanted.
+//
+//   1. A histogram groups the keys by bin, and drops the bins after the k-th's.
+//   2. Each key's rank is where its bin starts, plus how many keys of that bin are greater.
 #pragma once
 #include <warpkit/block/merge_sort.cuh>
 #include <warpkit/device/top_k/radix_select.cuh>
 
 namespace warpkit::detail {
 
-// How many of items[from], items[from + step], ... before `end` are greater than `mine`.
+// The most keys for each thread.
+WARPKIT_MIRROR constexpr u32 BUCKET_SORT_ITEMS = 5;
+
+// Calls `emit(rank, key)` for each of the best k of a few keys, by comparing every pair. Four lanes share a key.
+template <class S, class Emit>
+WARPKIT_FN void rank_by_counting(const S* keys, u32 count, u32 k, Emit emit) {
+  constexpr u32 LANES = 4;
+  const u32 item = threadIdx.x / LANES, lane = threadIdx.x % LANES;
+  if (threadIdx.x - lane_index() >= count * LANES) return;
+  const S mine = keys[item];
+  u32 rank = 0;
+#pragma unroll 1
+  for (u32 first = lane; first < count; first += 8 * LANES) {
+#pragma unroll
+    for (u32 i = 0; i < 8; i++) rank += (first + i * LANES < count) & (mine < keys[first + i * LANES]);
+  }
+  rank = warp_reduce(rank, Sum{}, LANES);
+  if (item < count && lane == 0 && rank < k) emit(rank, mine);
+}
+
+// Out of line, because it is large and seldom needed.
 template <class S>
-WARPKIT_FN u32 count_greater(S mine, const S* items, u32 from, u32 end, u32 step = 1) {
-  u32 count = 0;
+__device__ __noinline__ void merge_sort_descending(S* keys, u32 count) {
+  block_merge_sort<BUCKET_SORT_ITEMS>(keys, count, Greater{});
+}
+
+// Calls `emit(rank, key)` for each of the best k keys, from threads in about the order of the ranks. `each(f)` calls f
+// on this thread's share of the keys, of which those in the range count: at least k, and no more than `grouped` holds.
+// `counts` must be zeros, and are left as garbage.
+template <class S, class Each, class Emit>
+WARPKIT_FN void bucket_sort(Each each, KeyRange<S> range, u32 k, u32* counts, S* grouped, RadixSelectStorage& storage,
+                            Emit emit) {
+  // Past this many keys in a bin, comparing all its pairs costs more than a merge sort.
+  constexpr u32 CROWDED = 160;
+
+  // Find where each bin starts.
+  const EqualBins<S> bins(range);
+  const Array<u32, BINS_PER_THREAD> sizes = count_bins(each, bins, counts);
+  Array<u32, BINS_PER_THREAD> starts = sizes;
+  scan_bins(starts, k, storage, [](u32) {});
+  store_aligned(counts + threadIdx.x * BINS_PER_THREAD, starts);
+  const bool is_crowded = __syncthreads_or(starts[0] < k && thread_reduce(sizes, Max{}) > CROWDED);
+
+  // Group the keys. That moves each bin's start to its end.
+  const KthBin last = storage.kth;
+  const u32 kept = last.before + last.inside;
+  each([&](S key) {
+    if (bins.hold(key) && bins.of(key) <= last.bin) grouped[atomicAdd(counts + bins.of(key), 1)] = key;
+  });
+  __syncthreads();
+  if (is_crowded) merge_sort_descending(grouped, kept);
+
+  // Rank them. Neighbouring lanes take neighbouring keys, so their bins are of about one size.
+#pragma unroll 1
+  for (u32 slot = threadIdx.x; slot < kept; slot += blockDim.x) {
+    const S mine = grouped[slot];
+    u32 rank = slot;
+    if (!is_crowded) {
+      const u32 bin = bins.of(mine), end = counts[bin];
+      rank = bin ? counts[bin - 1] : 0;
 #pragma unroll 2
-  for (u32 i = from; i < end; i += step) count += mine < items[i];
-  return count;
-}
-
-// Compares every pair, with as many lanes to an item as the block can spare.
-template <class S>
-WARPKIT_FN void rank_sort(S* items, u32 count) {
-  const u32 shift = min(bit_width(blockDim.x - 1) - bit_width(count - 1), 5u), lanes = 1 << shift;
-  const u32 item = threadIdx.x >> shift, part = threadIdx.x & (lanes - 1);
-  const S mine = items[min(item, count - 1)];
-  const u32 rank = warp_reduce(count_greater(mine, items, part, item < count ? count : 0, lanes), Sum{}, lanes);
-  __syncthreads();
-  if (item < count && part == 0) items[rank] = mine;
-  __syncthreads();
-}
-
-// Puts the best k of `count` packed keys first, best first, and leaves garbage after them. There are 1 to ITEMS for
-// each thread, all in `range`, and `bins` has room for as many counts.
-template <u32 ITEMS, class S>
-WARPKIT_FN void bucket_sort(S* items, u32 count, u32 k, KeyRange<S> range, u32* bins, RadixSelectStorage& storage) {
-  constexpr u32 CROWDED = 192;  // Past this, comparing all pairs of a bin costs more than merging.
-  const u32 threads = blockDim.x;
-  if (count * count <= 24 * threads) return rank_sort(items, count);
-
-  // Count the items of each bin.
-  const Binning<S> binning(range, ITEMS * threads);
-  struct alignas(4 * ITEMS) Counts : Array<u32, ITEMS> {};
-  Counts& my_bins = reinterpret_cast<Counts*>(bins)[threadIdx.x];
-  my_bins = {};
-  __syncthreads();
-  Array<S, ITEMS> mine = {};
-  Array<u32, ITEMS> bin = {}, rank = {};
-#pragma unroll
-  for (u32 i = 0, at = threadIdx.x; i < ITEMS; i++, at += threads) {
-    if (at - lane_index() >= count) break;
-    mine[i] = items[at], bin[i] = binning.bin_of(mine[i]);
-    if (at < count) rank[i] = atomicAdd(bins + bin[i], 1);
-  }
-  __syncthreads();
-
-  // Turn the counts into where each bin starts.
-  Counts counts = my_bins;
-  u32 sum = 0;
-#pragma unroll
-  for (u32 i = 0; i < ITEMS; i++) sum += counts[i];
-  u32 start = block_exclusive_sum<DYNAMIC>(sum, storage.scan).before;
-  bool crowded = false;
-#pragma unroll
-  for (u32 i = 0; i < ITEMS; i++) {
-    const u32 inside = counts[i];
-    crowded |= inside > CROWDED && start < k;
-    counts[i] = start;
-    start += inside;
-  }
-  my_bins = counts;
-  if (__syncthreads_or(crowded)) return block_merge_sort<ITEMS>(items, count, Greater{});
-
-  // Group the items by bin.
-#pragma unroll
-  for (u32 i = 0, at = threadIdx.x; i < ITEMS; i++, at += threads) {
-    if (at < count) items[bins[bin[i]] + rank[i]] = mine[i];
-  }
-  __syncthreads();
-
-  // Rank each item within its bin. Neighbouring lanes take neighbouring items, so their bins are of a size.
-#pragma unroll
-  for (u32 i = 0, at = threadIdx.x; i < ITEMS; i++, at += threads) {
-    rank[i] = k;
-    if (at < min(count, k + CROWDED)) {
-      mine[i] = items[at];
-      const u32 own = binning.bin_of(mine[i]), from = bins[own], to = own + 1 < ITEMS * threads ? bins[own + 1] : count;
-      if (from < k) rank[i] = from + count_greater(mine[i], items, from, to);
+      for (u32 other = rank; other < end; other++) rank += mine < grouped[other];
     }
+    if (rank < k) emit(rank, mine);
   }
-  __syncthreads();
-#pragma unroll
-  for (u32 i = 0; i < ITEMS; i++) {
-    if (rank[i] < k) items[rank[i]] = mine[i];
-  }
-  __syncthreads();
 }
 
 }  // namespace warpkit::detail

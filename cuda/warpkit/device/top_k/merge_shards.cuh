@@ -1,11 +1,13 @@
-// Merges the sorted top-k results of a row's shards.
+// Merges the sorted top-k results of a row's shards, a few at a time. Many shards take a tree of such launches.
 #pragma once
 #include <warpkit/detail/key_order.cuh>
 #include <warpkit/device/common/shape.cuh>
 
 namespace warpkit::detail {
 
-// The candidates are [shards][rows][k], and the results [rows][k].
+WARPKIT_MIRROR constexpr u64 MERGED_SHARDS = 8;
+
+// The candidates are [shards][rows][k], and the results [groups of shards][rows][k].
 WARPKIT_MIRROR struct MergeShardsArguments {
   KeyOrder order;
   const void* candidate_values;
@@ -18,7 +20,7 @@ WARPKIT_MIRROR struct MergeShardsArguments {
   u32 wide;  // Whether the indices are u64.
 };
 
-// A thread to a candidate, whose rank is the number of candidates ahead of it in all the shards.
+// A thread to a candidate, whose rank is the number of candidates ahead of it in its group of shards.
 template <class T>
 WARPKIT_FN void merge_shards(const MergeShardsArguments& a) {
   const u64 mine = u64(blockIdx.x) * blockDim.x + threadIdx.x, my_shard = mine / a.outputs;
@@ -35,12 +37,14 @@ WARPKIT_FN void merge_shards(const MergeShardsArguments& a) {
   };
   const u64 row_start = mine % a.outputs - mine % a.k;
   u64 rank = 0;
-  for (u64 shard = 0; shard < a.shards && rank < a.k; shard++) {
+  const u64 group = my_shard / MERGED_SHARDS, end = min((group + 1) * MERGED_SHARDS, a.shards);
+  for (u64 shard = group * MERGED_SHARDS; shard < end && rank < a.k; shard++) {
     rank += partition_point<u64>(0, a.k, [&](u64 i) { return is_ahead(shard * a.outputs + row_start + i); });
   }
   if (rank >= a.k) return;
-  static_cast<T*>(a.values)[row_start + rank] = candidates[mine];
-  store_index(a.indices, a.wide, row_start + rank, load_index(a.candidate_indices, a.wide, mine));
+  const u64 to = group * a.outputs + row_start + rank;
+  static_cast<T*>(a.values)[to] = candidates[mine];
+  store_index(a.indices, a.wide, to, load_index(a.candidate_indices, a.wide, mine));
 }
 
 }  // namespace warpkit::detail

@@ -7,15 +7,6 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u64 MAX_RANKED_ROW = 0x80000000;
 
-// Ranks items as the type T, in an order that the kernel was given.
-template <class T>
-struct GivenOrder {
-  using Item = T;
-  const KeyOrder& order;
-
-  WARPKIT_FN KeyOrder operator()() const { return order; }
-};
-
 // Ranks items as the float T, largest first. What the compiler knows takes no registers and fewer instructions.
 template <class T>
 struct LogitOrder {
@@ -24,6 +15,20 @@ struct LogitOrder {
   WARPKIT_FN KeyOrder operator()() const {
     constexpr u64 SIGN = 1ull << (8 * sizeof(T) - 1);
     return {SIGN, SIGN, is_same<T, f32> ? 0x7f800000u : is_same<T, bf16> ? 0x7f80u : 0x7c00u, 0};
+  }
+};
+
+// Ranks items as the type T, in an order that the kernel was given.
+template <class T>
+struct GivenOrder {
+  using Item = T;
+  const KeyOrder& order;
+
+  // Of a float's order only the direction has to be read.
+  WARPKIT_FN KeyOrder operator()() const {
+    if constexpr (HAS_NATIVE_MAX<T>)
+      return {LogitOrder<T>{}().sign, LogitOrder<T>{}().sign, order.infinity, order.flip};
+    return order;
   }
 };
 
@@ -86,15 +91,14 @@ struct RankedRow {
   WARPKIT_FN u32 position_of(S packed_key) const { return ~u32(packed_key) >> shift; }
 
   WARPKIT_FN Array<S, WIDTH> packed_keys(PackedVector<T> vector, u32 index) const {
-    if constexpr (HAS_NATIVE_MAX<T>) {
+    Array<Item, WIDTH> items;
 #pragma unroll
-      for (u32 i = 0; i < 4; i++) vector.words[i] = packed_min_or_max<T, false>(vector.words[i], vector.words[i]);
-    }
+    for (u32 i = 0; i < WIDTH; i++) items[i] = Item(vector.unpack()[i]);
+    const Array<Key<T>, WIDTH> keys = keys_of(items, order());
     Array<S, WIDTH> packed_keys;
     u32 tiebreak = ~(vector_start(index) << shift);
 #pragma unroll
-    for (u32 i = 0; i < WIDTH; i++, tiebreak -= 1 << shift)
-      packed_keys[i] = pack_key(order_without_nans().key(Item(vector.unpack()[i])), tiebreak);
+    for (u32 i = 0; i < WIDTH; i++, tiebreak -= 1 << shift) packed_keys[i] = pack_key(keys[i], tiebreak);
     return packed_keys;
   }
 
@@ -105,6 +109,11 @@ struct RankedRow {
 
   WARPKIT_FN Key<T> best_key(PackedVector<T> vector) const {
     return greatest_key<T, Item>(vector.unpack(), order_without_nans());
+  }
+
+  template <u32 N>
+  WARPKIT_FN Key<T> best_key(const Array<PackedVector<T>, N>& vectors) const {
+    return greatest_key<T, Item>(bit_cast<Array<T, N * WIDTH>>(vectors), order_without_nans());
   }
 
   // The only NaN that the hardware's maximum gives is all ones, and its key needs no special case.

@@ -1,242 +1,263 @@
-// Threshold select: the best items of a row in little more than one read.
+// Threshold select: top-k of long segments in little more than one read, by a threshold from group maxima.
 //
-// The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it.
-//   1. A cluster reads the row, and keeps the maxima of its groups (group_maxima.cuh).
-//   2. It takes a few times k of them as samples, whose k-th is the threshold.
-//   3. It reads again the groups that reach it, and gathers their candidates in its first block, which sorts them.
-// Neither the order of the row nor its ties make the threshold wrong. They can make it loose, and if the candidates
-// overflow, radix select (radix_select.cuh) tightens it.
+// The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it. Dr. Top-k
+// (Gaihre and others, 2021) calls those maxima delegates.
+//   1. A segment's blocks find the maximum of each group of its items (row_groups.cuh).
+//   2. The block that started last collects them (exchange.cuh), and finds that bound by radix select.
+//   3. It reads again only the groups that reach the bound. Their items that do are its candidates. If those overflow,
+//      radix select tightens the bound.
+//   4. It sorts the best k candidates, by key or by index, and writes them.
 #pragma once
-#include <warpkit/detail/block_all_reduce.cuh>
-#include <warpkit/device/top_k/bucket_sort.cuh>
-#include <warpkit/device/top_k/group_maxima.cuh>
+#include <warpkit/detail/branch_free.cuh>
+#include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/top_k/arguments.cuh>
+#include <warpkit/device/top_k/candidates.cuh>
+#include <warpkit/device/top_k/exchange.cuh>
+#include <warpkit/device/top_k/part_list.cuh>
+#include <warpkit/device/top_k/row_groups.cuh>
 
 namespace warpkit::detail {
 
-// For keys of type K.
-template <class K>
-struct ThresholdSelectStorage {
-  RadixSelectStorage select;
-  MinMaxStorage<K> min_max;
-  KeyRange<PackedKey<K>> own_range, range;
-  u32 listed, candidates;
-  u32 pooled[16];  // Each block's count of candidates.
+WARPKIT_MIRROR struct ThresholdSelectArguments {
+  TopKArguments top_k;
+  SegmentPart* list;  // An entry for each block. If null, a segment has `parts` blocks, and uses those that it needs.
+  u32* tickets;       // One for each block. These two are zeros between launches.
+  void* slots;        // `block_slots` packed keys for each block.
+  u32 block_slots;
+  u32 parts;
+  u32 part_length;  // The most items for one of several blocks.
+  u32 capacity;     // For candidates.
 };
 
-template <class Row>
-class ThresholdSelect : public GroupMaxima<Row> {
-  using Base = GroupMaxima<Row>;
-  using Base::best_scalar_, Base::best_vector_, Base::group_key, Base::members, Base::reserve;
+template <class T>
+class ThresholdSelect {
+  using K = Key<T>;
+  using S = PackedKey<T>;
+  static constexpr u32 TOPS = 128;
 
  public:
-  using K = typename Base::K;
-  using S = typename Base::S;
-  using Base::capacity, Base::cluster, Base::row, Base::candidates;
+  struct Storage {
+    RadixSelectStorage radix;
+    MinMaxStorage<K> min_max;
+    alignas(16) K tops[TOPS];
+    K bound;
+    u32 listed, relisted, appended, refilled;
+  };
 
-  WARPKIT_FN ThresholdSelect(Row row, Cluster cluster, ThresholdSelectStorage<K>& storage)
-      : Base(row, cluster, storage.listed), storage_(storage) {
-    storage.select.counts[threadIdx.x] = 0;
-    forget();
+  // `slots` is null if the row has only this block. Otherwise it has room for `most_groups`.
+  WARPKIT_FN ThresholdSelect(const RankedRow<T>& row, u32 k, S* slots, u32 most_groups, Candidates<S>& candidates,
+                             Storage& storage)
+      : row_(row), groups_(row, k, most_groups), k_(k), slots_(slots), candidates_(candidates), storage_(storage) {
+    candidates.clear_histogram();
+    if (threadIdx.x == 0) storage.bound = storage.listed = storage.relisted = storage.appended = 0;
   }
 
-  // After `read`: a range that holds the best k items or more, and starts at the best key. This includes a barrier for
-  // the cluster.
-  WARPKIT_FN KeyRange<S> find_threshold(u32 k) {
-    // A large k would need thousands of samples in every block. But then each block has enough for a fair share of the
-    // k, and the loosest of their thresholds is nearly as good.
-    const bool is_shared_out = cluster.size > 1 && k > 256 && k <= members() / 2 && row.vectors >= members();
-    const u32 share = is_shared_out ? (k + cluster.size - 1) >> bit_width(cluster.size - 1) : k;
-    const Cluster contributors = is_shared_out ? Cluster{} : cluster;
-    const KeyRange<S> range = bound_samples(take_samples(share, contributors), share);
-    return is_shared_out ? widest(range) : range;
-  }
-
-  // Drops the keys at either end of a range that no item has.
-  WARPKIT_FN KeyRange<S> trim(KeyRange<S> range) const {
-    K least = ~K(0), greatest = 0;
-    this->template each_in<Lies::IN_MIDDLE>(range, [&](S packed_key) {
-      if (range.holds(packed_key)) least = min(least, key_of(packed_key)), greatest = max(greatest, key_of(packed_key));
+  // Step 1. The parts take turns at the tiles.
+  WARPKIT_FN void find_maxima(u32 part, u32 parts) {
+    groups_.find_maxima(warp_index() * parts + part, blockDim.x / WARP_SIZE * parts, [&](u32 group, S maximum) {
+      slots_ ? publish(slots_ + group, maximum) : void(candidates_.keys()[group] = maximum);
     });
-    block_min_max(least, greatest, storage_.min_max);
-    const KeyRange<S> taken = widest({pack_key(least, 1), pack_key(greatest, BEST_TIEBREAK)});
-    return {max(range.low, taken.low), min(range.high, taken.high)};
   }
 
-  // Copies the range's items to the first block's candidates, and returns how many there are. That block must then
-  // `sort` them. If they do not fit, returns 0 and is ready to try again.
-  template <Lies LIES>
-  WARPKIT_FN u32 gather(KeyRange<S> range) {
-    this->template visit<LIES>(range, [&](const auto& packed_keys) {
-      constexpr u32 N = sizeof(packed_keys) / sizeof(S);
-      u32 hits = 0;
+  // Steps 2 and 3, which leave k candidates or more. This ends in a barrier.
+  WARPKIT_FN void find_candidates() {
+    const S scalar = row_.scalar_keys(threadIdx.x, 0)[0];
+    if (!slots_) __syncthreads();
+    if (!list_quickly()) list_exactly();
+#pragma unroll 1
+    for (u32 group = threadIdx.x; slots_ && group < groups_.count(); group += blockDim.x) slots_[group] = 0;
+    gather(scalar);
+    if (candidates_.count <= candidates_.capacity()) return;
+
+    const auto each = [&](auto f) {
+      each_listed_vector([&](PackedVector<T> loaded, u32 vector) {
+        const auto keys = row_.packed_keys(loaded, vector);
 #pragma unroll
-      for (u32 i = 0; i < N; i++)
-        hits |= (LIES == Lies::AT_TOP ? range.low <= packed_keys[i] : range.holds(packed_keys[i])) << i;
-      u32 at = reserve(&storage_.candidates, __popc(hits));
-      if (__any_sync(ALL_LANES, at + __popc(hits) > capacity())) return false;
-#pragma unroll
-      for (u32 i = 0; i < N; i++) {
-        if (hits >> i & 1) candidates()[at++] = packed_keys[i];
-      }
-      return true;
-    });
-    cluster.sync();
-
-    const u32 count = cluster.size == 1 ? storage_.candidates : pool_candidates();
-    if (count > capacity()) {
-      cluster.sync();
-      if (threadIdx.x == 0) storage_.candidates = 0;
-      return 0;
-    }
-    if (cluster.size == 1) return count;
-    cluster.arrive();
-    cluster.rank == 0 ? __syncthreads() : cluster.wait();
-    return count;
-  }
-
-  // Gathers at least the best k items, from a range that `find_threshold` gave and whose groups are listed, and returns
-  // how many. If k is past the capacity, it gathers none, and leaves exactly those k in the range.
-  WARPKIT_FN u32 gather_best(KeyRange<S>& range, u32 k) {
-    const bool fits = k <= capacity();
-    while (true) {
-      if (const u32 count = fits ? gather<Lies::AT_TOP>(range) : 0) return count;
-      const auto each = [&](auto f) { this->template each_in<Lies::AT_TOP>(range, f); };
-      range.low = radix_select<S>(each, range, k, fits ? capacity() - k : 0, cluster, storage_.select);
-      if (!fits) return 0;
-    }
-  }
-
-  // In the first block: sorts the best k of the `count` candidates to the front.
-  WARPKIT_FN void sort(KeyRange<S> range, u32 count, u32 k) {
-    bucket_sort<GROUPS_PER_THREAD>(candidates(), count, k, range, Base::template workspace<u32>(), storage_.select);
-    cluster.wait();
-  }
-
-  // Forgets the list and the candidates. Barriers must come before and after.
-  WARPKIT_FN void forget() {
-    if (threadIdx.x == 0) storage_.listed = storage_.candidates = 0;
+        for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) f(keys[i]);
+      });
+      f(scalar);
+    };
+    const S low = candidates_.range.low;
+    candidates_.fit_range(
+        [&](auto f) {
+          each([&](S key) {
+            if (low <= key) f(key);
+          });
+        },
+        storage_.min_max);
+    candidates_.range.low = low;
+    candidates_.refill(each, k_, &storage_.refilled);
   }
 
  private:
-  ThresholdSelectStorage<K>& storage_;
+  const RankedRow<T>& row_;
+  const RowGroups<T> groups_;
+  const u32 k_;
+  S* const slots_;
+  Candidates<S>& candidates_;
+  Storage& storage_;
+  u32 listed_ = 0;
 
-  // In the workspace's second half, since others may still read them while this block lists its groups.
-  WARPKIT_FN static S* own_samples() { return Base::template workspace<S>() + capacity() / 2; }
+  // The list of groups is in the sort's workspace.
+  WARPKIT_FN static u32* listed() { return reinterpret_cast<u32*>(Candidates<S>::workspace()); }
 
-  // Returns how many candidates the cluster has. If they fit, the first block appends the others' to its own.
-  WARPKIT_FN u32 pool_candidates() const {
-    // Some threads ask each block for its count and, without waiting for that, for its first few candidates.
-    const u32 bits = bit_width(blockDim.x - 1) - bit_width(cluster.size - 1), threads = 1 << bits;
-    const u32 block = threadIdx.x >> bits, mine = threadIdx.x & (threads - 1);
-    const bool fetches = cluster.rank == 0 && block > 0;
-    const S* from = cluster.peer(candidates(), block);
-    const u32 theirs = *cluster.peer(&storage_.candidates, block);
-    const S first = fetches ? from[mine] : 0;
-    if (mine == 0) storage_.pooled[block] = theirs;
-    __syncthreads();
-
-    const u32 each = lane_index() < cluster.size ? storage_.pooled[lane_index()] : 0;
-    const u32 count = warp_reduce(each, Sum{});
-    if (cluster.rank > 0 || count > capacity()) return count;
-    S* to = candidates() + shuffle(warp_inclusive_scan(each, Sum{}), block) - theirs;
-    if (fetches && mine < theirs) to[mine] = first;
+  // Calls `f(maximum, group)` on this thread's share of the maxima.
+  template <class F>
+  WARPKIT_FN void each_maximum(F f) const {
+    if (slots_) return for_each_published(slots_, groups_.count(), f);
 #pragma unroll 2
-    for (u32 at = mine + threads; fetches && at < theirs; at += threads) to[at] = from[at];
-    return count;
+    for (u32 group = threadIdx.x; group < groups_.count(); group += blockDim.x) f(candidates_.keys()[group], group);
   }
 
-  // Each contributing block holds all the samples, dealt to its threads.
-  struct Samples {
-    Array<S, GROUPS_PER_THREAD> mine;
-    u32 count;  // With the zeros that stand for empty groups.
-    u32 live;   // Without them.
-  };
+  // For a small k and maxima that fit in registers, the bound is the k-th of TOPS maxima of maxima, ranked by counting.
+  // Returns false if that does not apply, or if ties leave too many groups.
+  WARPKIT_FN bool list_quickly() {
+    const u32 count = groups_.count(), lanes = blockDim.x / TOPS;
+    if (k_ > TOPS * 3 / 4 || count > HELD_MAXIMA * blockDim.x) return false;
 
-  // Merges the contributing blocks' groups into as few larger ones as leaves several for each of the k, and takes the
-  // maximum of each as a sample. Each sample is reached by an item of its own, so k items reach the k-th sample.
-  WARPKIT_FN Samples take_samples(u32 k, Cluster contributors) {
-    Array<S, GROUPS_PER_THREAD> best;
+    // Neighbouring groups go to different tops, since a row's best are often neighbours.
+    const u32 top_number = threadIdx.x >> (bit_width(lanes) - 1), lane = threadIdx.x & (lanes - 1),
+              first = lane * TOPS + top_number;
+    Array<S, HELD_MAXIMA> maxima;
+    if (slots_) {
+      maxima = await<HELD_MAXIMA>(slots_, first, count);
+      __syncwarp();
+    } else {
 #pragma unroll
-    for (u32 group = 0; group < GROUPS_PER_THREAD; group++)
-      best[group] = best_vector_[group] < row.vectors ? group_key(group, Row::WIDTH - 1) : 0;
-    best[0] = Max{}(best[0], best_scalar_);
-
-    const u32 threads = contributors.size * blockDim.x;
-    u32 count = min(max(row.vectors, min(row.scalar_count(), threads)), GROUPS_PER_THREAD * threads);
-    const bool merges = k <= min(count, threads) / 2;
-    if (merges) {
-      count = min(count, threads);
-#pragma unroll
-      for (u32 group = 1; group < GROUPS_PER_THREAD; group++) best[0] = Max{}(best[0], best[group]), best[group] = 0;
+      for (u32 i = 0, group = first; i < HELD_MAXIMA; i++, group += blockDim.x)
+        maxima[i] = group < count ? candidates_.keys()[group] : S(0);
     }
-    if (contributors.size == 1) return {best, merges ? threads : capacity(), count};
-
-    // Publish this block's.
-    const u32 wanted = min(max(4 * min(k, capacity()), 256u), capacity());
-    const u32 group_bits = bit_width(max(count, WARP_SIZE * contributors.size) - 1);
-    const u32 lane_bits = min(u32(max(i32(group_bits - bit_width(wanted - 1)), 0)), 5u), lanes = 1 << lane_bits;
-    const u32 block_bits = group_bits - bit_width(contributors.size - 1);
-
+    K top = 0;
 #pragma unroll
-    for (u32 group = 0, at = threadIdx.x; group < GROUPS_PER_THREAD; group++, at += blockDim.x) {
-      if (at >> block_bits) break;
-      const S sample = warp_reduce(best[group], Max{}, lanes);
-      if ((at & (lanes - 1)) == 0) own_samples()[at >> lane_bits] = sample;
-    }
-    contributors.sync();
+    for (u32 i = 0; i < HELD_MAXIMA; i++) top = max(top, key_of(maxima[i]));
+    top = warp_reduce(top, Max{}, lanes);
+    if (lane == 0) storage_.tops[top_number] = top;
+    __syncthreads();
 
-    // Fetch everyone's.
-    Samples all = {{}, 1u << (group_bits - lane_bits), (count + lanes - 1) >> lane_bits};
-    const u32 shift = block_bits - lane_bits;
+    u32 reaching = 0;
+#pragma unroll 1
+    for (u32 at = lane * 4; at < TOPS; at += 4 * lanes * 4) {
 #pragma unroll
-    for (u32 i = 0, at = threadIdx.x; i < GROUPS_PER_THREAD; i++, at += blockDim.x) {
-      if (at >= all.count) break;
-      all.mine[i] = contributors.peer(own_samples(), at >> shift)[at & ((1 << shift) - 1)];
-    }
-    return all;
-  }
-
-  // A range from the best sample's key down to a little past the k-th.
-  WARPKIT_FN KeyRange<S> bound_samples(Samples samples, u32 k) {
-    // Find a range of keys that k of them are in. Where half of them would do, the worse of each pair can be left out.
-    K least = ~K(0), greatest = 0;
+      for (u32 j = 0; j < 4; j++) {
+        const Array<K, 4> theirs = load_aligned<4>(storage_.tops + at + j * lanes * 4);
 #pragma unroll
-    for (u32 pair = 0; pair < GROUPS_PER_THREAD; pair += 2) {
-      K high = 0, low = ~K(0);
-#pragma unroll
-      for (u32 i = pair; i < pair + 2; i++) {
-        if (S(0) < samples.mine[i]) low = min(low, key_of(samples.mine[i]));
-        high = max(high, key_of(samples.mine[i]));
+        for (u32 i = 0; i < 4; i++) add_if_at_least(reaching, 1, theirs[i], top);
       }
-      least = min(least, 2 * k <= samples.live ? max(low, high) : low), greatest = max(greatest, high);
     }
-    block_min_max(least, greatest, storage_.min_max);
+    const K bound = warp_reduce(warp_reduce(reaching, Sum{}, lanes) >= k_ ? top : 0, Max{});
+    if (lane_index() == 0) atomicMax(&storage_.bound, bound);
+    __syncthreads();
 
-    const S high = pack_key(greatest, BEST_TIEBREAK);
-    if (samples.live < k) return {1, high};
-    if (k == 1) return {pack_key(greatest, 1), high};
-    const auto each = [&](auto f) {
-      f(samples.mine[0]);
-      if (samples.count <= blockDim.x) return;
+    const S low = candidates_.range.low = pack_key(storage_.bound, 1);
+    u32 hits = 0;
 #pragma unroll
-      for (u32 i = 1; i < GROUPS_PER_THREAD; i++) f(samples.mine[i]);
-    };
-    return {radix_select<S>(each, {pack_key(least, 1), high}, k, k / 16 + 16, Cluster{}, storage_.select), high};
-  }
-
-  // The range that covers every block's.
-  WARPKIT_FN KeyRange<S> widest(KeyRange<S> own) const {
-    if (threadIdx.x == 0) storage_.own_range = own;
-    cluster.sync();
-    if (warp_index() == 0) {
-      const KeyRange<S> theirs = *cluster.peer(&storage_.own_range, lane_index() & (cluster.size - 1));
-      const KeyRange<S> all = {warp_reduce(theirs.low, Min{}, cluster.size),
-                               warp_reduce(theirs.high, Max{}, cluster.size)};
-      if (lane_index() == 0) storage_.range = all;
+    for (u32 i = 0; i < HELD_MAXIMA; i++) hits += low <= maxima[i];
+    u32 at = hits ? atomicAdd(&storage_.listed, hits) : 0;
+#pragma unroll
+    for (u32 i = 0; i < HELD_MAXIMA; i++) {
+      if (low <= maxima[i]) listed()[at++] = first + i * blockDim.x;
     }
     __syncthreads();
-    return storage_.range;
+    listed_ = storage_.listed;
+    return listed_ <= 2 * k_ + WARP_SIZE;
+  }
+
+  WARPKIT_FN void list_exactly() {
+    candidates_.range.low = 1;
+    if (groups_.count() >= k_) {
+      const auto each = [&](auto f) { each_maximum([&](S maximum, u32) { f(maximum); }); };
+      candidates_.fit_range(each, storage_.min_max);
+      candidates_.narrow(each, k_, k_ / 8 + 4);
+    }
+    each_maximum([&](S maximum, u32 group) {
+      if (candidates_.range.low <= maximum) listed()[atomicAdd(&storage_.relisted, 1)] = group;
+    });
+    __syncthreads();
+    listed_ = storage_.relisted;
+  }
+
+  // Calls `f(loaded, vector)` on this thread's share of the listed groups' vectors that may hold a candidate. Few do,
+  // so f is called from a loop of their own, with a second load that hits the L1 cache.
+  template <class F>
+  WARPKIT_FN void each_listed_vector(F f) const {
+    const u32 bits = groups_.batch_bits();
+#pragma unroll 1
+    for (u32 batch = threadIdx.x; batch < listed_ << bits; batch += blockDim.x) {
+      const u32 first = groups_.start(listed()[batch >> bits]) + groups_.offset(batch & ((1 << bits) - 1));
+      if (first >= row_.vectors) continue;
+      const auto loaded = groups_.load(first);
+      u32 hits = 0;
+#pragma unroll
+      for (u32 i = 0; i < GROUP_BATCH; i++)
+        add_if_at_least(hits, 1 << i, row_.best_key(loaded[i]), key_of(candidates_.range.low));
+#pragma unroll 1
+      for (; hits; hits &= hits - 1) {
+        const u32 vector = first + (__ffs(hits) - 1) * WARP_SIZE;
+        if (vector < row_.vectors) f(row_.load(vector), vector);
+      }
+    }
+  }
+
+  WARPKIT_FN void gather(S scalar) {
+    const S low = candidates_.range.low;
+    each_listed_vector([&](PackedVector<T> loaded, u32 vector) {
+      candidates_.append(row_.packed_keys(loaded, vector), low, &storage_.appended);
+    });
+    if (low <= scalar) candidates_.append(Array<S, 1>{scalar}, low, &storage_.appended);
+    __syncthreads();
+    candidates_.count = storage_.appended;
   }
 };
+
+template <class T>
+WARPKIT_FN void threshold_select(const ThresholdSelectArguments& arguments) {
+  using S = PackedKey<T>;
+  __shared__ typename ThresholdSelect<T>::Storage storage;
+  const TopKArguments& a = arguments.top_k;
+
+  // Plan, before the kernel ahead has ended if the lengths are known.
+  if (a.shape.kind != SHAPE_ROWS) pdl_wait();
+  SegmentPart job = {blockIdx.x / arguments.parts, blockIdx.x % arguments.parts, arguments.parts};
+  if (arguments.list) job = take_listed_part(arguments.list);
+  const Span span = a.shape.segment(job.segment);
+  if (!arguments.list && span.length < a.shape.longest)
+    job.parts = max(div_ceil(u32(span.length), arguments.part_length), 1u);
+  if (job.part >= job.parts) return;
+  const TopKResults<T> results = {a, job.segment, span.begin};
+  const RankedRow<T> row(results.items(), span.length, {a.order});
+  const u32 k = min(a.k, row.length), first_block = blockIdx.x - job.part;
+  const bool is_alone = job.parts == 1;
+  S* const slots = is_alone ? nullptr : static_cast<S*>(arguments.slots) + u64(first_block) * arguments.block_slots;
+  Candidates<S> candidates(arguments.capacity, storage.radix);
+  ThresholdSelect<T> select(row, k, slots, is_alone ? arguments.capacity : job.parts * arguments.block_slots,
+                            candidates, storage);
+  pdl_wait();
+  pdl_launch_dependents();
+
+  // The block with the last ticket can wait for the others, because they have started.
+  u32 ticket = 0;
+  if (!is_alone && threadIdx.x == blockDim.x - 1) ticket = atomicInc(arguments.tickets + first_block, job.parts - 1);
+  select.find_maxima(job.part, job.parts);
+  if (!is_alone && !__syncthreads_or(ticket == job.parts - 1)) return;
+
+  results.pad_from(k);
+  if (k == 0) return;
+  select.find_candidates();
+#pragma unroll 1
+  for (bool is_last = a.values; true; is_last = true) {
+    // For index order, the best k are sorted again with their positions as keys.
+    u32* const best = reinterpret_cast<u32*>(candidates.keys() + candidates.capacity());
+    candidates.sort(k, storage.min_max, [&](u32 rank, S key) {
+      is_last ? results.put(rank, key_of(key), row.position_of(key)) : void(best[rank] = u32(key));
+    });
+    if (is_last) break;
+    __syncthreads();
+    candidates.clear_histogram();
+    for (u32 rank = threadIdx.x; rank < k; rank += blockDim.x)
+      candidates.keys()[rank] = pack_key(Key<T>(best[rank]), best[rank]);
+    candidates.count = k;
+    __syncthreads();
+  }
+}
 
 }  // namespace warpkit::detail

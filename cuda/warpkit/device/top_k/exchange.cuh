@@ -1,0 +1,76 @@
+// Hands data from block to block through global memory, with no fence or barrier, each of which costs a microsecond.
+//
+// Every word says by itself whether it is ready, so the reader just waits for it. That cannot hang if the writers have
+// started. The words are zeros between launches, and the kernel must leave them so.
+#pragma once
+#include <warpkit/core/atomic.cuh>
+#include <warpkit/detail/packed_key.cuh>
+
+namespace warpkit::detail {
+
+// A slot holds a number whose low 32 bits are not 0, such as a packed key. In a u128, a spare bit marks the high word.
+constexpr u64 PUBLISHED = 1ull << 63;
+
+WARPKIT_FN void publish(u64* slot, u64 key) { Atomic<u64>(slot).store(key); }
+WARPKIT_FN void publish(u128* slot, u128 key) {
+  publish(&slot->low, key.low), publish(&slot->high, key.high | PUBLISHED);
+}
+
+// What the slot holds, or 0 if nothing yet.
+WARPKIT_FN u64 peek(u64* slot) { return Atomic<u64>(slot).load(); }
+WARPKIT_FN u128 peek(u128* slot) {
+  const u64 low = peek(&slot->low), high = peek(&slot->high);
+  return high ? u128(low, high ^ PUBLISHED) : u128(0);
+}
+
+// Waits for slots `first`, `first + blockDim.x` and so on. Those from `count` on give 0.
+template <u32 N, class S>
+WARPKIT_FN Array<S, N> await(S* slots, u32 first, u32 count) {
+  Array<S, N> keys = {};
+  for (bool is_ready = false; !is_ready;) {
+    is_ready = true;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (first + i * blockDim.x < count) keys[i] = peek(slots + first + i * blockDim.x);
+    }
+#pragma unroll
+    for (u32 i = 0; i < N; i++) is_ready &= first + i * blockDim.x >= count || u32(keys[i]) != 0;
+  }
+  return keys;
+}
+
+// Calls `f(key, slot)` on this thread's share of the slots, once they are published.
+template <class S, class F>
+WARPKIT_FN void for_each_published(S* slots, u32 count, F f) {
+  constexpr u32 BATCH = 4;
+#pragma unroll 1
+  for (u32 first = threadIdx.x; first < count; first += BATCH * blockDim.x) {
+    const Array<S, BATCH> keys = await<BATCH>(slots, first, count);
+#pragma unroll
+    for (u32 i = 0; i < BATCH; i++) {
+      if (u32(keys[i])) f(keys[i], first + i * blockDim.x);
+    }
+  }
+}
+
+// Sums N counts for each thread over `blocks` blocks, which must all be resident. Returns what those that came earlier
+// had added. Each count has a word of `sums`:  | blocks that have added: 32 | their sum: 32 |
+template <u32 N>
+WARPKIT_FN Array<u32, N> all_reduce_counts(Array<u32, N>& counts, u64* sums, u32 blocks) {
+  Array<u32, N> earlier;
+  sums += threadIdx.x;
+#pragma unroll
+  for (u32 i = 0; i < N; i++) earlier[i] = atomicAdd(sums + i * blockDim.x, 1ull << 32 | counts[i]);
+  for (bool is_ready = false; !is_ready;) {
+    Array<u64, N> words;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) words[i] = peek(sums + i * blockDim.x);
+    is_ready = true;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) is_ready &= words[i] >> 32 == blocks, counts[i] = words[i];
+  }
+  __syncwarp();
+  return earlier;
+}
+
+}  // namespace warpkit::detail

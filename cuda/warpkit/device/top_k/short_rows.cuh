@@ -1,0 +1,88 @@
+// Top-k of many short segments, each by a group of lanes (lane_group_select.cuh).
+#pragma once
+#include <warpkit/detail/pdl.cuh>
+#include <warpkit/detail/vector_max.cuh>
+#include <warpkit/device/top_k/arguments.cuh>
+#include <warpkit/device/top_k/lane_group_select.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 SHORT_ROWS_THREADS = 128;
+// A row is mostly waiting, so it pays to keep to 64 registers and have this many blocks on a multiprocessor.
+constexpr u32 SHORT_ROWS_BLOCKS = 8;
+// A lane's items of a chunk.
+WARPKIT_MIRROR constexpr u32 SHORT_ROWS_ITEMS = 32;
+WARPKIT_MIRROR constexpr u32 SHORT_ROWS_FEW_ITEMS = 8;    // For rows so short that this covers them.
+WARPKIT_MIRROR constexpr u32 SHORT_ROWS_WIDE_ITEMS = 16;  // For 64-bit keys.
+
+WARPKIT_MIRROR struct ShortRowsArguments {
+  TopKArguments top_k;
+  u32 lanes;    // For each segment.
+  u32 longest;  // Longer segments are left to another kernel.
+};
+
+// Loads this lane's keys of a chunk of `count` items, and returns a bit for each that exists.
+template <class T, u32 N, class Select>
+WARPKIT_FN u32 load_chunk(Array<Key<T>, N>& keys, const T* items, u32 count, const KeyOrder& order,
+                          const Select& select) {
+  constexpr u32 WIDTH = LANE_VECTOR_ITEMS, VECTORS = N / WIDTH;
+  const u32 step = select.position(WIDTH) - select.position(0);
+  const u32 left = count - min(count, select.position(0)), whole = left >> (bit_width(step) - 1);
+  const u32 own = min(whole * WIDTH + min(left - whole * step, WIDTH), N);
+  const T* mine = items + select.position(0);
+
+  // Loads are tested one by one only if they have to be.
+  Array<Array<T, WIDTH>, VECTORS> loaded = {};
+  if (__all_sync(ALL_LANES, own % WIDTH == 0 && is_word_aligned<WIDTH>(items))) {
+#pragma unroll
+    for (u32 vector = 0; vector < VECTORS; vector++, mine += step) {
+      if (vector * WIDTH < own) loaded[vector] = load_aligned<WIDTH>(mine);
+    }
+  } else {
+#pragma unroll
+    for (u32 vector = 0; vector < VECTORS; vector++, mine += step) {
+#pragma unroll
+      for (u32 i = 0; i < WIDTH; i++) {
+        if (vector * WIDTH + i < own) loaded[vector][i] = mine[i];
+      }
+    }
+  }
+  keys = keys_of(bit_cast<Array<T, N>>(loaded), order);
+  if (__any_sync(ALL_LANES, own < N)) {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) keys[i] = i < own ? keys[i] : 0;
+  }
+  return (1ull << own) - 1;
+}
+
+template <class T, u32 SLOTS, u32 N = sizeof(T) == 8 ? SHORT_ROWS_WIDE_ITEMS : SHORT_ROWS_ITEMS>
+WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
+  using Select = LaneGroupSelect<Key<T>, SLOTS>;
+  __shared__ typename Select::Storage storage[SHORT_ROWS_THREADS / WARP_SIZE];
+  const TopKArguments& a = arguments.top_k;
+  const u32 lanes = arguments.lanes;
+  const u64 segment = (u64(blockIdx.x) * SHORT_ROWS_THREADS + threadIdx.x) >> (bit_width(lanes) - 1);
+  Select select(min(a.k, lanes * SLOTS), lanes, arguments.longest, storage[warp_index()]);
+  pdl_wait();
+  pdl_launch_dependents();
+
+  // Select, a chunk at a time. Groups that have run out of items go along with the others.
+  const Span span = segment < a.shape.count ? a.shape.segment(segment) : Span{};
+  const bool is_mine = segment < a.shape.count && span.length <= arguments.longest;
+  const u32 length = is_mine ? span.length : 0;
+  const TopKResults<T> results = {a, segment, span.begin};
+#pragma unroll 1
+  for (u32 first = 0; __any_sync(ALL_LANES, first < length); first += lanes * N) {
+    Array<Key<T>, N> keys;
+    const u32 present = load_chunk(keys, results.items() + first, length - min(first, length), a.order, select);
+    select.add(keys, present, first, [&](u32 position) { return a.order.key(results.items()[position]); });
+  }
+
+  const u32* const positions = select.positions(a.values);
+  if (!is_mine) return;
+#pragma unroll 1
+  for (u32 rank = select.lane(); rank < a.k; rank += lanes)
+    rank < length ? results.put(rank, positions[rank]) : results.pad(rank);
+}
+
+}  // namespace warpkit::detail

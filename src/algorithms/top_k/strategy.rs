@@ -1,0 +1,86 @@
+//! Chooses the kernels of a selection. `docs/internals/top-k.md` explains each.
+
+use super::selection::{Selection, Wanted};
+use super::{by_sorting, grid_select, short_rows, threshold_select};
+use crate::algorithms::radix_sort::work_list::local_sort_size;
+use crate::call::Call;
+use crate::runtime::abi::{MAX_RANKED_ROW, RANKS_PER_LAUNCH, TopKArguments};
+use crate::tuning::Size;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Strategy {
+    /// A few lanes for each segment.
+    ShortRows,
+    /// One read, and a second of the few groups of items that matter.
+    ThresholdSelect,
+    /// Two reads, for any k or rank.
+    GridSelect,
+    /// A sort of the whole input.
+    Sort,
+}
+
+pub(super) fn select(call: &mut Call, selection: Selection) -> Result<()> {
+    let longest = selection.shape().longest;
+    if longest > MAX_RANKED_ROW {
+        return select_by_windows(call, selection);
+    }
+    match choose(&selection, call.device().multiprocessors.into()) {
+        Strategy::ShortRows if selection.has_offsets() && longest > short_rows::LONGEST_AMONG_SEGMENTS => {
+            threshold_select::launch(call, selection, true)
+        }
+        Strategy::ShortRows => short_rows::Plan::new(call, selection, longest)?.launch(call),
+        Strategy::ThresholdSelect => threshold_select::launch(call, selection, false),
+        Strategy::GridSelect if selection.wanted == Wanted::BestFirst && !grid_select::can_sort(call, &selection)? => {
+            by_sorting::select_then_sort(call, selection)
+        }
+        Strategy::GridSelect => grid_select::launch(call, selection),
+        Strategy::Sort => by_sorting::sort_then_take(call, selection),
+    }
+}
+
+fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
+    let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
+    let sort_is_local = length <= local_sort_size(selection.item);
+    if let Wanted::Ranks(_) = selection.wanted {
+        // Rough times in picoseconds, for launches, segments and items. Each rank is a selection of its own.
+        let selecting = k.div_ceil(RANKS_PER_LAUNCH.into()) * 3_000_000 + k * rows * (3000 + 2 * length);
+        let sorting = if sort_is_local { 5_000_000 + 10 * rows * length } else { 25_000_000 + 25 * rows * length };
+        return if sorting < selecting { Strategy::Sort } else { Strategy::GridSelect };
+    }
+
+    let is_many = rows > 2 * multiprocessors;
+    let sort_is_quicker = match selection.wanted {
+        Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && length <= 512,
+        // On a small input, a sort of many results takes about as long as a sort of everything.
+        Wanted::BestFirst => k >= length || k > local_sort_size(selection.item) && rows * length <= 1 << 19,
+        Wanted::AnyOrder => is_many && length <= 512,
+        _ => false,
+    };
+    if by_sorting::is_argsort(selection) && rows * length > 1 << 20 {
+        Strategy::Sort
+    } else if short_rows::can_take(selection) && length <= if is_many { 3072 } else { 1024 } {
+        Strategy::ShortRows
+    } else if sort_is_quicker {
+        Strategy::Sort
+    } else if k <= threshold_select::MAX_K && length >= 24 * k {
+        Strategy::ThresholdSelect
+    } else {
+        Strategy::GridSelect
+    }
+}
+
+/// For segments that are too long for 32-bit positions: finds the best k of each window, and then the best of those.
+fn select_by_windows(call: &mut Call, selection: Selection) -> Result<()> {
+    let (windows, k) = (selection.shape().longest.div_ceil(MAX_RANKED_ROW), selection.k());
+    Error::check_limit("k, in a segment this long,", k, MAX_RANKED_ROW / windows)?;
+    let shape = selection.rows_of(windows * k);
+    let values = call.scratch((shape.count * shape.longest) as usize * selection.item.bytes)?;
+    let indices = call.scratch((shape.count * shape.longest) as usize * selection.index_bytes())?;
+
+    // The candidates are in index order, with any padding last, so ties are still settled by index.
+    let arguments = TopKArguments { values, indices, ..selection.arguments };
+    grid_select::launch(call, Selection { wanted: Wanted::AnyOrder, arguments, ..selection })?;
+    let arguments = TopKArguments { shape, items: values, indices_of_items: indices, ..selection.arguments };
+    select(call, Selection { arguments, ..selection })
+}
