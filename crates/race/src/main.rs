@@ -1,4 +1,4 @@
-//! Times warpkit beside CUB and FlashInfer: on the same inputs, on one card, in one run, by one method.
+//! Times warpkit beside CUB, FlashInfer and SGLang: on the same inputs, on one card, in one run, by one method.
 //!
 //! A *suite* is the benchmarks of one family of algorithms. Each *case* in it measures one row of the results.
 

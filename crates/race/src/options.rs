@@ -23,7 +23,7 @@ pub struct Options {
     /// Also times each input that could fit in L2 when it is not there.
     #[arg(long)]
     pub cold: bool,
-    /// Also times every combination of some knobs, as in `top_k:threads=512,1024:cluster=1,2`.
+    /// Also times every combination of some knobs, as in `top_k:threads=512,1024:parts=1,2`.
     #[arg(long)]
     pub sweep: Option<String>,
 }

@@ -29,7 +29,7 @@ usage: cargo xtask TASK
   format              format Rust, CUDA and Python
   pack                put the tests, the tool and the benches in target/pack, for a GPU machine without Rust
   pack examples       put the examples there instead
-  peers               build CUB, FlashInfer and the race's inputs into target/peers
+  peers               build CUB, FlashInfer, SGLang and the race's inputs into target/peers
   race [ARGS]         time warpkit beside those peers on this machine's GPU
   cargo ARGS          run any Cargo command
 

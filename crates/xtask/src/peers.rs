@@ -9,7 +9,8 @@ use crate::toolchain::{CUDA, install, install_alone};
 
 const CUB: &str = "nvidia-cuda-cccl==13.3.5.0.6";
 const FLASHINFER: &str = "flashinfer-python==0.7.2.post1";
-/// FlashInfer's headers include these packages'.
+const SGLANG: &str = "sglang==1.0.1";
+/// Those two's headers include these packages'.
 const CURAND: &str = "nvidia-curand==10.4.0.35";
 const TVM: &str = "apache-tvm-ffi==0.1.16";
 
@@ -22,8 +23,8 @@ pub fn build() -> Result<PathBuf> {
         let source = entry?.path();
         let library = folder.join(source.file_name().expect("an entry has a name")).with_extension("so");
         let uses_our_headers = fs::read_to_string(&source)?.contains("<warpkit/");
-        let is_stale =
-            uses_our_headers || changed(&library) < changed(&source).max(changed(&sources.join("problem.cuh")));
+        let inputs = [source.clone(), sources.join("problem.cuh"), sources.join("sglang.cuh")];
+        let is_stale = uses_our_headers || inputs.iter().any(|input| changed(&library) < changed(input));
         if source.extension() == Some("cu".as_ref()) && is_stale {
             eprintln!("compiling {}", source.display());
             compile(&source, &library)?;
@@ -36,12 +37,19 @@ fn compile(source: &Path, library: &Path) -> Result {
     let cuda = install(CUDA)?.join("nvidia/cu13");
     let mut nvcc = Command::new(cuda.join("bin/nvcc"));
     let target = env::var("WARPKIT_ARCHS").ok().and_then(|sm| sm.parse::<u32>().ok());
-    nvcc.arg(target.map_or("-arch=native".into(), |sm| format!("-arch=sm_{sm}")));
-    nvcc.args(["-O3", "-std=c++17", "-DNDEBUG", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s"]);
+    let text = fs::read_to_string(source)?;
+    let is_sglang = text.contains("sglang.cuh");
+    if is_sglang {
+        // The race has it only for Hopper.
+        nvcc.args(["-gencode=arch=compute_90a,code=sm_90a", "-DSGL_CUDA_ARCH=900", "-std=c++20"]);
+    } else {
+        nvcc.arg(target.map_or("-arch=native".into(), |sm| format!("-arch=sm_{sm}"))).arg("-std=c++17");
+    }
+    nvcc.args(["-O3", "-DNDEBUG", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s"]);
     nvcc.args(["-Xfatbin=--compress-all", "-L"]).arg(cuda.join("lib")).arg("-I").arg(root().join("cuda"));
 
     // FlashInfer is built with its own flags, against the newer CUB that it bundles.
-    let includes = if fs::read_to_string(source)?.contains("<flashinfer/") {
+    let includes = if text.contains("<flashinfer/") {
         nvcc.args([
             "--expt-relaxed-constexpr",
             "-use_fast_math",
@@ -52,6 +60,10 @@ fn compile(source: &Path, library: &Path) -> Result {
         let bundled = ["cccl/cub", "cccl/libcudacxx/include", "cccl/thrust", "include"].map(|path| data.join(path));
         let needed = [install_alone(CURAND)?.join("nvidia/cu13/include"), install_alone(TVM)?.join("tvm_ffi/include")];
         [&bundled[..], &needed].concat()
+    } else if is_sglang {
+        nvcc.args(["-w", "--expt-relaxed-constexpr", "--extended-lambda"]);
+        let kernels = install_alone(SGLANG)?.join("sglang/kernels/jit");
+        vec![kernels.join("include"), kernels.join("csrc"), install_alone(TVM)?.join("tvm_ffi/include")]
     } else {
         vec![install_alone(CUB)?.join("nvidia/cu13/include/cccl")]
     };

@@ -2,8 +2,10 @@
 
 mod columns;
 mod compiled;
+mod logits;
 mod offsets;
 mod reduce_scan;
+mod sampling;
 mod serving;
 mod sort;
 mod top_k;
@@ -18,5 +20,6 @@ pub fn run(race: &Race) -> Result<()> {
     columns::run(race)?;
     compiled::run(race)?;
     top_k::run(race)?;
+    sampling::run(race)?;
     serving::run(race)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use warpkit::{Float, History, Routing, Sampling, bf16, reference, rows};
 
-use super::top_k::{BATCHES, VOCABULARY};
+use super::logits::{BATCHES, VOCABULARY};
 use crate::case::{Values, name_of};
 use crate::race::Race;
 use crate::results::Target;

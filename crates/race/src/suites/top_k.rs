@@ -1,75 +1,33 @@
-//! Top-k and sampling, against FlashInfer and the CUB that it bundles.
+//! Top-k and the k-th value, against SGLang, FlashInfer and the CUB that it bundles.
 
 use anyhow::{Result, ensure};
-use warpkit::{Float, Sampling, bf16, f16, reference, rows};
+use warpkit::{Order, Rank, TopK, bf16, reference, rows, segments};
 
-use crate::case::{Case, Input, Values, name_of};
+use super::logits::{BATCHES, HARD, Logit, VOCABULARY, Work};
+use crate::case::{Case, Values, name_of};
 use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::Target;
 
-pub(super) const VOCABULARY: usize = 151_936;
-pub(super) const BATCHES: [usize; 4] = [1, 8, 64, 256];
-const HARD: [(Values, &str); 4] = [
-    (Values::Ascending, "ascending"),
-    (Values::Equal, "constant"),
-    (Values::Masked, "masked"),
-    (Values::Below(16), "tied"),
-];
-/// Rows longer than this take the CPU reference too long, and are checked against the peer.
+/// Rows longer than this take the CPU reference too long, and are checked against the peer. Only CUB takes them.
 const CHECKED_LENGTH: usize = 1 << 20;
+const SGLANG_MAX_K: usize = 2048;
 
-/// The demo's file, which ends with distilgpt2's logits for four prompts, as `f16`.
-const REAL_LOGITS: &[u8] = include_bytes!("../../../cli/data/logits.npy");
-const REAL_VOCABULARY: usize = 50_257;
-/// Its rows are padded with −∞, as engines pad theirs, so that each is aligned for the peers' vector loads.
-const REAL_LENGTH: usize = REAL_VOCABULARY.next_multiple_of(64);
-
-trait Logit: Float {
-    const FROM_F32: fn(f32) -> Self;
+/// What warpkit returns. No peer sorts, and SGLang gives only indices.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Sorted,
+    Unsorted,
+    Indices,
 }
 
-impl Logit for f32 {
-    const FROM_F32: fn(f32) -> Self = |logit| logit;
-}
-
-impl Logit for bf16 {
-    const FROM_F32: fn(f32) -> Self = Self::from_f32;
-}
-
-#[derive(Clone, Copy)]
-struct Work {
-    count: usize,
-    length: usize,
-    k: usize,
-    /// None for real logits.
-    values: Option<Values>,
-    label: &'static str,
-}
-
-impl Work {
-    fn normal(count: usize, length: usize, k: usize) -> Self {
-        Self { count, length, k, values: Some(Values::Normal), label: "normal" }
-    }
-
-    fn real(count: usize, k: usize) -> Self {
-        Self { count, length: REAL_LENGTH, k, values: None, label: "real" }
-    }
-
-    fn input<T: Logit>(self, case: &Case) -> Result<Input<T>> {
-        if let Some(values) = self.values {
-            return case.input(values, self.count, self.length);
+impl Form {
+    fn family(self) -> &'static str {
+        match self {
+            Self::Sorted => "top_k",
+            Self::Unsorted => "top_k_unsorted",
+            Self::Indices => "top_k_indices",
         }
-        let (items, _) = REAL_LOGITS[REAL_LOGITS.len() - 4 * REAL_VOCABULARY * size_of::<f16>()..].as_chunks();
-        let logit = |bytes: Option<&_>| bytes.map_or(f32::NEG_INFINITY, |&bytes| f16::from_le_bytes(bytes).into());
-        let logits = items
-            .chunks(REAL_VOCABULARY)
-            .flat_map(|row| (0..REAL_LENGTH).map(move |at| T::FROM_F32(logit(row.get(at)))));
-        case.upload(&Vec::from_iter(logits.cycle().take(self.count * self.length)))
-    }
-
-    fn name<T>(self, algorithm: &str) -> String {
-        format!("{algorithm}/{}/{}/{}x{}/k{}", self.label, name_of::<T>(), self.count, self.length, self.k)
     }
 }
 
@@ -79,108 +37,136 @@ pub fn run(race: &Race) -> Result<()> {
 }
 
 fn of_type<T: Logit>(race: &Race) -> Result<()> {
-    for count in BATCHES {
-        top_k::<T>(race, Work::normal(count, VOCABULARY, 50), Target::Peer(1.8))?;
-        top_k::<T>(race, Work::real(count, 50), Target::Peer(1.8))?;
+    for (count, ratio) in BATCHES.into_iter().zip([1.0, 1.0, 1.2, 1.1]) {
+        top_k::<T>(race, Form::Sorted, Work::normal(count, VOCABULARY, 50), Target::Peer(ratio))?;
+        top_k::<T>(race, Form::Sorted, Work::real(count, 50), Target::Peer(ratio))?;
     }
-    for (count, length, k) in [
-        (1, 131_072, 2048),
-        (64, 131_072, 2048),
-        (1024, 32_768, 2048),
-        (256, 1_000_000, 100),
-        (1, 1 << 24, 64),
-        (1, 1 << 28, 64),
-    ] {
-        top_k::<T>(race, Work::normal(count, length, k), Target::Peer(1.3))?;
+    for (count, length, k) in [(256, 1_000_000, 100), (1, 1 << 24, 64), (1, 1 << 28, 64)] {
+        top_k::<T>(race, Form::Sorted, Work::normal(count, length, k), Target::Peer(1.3))?;
     }
-    top_k::<T>(race, Work::normal(16_384, 256, 8), Target::Peer(10.0))?;
-    for (k, ratio) in [(50, 10.0), (0, 3.0)] {
-        for count in BATCHES {
-            sample::<T>(race, Work::normal(count, VOCABULARY, k), Target::Peer(ratio))?;
-            sample::<T>(race, Work::real(count, k), Target::Peer(ratio))?;
-        }
+    for (count, length, k) in
+        [(16_384, 256, 8), (1 << 20, 32, 4), (65_536, 256, 64), (65_536, 513, 8), (16_384, 1024, 16), (4096, 4096, 64)]
+    {
+        top_k::<T>(race, Form::Sorted, Work::normal(count, length, k), Target::Floor(1.0 / 3.0))?;
+    }
+    for (count, length, ratio) in [(1, 131_072, 1.0), (64, 8192, 1.0), (64, 131_072, 1.8), (1024, 32_768, 1.4)] {
+        top_k::<T>(race, Form::Indices, Work::normal(count, length, 2048), Target::Peer(ratio))?;
+        top_k::<T>(race, Form::Sorted, Work::normal(count, length, 2048), Target::None)?;
+    }
+    for k in [1 << 16, 1 << 20] {
+        top_k::<T>(race, Form::Unsorted, Work::normal(1, 1 << 24, k), Target::Peer(1.3))?;
     }
     for (values, label) in HARD {
-        for (count, length, k) in [(1, VOCABULARY, 50), (256, VOCABULARY, 50), (1, 131_072, 2048), (64, 131_072, 2048)]
-        {
+        for (form, count, length, k) in [
+            (Form::Sorted, 1, VOCABULARY, 50),
+            (Form::Sorted, 256, VOCABULARY, 50),
+            (Form::Indices, 1, 131_072, 2048),
+            (Form::Indices, 64, 131_072, 2048),
+            (Form::Unsorted, 1, 1 << 24, 1 << 16),
+            (Form::Sorted, 16_384, 256, 8),
+        ] {
             let normal = Work::normal(count, length, k);
-            top_k::<T>(
-                race,
-                Work { values: Some(values), label, ..normal },
-                Target::Within(3.0, normal.name::<T>("top_k")),
-            )?;
-        }
-        for normal in [1, 256].map(|count| Work::normal(count, VOCABULARY, 0)) {
-            sample::<T>(
-                race,
-                Work { values: Some(values), label, ..normal },
-                Target::Within(3.0, normal.name::<T>("sample")),
-            )?;
+            let target = Target::Within(3.0, normal.name::<T>(form.family()));
+            top_k::<T>(race, form, Work { values: Some(values), label, ..normal }, target)?;
         }
     }
-    Ok(())
+    tiny_segments::<T>(race)?;
+    [(1, 1 << 24), (64, VOCABULARY), (65_536, 256)]
+        .into_iter()
+        .try_for_each(|(count, length)| median::<T>(race, count, length))
 }
 
-fn top_k<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
-    let (Work { count, length, k, .. }, item) = (work, name_of::<T>());
-    let has_peers = !matches!(target, Target::Within(..));
-    race.case(work.name::<T>("top_k"), target, (count * length * size_of::<T>(), 0), |case| {
+fn top_k<T: Logit>(race: &Race, form: Form, work: Work, target: Target) -> Result<()> {
+    let Work { count, length, k, .. } = work;
+    let has_peers = matches!(target, Target::Peer(_) | Target::None);
+    let written = count * k * (size_of::<u32>() + if form == Form::Indices { 0 } else { size_of::<T>() });
+    race.case(work.name::<T>(form.family()), target, (count * length * size_of::<T>(), written), |case| {
         let input = work.input::<T>(case)?;
         let (mut values, mut indices) = (case.gpu.zeros::<T>(count * k)?, case.gpu.zeros::<u32>(count * k)?);
-        case.ours(|gpu, call| gpu.top_k_into(rows(&input.view(call), length), k, &mut values, &mut indices))?;
-        let (our_values, our_indices) = (case.gpu.download(&values)?, case.gpu.download(&indices)?);
+        case.ours(|gpu, call| {
+            let view = input.view(call);
+            match form {
+                Form::Sorted => gpu.top_k_into(rows(&view, length), k, &mut values, &mut indices),
+                Form::Unsorted => {
+                    gpu.top_k_into(rows(&view, length), TopK::largest(k).unsorted(), &mut values, &mut indices)
+                }
+                Form::Indices => gpu.top_k_indices_into(rows(&view, length), k, &mut indices),
+            }
+        })?;
         if length <= CHECKED_LENGTH {
-            let expected = reference::top_k(&case.gpu.download(&input.view(0).slice((count - 1) * length..))?, k);
-            ensure!(our_indices[(count - 1) * k..].iter().map(|&at| at as usize).eq(expected), "the last row is wrong");
+            let mut expected = reference::top_k(&case.gpu.download(&input.view(0).slice((count - 1) * length..))?, k);
+            if form != Form::Sorted {
+                expected.sort_unstable();
+            }
+            let ours = case.gpu.download(&indices.as_view().slice((count - 1) * k..))?;
+            ensure!(ours.into_iter().map(|at| at as usize).eq(expected), "the last row is wrong");
         }
         if !has_peers {
             return Ok(());
         }
 
-        let problem = |call| {
-            Problem::new(&[input.address(call), address(&values), address(&indices)], count, length).parameter(k)
+        let sorted_values = |case: &Case| -> Result<Vec<T>> {
+            Ok(case.gpu.download(&case.gpu.argsort(rows(&values, k), Order::DESCENDING)?.keys)?)
         };
-        if length <= CHECKED_LENGTH {
-            case.peer("FlashInfer", &format!("top_k::radix_{item}"), problem)?;
-            for cluster in
-                [1, 2, 4, 8, 101, 102, 104, 108].into_iter().filter(|&cluster| cluster % 100 == 1 || length >= 8192)
-            {
-                case.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
-            }
-            case.peer("CUB", &format!("top_k::cub_rows_{item}"), problem)?;
-        }
-        if count == 1 {
-            case.peer("CUB", &format!("top_k::cub_whole_{item}"), problem)?;
-        }
-        let mut theirs = case.gpu.download(&values)?;
-        theirs.chunks_mut(k).for_each(|row| row.sort_by(|&a, &b| reference::compare(b, a)));
-        ensure!(our_values == theirs, "CUB's values differ");
+        let (ours, lengths) = (sorted_values(case)?, case.gpu.upload(&vec![length as u32; count])?);
+        let buffers = |call| [input.address(call), address(&values), address(&indices), address(&lengths)];
+        peers::<T>(case, work, |call| Problem::new(&buffers(call), count, length).parameter(k))?;
+        ensure!(form == Form::Indices || ours == sorted_values(case)?, "CUB's values differ");
         Ok(())
     })
 }
 
-/// At temperature 0.8 and top-p 0.9. FlashInfer takes only f32 logits, and its time leaves out any conversion.
-fn sample<T: Logit>(race: &Race, work: Work, target: Target) -> Result<()> {
-    let Work { count, length, k, .. } = work;
-    let has_peers = !matches!(target, Target::Within(..));
-    race.case(work.name::<T>("sample"), target, (count * length * size_of::<T>(), 0), |case| {
-        let logits = work.input::<T>(case)?;
-        let requests =
-            Vec::from_iter((0..count as u64).map(|seed| Sampling::seeded(seed).temperature(0.8).top_k(k).top_p(0.9)));
-        let (mut slots, mut tokens) = (case.gpu.slots(&requests)?, case.gpu.zeros(count)?);
-        case.gpu.sample_into(rows(&logits.view(0), length), &mut slots, &mut tokens)?;
-        let expected = reference::sample(&case.gpu.download(&logits.view(0).slice(..length))?, &requests[0])?;
-        ensure!(Some(case.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
-        case.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
-        if has_peers {
-            let logits = work.input::<f32>(case)?;
-            let (masked, probabilities) =
-                (case.gpu.uninit::<f32>(count * length)?, case.gpu.uninit::<f32>(count * length)?);
-            let buffers = |call| [logits.address(call), address(&tokens), address(&masked), address(&probabilities)];
-            case.peer("FlashInfer", "top_k::sample_f32", |call| {
-                Problem::new(&buffers(call), count, length).parameter(k)
-            })?;
+/// The last to write the values is CUB, which is exact.
+fn peers<T>(case: &mut Case, Work { count, length, k, .. }: Work, problem: impl Fn(usize) -> Problem) -> Result<()> {
+    let item = name_of::<T>();
+    // FlashInfer's clusters and SGLang read whole vectors.
+    let is_aligned = (length * size_of::<T>()).is_multiple_of(16);
+    if length <= CHECKED_LENGTH {
+        case.peer("FlashInfer", &format!("top_k::radix_{item}"), &problem)?;
+        let clusters = [1, 2, 4, 8, 101, 102, 104, 108];
+        for cluster in clusters.into_iter().filter(|&cluster| is_aligned && (cluster % 100 == 1 || length >= 8192)) {
+            case.peer("FlashInfer", &format!("top_k::clusters_{item}"), |call| problem(call).variant(cluster))?;
         }
+        case.peer("CUB", &format!("top_k::cub_rows_{item}"), &problem)?;
+    }
+    if count == 1 {
+        case.peer("CUB", &format!("top_k::cub_whole_{item}"), &problem)?;
+    }
+    if case.gpu.stream().context().compute_capability()? == (9, 0) && is_aligned && k <= SGLANG_MAX_K {
+        case.run(&format!("sglang_{item}::plan"), problem(0))?;
+        case.peer("SGLang", &format!("sglang_{item}::top_k"), &problem)?;
+    }
+    Ok(())
+}
+
+/// No peer takes offsets.
+fn tiny_segments<T: Logit>(race: &Race) -> Result<()> {
+    let (count, length, k) = (1 << 22, 4, 2);
+    let traffic = (count * (length * size_of::<T>() + 4), count * k * (size_of::<T>() + 4));
+    race.case(format!("top_k/segments/{}/{count}x{length}/k{k}", name_of::<T>()), Target::None, traffic, |case| {
+        let input = case.input::<T>(Values::Normal, count, length)?;
+        let offsets = case.gpu.upload(&Vec::from_iter((0..=count as u32).map(|segment| segment * length as u32)))?;
+        let (mut values, mut indices) = (case.gpu.zeros::<T>(count * k)?, case.gpu.zeros::<u32>(count * k)?);
+        case.ours(|gpu, call| gpu.top_k_into(segments(&input.view(call), &offsets), k, &mut values, &mut indices))?;
+        let expected = reference::top_k(&case.gpu.download(&input.view(0).slice(..length))?, k);
+        let ours = case.gpu.download(&indices.as_view().slice(..k))?;
+        ensure!(ours.into_iter().map(|at| at as usize).eq(expected), "the first segment is wrong");
+        Ok(())
+    })
+}
+
+/// None of the peers has a k-th value.
+fn median<T: Logit>(race: &Race, count: usize, length: usize) -> Result<()> {
+    let name = format!("median/normal/{}/{count}x{length}", name_of::<T>());
+    race.case(name, Target::None, (count * length * size_of::<T>(), 0), |case| {
+        let input = case.input::<T>(Values::Normal, count, length)?;
+        let (mut values, mut indices) = (case.gpu.zeros::<T>(count)?, case.gpu.zeros::<u32>(count)?);
+        case.ours(|gpu, call| {
+            gpu.kth_value_into(rows(&input.view(call), length), &[Rank::MEDIAN], &mut values, &mut indices)
+        })?;
+        let sorted = case.gpu.argsort(&input.view(0).slice(..length), Order::ASCENDING)?.indices;
+        let middle = case.gpu.download(&sorted.as_view().slice((length - 1) / 2..length / 2 + 1))?[0];
+        ensure!(case.gpu.download(&indices)?[0] == middle, "the first row's median is not its sort's");
         Ok(())
     })
 }

@@ -1,0 +1,2 @@
+#define SGL_TOPK_SCORE_BF16
+#include "sglang.cuh"
