@@ -182,6 +182,15 @@ kernel_tests! {
         }
     }
 
+    /// Each window's best are found first. With a count on the device, the later windows are short or empty.
+    fn a_giant_row_is_cut_into_windows() {
+        let (gpu, len) = (gpu(), (1 << 20) + 3);
+        check::<i64>(&gpu, Pattern::Tied, &Layout::whole(len), TopK::largest(200));
+        for count in [150, 300_001] {
+            check::<f64>(&gpu, Pattern::Extremes, &Layout::first(&gpu, count, len), TopK::smallest(200));
+        }
+    }
+
     /// Their positions take two passes to narrow down, and the results lie side by side.
     fn a_million_ties() {
         check::<u8>(&gpu(), Pattern::Constant, &Layout::whole(if on_simulator() { 1_100_003 } else { 30_000_003 }), TopK::largest(70_001).unsorted());

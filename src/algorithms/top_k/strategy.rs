@@ -1,6 +1,7 @@
 //! Chooses the kernels of a selection. `docs/internals/top-k.md` explains each.
 
 use super::selection::{Selection, Wanted};
+use super::threshold_select::Split;
 use super::{by_sorting, grid_select, short_rows, threshold_select};
 use crate::algorithms::radix_sort::work_list::local_sort_size;
 use crate::call::Call;
@@ -21,16 +22,22 @@ enum Strategy {
 }
 
 pub(super) fn select(call: &mut Call, selection: Selection) -> Result<()> {
-    let longest = selection.shape().longest;
+    let (longest, multiprocessors) = (selection.shape().longest, call.device().multiprocessors.into());
     if longest > MAX_RANKED_ROW {
-        return select_by_windows(call, selection);
+        // Positions have 32 bits.
+        return select_by_windows(call, selection, longest.div_ceil(MAX_RANKED_ROW), grid_select::launch);
     }
-    match choose(&selection, call.device().multiprocessors.into()) {
+    match choose(&selection, multiprocessors) {
         Strategy::ShortRows if selection.has_offsets() && longest > short_rows::LONGEST_AMONG_SEGMENTS => {
-            threshold_select::launch(call, selection, true)
+            threshold_select::launch(call, selection, Split::PartsUnlessShort)
         }
         Strategy::ShortRows => short_rows::Plan::new(call, selection, longest)?.launch(call),
-        Strategy::ThresholdSelect => threshold_select::launch(call, selection, false),
+        Strategy::ThresholdSelect => match threshold_select::windows(&selection, multiprocessors) {
+            Some(windows) => select_by_windows(call, selection, windows, |call, selection| {
+                threshold_select::launch(call, selection, Split::Windows(windows))
+            }),
+            None => threshold_select::launch(call, selection, Split::Parts),
+        },
         Strategy::GridSelect if selection.wanted == Wanted::BestFirst && !grid_select::can_sort(call, &selection)? => {
             by_sorting::select_then_sort(call, selection)
         }
@@ -70,17 +77,22 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     }
 }
 
-/// For segments that are too long for 32-bit positions: finds the best k of each window, and then the best of those.
-fn select_by_windows(call: &mut Call, selection: Selection) -> Result<()> {
-    let (windows, k) = (selection.shape().longest.div_ceil(MAX_RANKED_ROW), selection.k());
+/// Has `in_each_window` find the best k of each of a segment's windows, and then finds the best of those.
+fn select_by_windows(
+    call: &mut Call,
+    selection: Selection,
+    windows: u64,
+    in_each_window: impl FnOnce(&mut Call, Selection) -> Result<()>,
+) -> Result<()> {
+    let k = selection.k();
     Error::check_limit("k, in a segment this long,", k, MAX_RANKED_ROW / windows)?;
     let shape = selection.rows_of(windows * k);
     let values = call.scratch((shape.count * shape.longest) as usize * selection.item.bytes)?;
     let indices = call.scratch((shape.count * shape.longest) as usize * selection.index_bytes())?;
 
-    // The candidates are in index order, with any padding last, so ties are still settled by index.
+    // Equal candidates come in index order, with any padding last, so ties are still settled by index.
     let arguments = TopKArguments { values, indices, ..selection.arguments };
-    grid_select::launch(call, Selection { wanted: Wanted::AnyOrder, arguments, ..selection })?;
+    in_each_window(call, Selection { wanted: Wanted::AnyOrder, arguments, ..selection })?;
     let arguments = TopKArguments { shape, items: values, indices_of_items: indices, ..selection.arguments };
     select(call, Selection { arguments, ..selection })
 }

@@ -1,7 +1,7 @@
 //! Plans and launches `device/top_k/threshold_select.cuh`.
 
 use super::part_list::PartList;
-use super::selection::Selection;
+use super::selection::{Selection, Wanted};
 use super::short_rows;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, items_at_once};
 use crate::call::Call;
@@ -20,8 +20,28 @@ const LEAST_PART_VECTORS: u64 = 1024;
 /// The fewest candidates, or group maxima, that a block has room for.
 const LEAST_CAPACITY: u32 = 2112;
 
-/// With `leaves_short`, the short ones among segments from offsets go to the kernel for short rows.
-pub(super) fn launch(call: &mut Call, selection: Selection, leaves_short: bool) -> Result<()> {
+/// How the segments are shared out among blocks.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Split {
+    /// Into parts, whose blocks find the segment's results together.
+    Parts,
+    /// The same, but the short ones among segments from offsets go to the kernel for short rows.
+    PartsUnlessShort,
+    /// Into so many windows, each of which gives k results. Not for segments from offsets.
+    Windows(u64),
+}
+
+/// The windows to cut each segment into, if a second selection among their results is quicker than one block's finish.
+/// That block reads about √(k × the segment's vectors) maxima, and as many vectors.
+pub(super) fn windows(selection: &Selection, multiprocessors: u64) -> Option<u64> {
+    let size = selection.size();
+    let (vectors, windows) = (size.length * size.width as u64 / VECTOR_BYTES, multiprocessors / size.rows);
+    let is_giant = vectors >= 1 << 19 && selection.k() * vectors >= 1 << 26;
+    // The windows' results come best first, so a second selection could not put them in index order.
+    (is_giant && windows >= 4 && !selection.has_offsets() && selection.wanted != Wanted::IndexOrder).then_some(windows)
+}
+
+pub(super) fn launch(call: &mut Call, selection: Selection, split: Split) -> Result<()> {
     let kernel = call.kernel(kernels::threshold_select(selection.item))?;
     let (shape, size, k) = (*selection.shape(), selection.size(), selection.k());
     let (key_bytes, vector_items) = (selection.packed_key_bytes(), items_at_once(size.width));
@@ -47,7 +67,11 @@ pub(super) fn launch(call: &mut Call, selection: Selection, leaves_short: bool) 
     // Cut the segments into parts, on the device if only it knows how long they are.
     let (mut list, mut short) = (None, None);
     let (part_length, split_blocks);
-    if selection.has_offsets() {
+    if let Split::Windows(windows) = split {
+        (arguments.parts, arguments.has_windows) = (windows as u32, 1);
+        (part_length, launch.blocks, split_blocks) = (shape.longest.div_ceil(windows), shape.count * windows, 0);
+    } else if selection.has_offsets() {
+        let leaves_short = split == Split::PartsUnlessShort;
         let fair_share = shape.longest / u64::from(kernel.resident_blocks(launch)?);
         part_length = fair_share.max(UNSPLIT_VECTORS * vector_items);
         let shortest = if leaves_short { short_rows::LONGEST_AMONG_SEGMENTS + 1 } else { 0 };

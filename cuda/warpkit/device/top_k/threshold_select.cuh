@@ -27,6 +27,7 @@ WARPKIT_MIRROR struct ThresholdSelectArguments {
   u32 parts;
   u32 part_length;  // The most items for one of several blocks.
   u32 capacity;     // For candidates.
+  u32 has_windows;  // Whether each part is a window: the items of a block alone, with k results of its own.
 };
 
 template <class T>
@@ -219,11 +220,17 @@ WARPKIT_FN void threshold_select(const ThresholdSelectArguments& arguments) {
   if (a.shape.kind != SHAPE_ROWS) pdl_wait();
   SegmentPart job = {blockIdx.x / arguments.parts, blockIdx.x % arguments.parts, arguments.parts};
   if (arguments.list) job = take_listed_part(arguments.list);
-  const Span span = a.shape.segment(job.segment);
-  if (!arguments.list && span.length < a.shape.longest)
+  Span span = a.shape.segment(job.segment);
+  u32 window = 0;
+  if (arguments.has_windows) {
+    window = min(job.part * arguments.part_length, u32(span.length));
+    span = {span.begin + window, min(u32(span.length) - window, arguments.part_length)};
+    job = {blockIdx.x, 0, 1};
+  } else if (!arguments.list && span.length < a.shape.longest) {
     job.parts = max(div_ceil(u32(span.length), arguments.part_length), 1u);
+  }
   if (job.part >= job.parts) return;
-  const TopKResults<T> results = {a, job.segment, span.begin};
+  const TopKResults<T> results = {a, job.segment, span.begin, window};
   const RankedRow<T> row(results.items(), span.length, {a.order});
   const u32 k = min(a.k, row.length), first_block = blockIdx.x - job.part;
   const bool is_alone = job.parts == 1;
