@@ -155,6 +155,14 @@ kernel_tests! {
         }
     }
 
+    /// Half the items crowd into a few bins, which change as they go. The others fill the blocks' caches, or lie outside.
+    fn crowded_bins_among_many() {
+        let (gpu, mut rng, count) = (gpu(), rng(5), 70_000);
+        let len = if on_simulator() { 150_003 } else { 9_000_003 };
+        let item = |at: usize| if at.is_multiple_of(2) { rng.random_range(0..count + 999) } else { at % 6 * 4096 + at / 50_000 } as u32;
+        check(&gpu, &full(&gpu, len), &Vec::from_iter((0..len).map(item)), Bins::integers(count), &integer_edges(count));
+    }
+
     fn short_and_empty_columns() {
         let gpu = gpu();
         for layout in [0, 1, 3, 4, 7, 9].map(|len| full(&gpu, len)).into_iter().chain([0, 50].map(|n| Layout::first(&gpu, n, 99))) {

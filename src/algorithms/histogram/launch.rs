@@ -6,7 +6,7 @@ use crate::algorithms::common::column::Column;
 use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::algorithms::elementwise::launch::launch_sequence;
 use crate::runtime::Launch;
-use crate::runtime::abi::{HISTOGRAM_MAX_THREADS, HistogramArguments};
+use crate::runtime::abi::{BIN_CACHE_BYTES, HISTOGRAM_MAX_THREADS, HistogramArguments};
 use crate::tuning::{HistogramPolicy, Size};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
@@ -51,7 +51,7 @@ pub(super) fn histogram<'a>(
     // If the bins fit, each block counts in a private copy in shared memory, with one more bin for what it skips.
     let shared = u32::try_from((bins + 1) * size_of::<u32>()).ok().filter(|&bytes| bytes <= kernel.max_shared());
     arguments.is_private = shared.is_some().into();
-    let mut launch = Launch { shared: shared.unwrap_or(0), pdl: true, ..Launch::new(1, threads) };
+    let mut launch = Launch { shared: shared.unwrap_or(BIN_CACHE_BYTES), pdl: true, ..Launch::new(1, threads) };
     // Each block ends with an atomic for every bin, so fewer blocks with more items are quicker.
     let wanted = (shape.longest * item.bytes as u64).div_ceil(u64::from(threads * vectors) * VECTOR_BYTES);
     launch.blocks = wanted.min(kernel.resident_blocks(launch)?.into());

@@ -1,5 +1,5 @@
 // Histogram, by privatisation: each block counts in shared memory, and adds its counts to the global ones at the end.
-// With more bins than shared memory holds, threads add to the global counts directly.
+// With more bins than shared memory holds, a block counts there only the bins that it meets first (bin_cache.cuh).
 //
 // A binning maps an item's bits to its bin, or to `bins` to skip it.
 #pragma once
@@ -9,6 +9,7 @@
 #include <warpkit/detail/key_order.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/shape.cuh>
+#include <warpkit/device/histogram/bin_cache.cuh>
 
 namespace warpkit::detail {
 
@@ -61,6 +62,7 @@ WARPKIT_MIRROR struct HistogramArguments {
   IntegerRange range;
   u32 bins;
   u32 is_private;  // Whether each block counts in dynamic shared memory, with a spare bin for what it skips.
+                   // If not, that holds a BinCache.
 };
 
 template <class T>
@@ -179,19 +181,7 @@ WARPKIT_FN void histogram(const HistogramArguments& a) {
   pdl_wait();
   const u32 length = a.shape.segment(0).length;
 
-  // Too many bins for shared memory. Each thread adds a run of equal bins at once, so that one hot bin costs little.
-  if (!a.is_private) {
-    u32 last = a.bins, repeats = 0;
-#pragma unroll 1
-    for (u64 at = blockIdx.x * blockDim.x + threadIdx.x; at < length; at += gridDim.x * blockDim.x, repeats++) {
-      const u32 bin = bin_of(items[at]);
-      if (bin == last) continue;
-      if (last < a.bins) atomicAdd(a.counts + last, repeats);
-      last = bin, repeats = 0;
-    }
-    if (last < a.bins) atomicAdd(a.counts + last, repeats);
-    return;
-  }
+  if (!a.is_private) return count_through_cache(items, length, bin_of, a.counts, a.bins);
 
   // Clear the block's counts.
   u32* const counts = dynamic_shared<u32>();
