@@ -1,4 +1,4 @@
-// Fills, gathers, scatters, searches and differences.
+// Fills, gathers, scatters and differences.
 #include <warpkit/device/elementwise/elementwise.cuh>
 
 using namespace warpkit;
@@ -7,7 +7,6 @@ using namespace warpkit::detail;
 WARPKIT_KERNEL(elementwise_sequence, ElementwiseArguments, (ELEMENTWISE_THREADS), sequence)
 WARPKIT_KERNEL(elementwise_gather, ElementwiseArguments, (ELEMENTWISE_THREADS), gather)
 WARPKIT_KERNEL(elementwise_scatter, ElementwiseArguments, (ELEMENTWISE_THREADS), scatter)
-WARPKIT_KERNEL(elementwise_search, ElementwiseArguments, (ELEMENTWISE_THREADS), search)
 
 WARPKIT_KERNEL(adjacent_difference_u8, ElementwiseArguments, (ELEMENTWISE_THREADS), adjacent_difference<u8>)
 WARPKIT_KERNEL(adjacent_difference_u16, ElementwiseArguments, (ELEMENTWISE_THREADS), adjacent_difference<u16>)

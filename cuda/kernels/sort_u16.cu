@@ -1,5 +1,4 @@
-// The radix sort and the merge of 16-bit keys. Each width is a module, so that they compile in parallel.
-#include <warpkit/device/merge/merge.cuh>
+// The radix sort of 16-bit keys. Each width is a module, so that they compile in parallel.
 #include <warpkit/device/radix_sort/radix_sort.cuh>
 
 using namespace warpkit;
@@ -7,4 +6,3 @@ using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u16, SortArguments, (SORT_THREADS, 1), split_buckets<u16>)
 WARPKIT_KERNEL(sort_local_u16, SortArguments, (SORT_THREADS, 2), local_sorts<u16>)
-WARPKIT_KERNEL(merge_u16, MergeArguments, (MERGE_THREADS), merge<u16>)

@@ -1,5 +1,4 @@
-// The radix sort and the merge of 32-bit keys. Each width is a module, so that they compile in parallel.
-#include <warpkit/device/merge/merge.cuh>
+// The radix sort of 32-bit keys. Each width is a module, so that they compile in parallel.
 #include <warpkit/device/radix_sort/radix_sort.cuh>
 
 using namespace warpkit;
@@ -7,4 +6,3 @@ using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u32, SortArguments, (SORT_THREADS, 1), split_buckets<u32>)
 WARPKIT_KERNEL(sort_local_u32, SortArguments, (SORT_THREADS, 2), local_sorts<u32>)
-WARPKIT_KERNEL(merge_u32, MergeArguments, (MERGE_THREADS), merge<u32>)

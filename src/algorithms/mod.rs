@@ -14,6 +14,7 @@ mod radix_sort;
 mod reduce;
 mod sampling;
 mod scan;
+mod search;
 mod softmax;
 mod top_k;
 

@@ -1,7 +1,7 @@
 use std::ops::Sub;
 
 use rand::seq::SliceRandom;
-use warpkit::{Gpu, Order, bf16, f16, first, reference, rows};
+use warpkit::{Gpu, bf16, f16, reference, rows};
 
 use crate::support::columns::{assert_refused, full, live};
 use crate::support::gpu;
@@ -53,21 +53,6 @@ fn check_differences<T: Item>(gpu: &Gpu, pattern: Pattern, subtract: fn(T, T) ->
     }
 }
 
-fn check_bounds<T: Item>(gpu: &Gpu) {
-    let mixed = |len, seed| [Pattern::Extremes, Pattern::Bell].map(|pattern| pattern.items::<T>(len, seed)).concat();
-    let (items, queries) = (mixed(60, 1), mixed(20, 2));
-    for (order, count) in [(Order::ASCENDING, 120), (Order::DESCENDING, 77), (Order::ASCENDING, 0)] {
-        let sorted = reference::gather(&items, &reference::argsort(&items, &order), items[0]);
-        let expected = Vec::from_iter(queries.iter().map(|&query| reference::bounds(&sorted[..count], query, &order)));
-        let (sorted, queries) = (gpu.upload(&sorted).unwrap(), gpu.upload(&queries).unwrap());
-        let (count, mut upper) = (gpu.upload(&[count as u32]).unwrap(), gpu.zeros::<u64>(queries.len()).unwrap());
-        let lower = gpu.lower_bound(first(&sorted, &count), &queries, order.clone()).unwrap();
-        gpu.upper_bound_into(first(&sorted, &count), &queries, order, &mut upper).unwrap();
-        let found = gpu.download(&lower).unwrap().into_iter().zip(gpu.download(&upper).unwrap());
-        assert_eq!(Vec::from_iter(found.map(|(lower, upper)| lower as usize..upper as usize)), expected);
-    }
-}
-
 kernel_tests! {
     fn smoke_gather_scatter_and_fill() {
         let gpu = gpu();
@@ -100,18 +85,12 @@ kernel_tests! {
         check_differences(&gpu, Pattern::Bell, f64::sub);
     }
 
-    fn smoke_bounds_follow_the_sorts_order() {
-        for_each_type!(check_bounds(&gpu()));
-    }
-
     fn bad_arguments_are_named() {
         let gpu = gpu();
         let (items, mut short) = (gpu.zeros::<u32>(8).unwrap(), gpu.zeros::<u32>(6).unwrap());
         assert_refused(gpu.fill(rows(&mut short, 3), 1), "a column");
         assert_refused(gpu.gather_into(&items, &items, 0, &mut short), "results");
         assert_refused(gpu.adjacent_difference_into(&items, &mut short), "results");
-        assert_refused(gpu.lower_bound_into(&items, &items, Order::ASCENDING, &mut short), "results");
-        assert_refused(gpu.upper_bound(&items, &items, Order::ASCENDING.bits(0..4)), "a search's order");
         assert_refused(gpu.scatter(&short, &items, &mut gpu.zeros(8).unwrap()), "the items");
     }
 }

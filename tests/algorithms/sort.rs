@@ -93,20 +93,6 @@ fn check_in<T: Item>(gpu: &Gpu, pattern: Pattern, layout: &Layout, order: &Order
     sizes[turn / 5 % 5](gpu, &pattern.items(layout.len, turn as u64), layout, order, FORMS[turn % 5]);
 }
 
-fn check_merge<T: Item>(gpu: &Gpu, pattern: Pattern, lengths: [usize; 2], order: Order) {
-    let sorted = |keys: Vec<T>| Vec::from_iter(reference::argsort(&keys, &order).into_iter().map(|at| keys[at]));
-    let (a, b) = (sorted(pattern.items(lengths[0], 1)), sorted(pattern.items(lengths[1], 2)));
-    let (both, len) = ([&a[..], &b].concat(), a.len() + b.len());
-    let ids = gpu.upload(&Vec::from_iter(0..len as u32)).unwrap();
-    let (a_ids, b_ids) = ids.as_view().split_at(a.len());
-    let (a, b) = (gpu.upload(&a).unwrap(), gpu.upload(&b).unwrap());
-    let (mut keys, mut values) = (gpu.zeros(len).unwrap(), gpu.zeros(len).unwrap());
-    gpu.merge_pairs_into((&a, &a_ids), (&b, &b_ids), order.clone(), (&mut keys, &mut values)).unwrap();
-    let expected = Vec::from_iter(reference::argsort(&both, &order).into_iter().map(|at| at as u32));
-    assert_same_bits(&gpu.download(&values).unwrap(), &expected, lengths);
-    assert_same_bits(&gpu.download(&gpu.merge(&a, &b, order.clone()).unwrap()).unwrap(), &sorted(both), lengths);
-}
-
 kernel_tests! {
     fn smoke_every_type() {
         fn one<T: Item>(gpu: &Gpu, turn: &mut usize) {
@@ -114,7 +100,6 @@ kernel_tests! {
                 *turn += 1;
                 check::<T>(gpu, pattern, &Layout::whole(len), *turn);
             }
-            check_merge::<T>(gpu, Pattern::Extremes, [1500, 700], Order::DESCENDING);
         }
         let (gpu, mut turn) = (gpu(), 0);
         for_each_type!(one(&gpu, &mut turn));
@@ -254,16 +239,6 @@ kernel_tests! {
         let sorted = gpu.argsort(rows(&gpu.upload(&keys).unwrap(), 10_000), Order::DESCENDING).unwrap();
         let expected = keys.chunks(10_000).flat_map(|row| reference::argsort(row, &Order::DESCENDING));
         assert!(gpu.download(&sorted.indices).unwrap().into_iter().map(|at| at as usize).eq(expected));
-    }
-
-    fn merges() {
-        let gpu = gpu();
-        for lengths in [[0, 0], [0, 5], [5, 0], [2048, 2048], [1, 5000], [6000, 3001]] {
-            check_merge::<f32>(&gpu, Pattern::Tied, lengths, Order::ASCENDING);
-            check_merge::<u64>(&gpu, Pattern::Bits, lengths, Order::DESCENDING.bits(3..9));
-        }
-        let unsorted = gpu.upload(&Pattern::Bits.items::<u32>(9_000, 1)).unwrap();
-        assert_eq!(gpu.merge(&unsorted, &unsorted, Order::ASCENDING).unwrap().len(), 18_000);
     }
 
     fn bad_offsets_stay_in_bounds_and_spoil_no_later_sort() {

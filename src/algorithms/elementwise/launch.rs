@@ -8,7 +8,7 @@ use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::op::bits_of;
 use crate::types::shape::Segmentation;
-use crate::{Element, Error, Gpu, Index, Order, Result, Writable, kernels};
+use crate::{Element, Error, Gpu, Index, Result, kernels};
 
 pub(super) fn gather<T: Element, I: Index>(
     gpu: &Gpu,
@@ -19,10 +19,10 @@ pub(super) fn gather<T: Element, I: Index>(
 ) -> Result<()> {
     Error::check_length("results", results.items(), indices.0.items())?;
     let mut call = gpu.call()?;
-    let (shape, lookups) = call.column(indices)?;
+    let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (items.items(), call.read(items)?, call.write(results)?);
     let arguments =
-        ElementwiseArguments { shape, items, lookups, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
+        ElementwiseArguments { shape, items, indices, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
     // SAFETY: there is a result for each index, and the kernel reads no item past its reach.
     unsafe { launch(&call, kernels::elementwise_gather(), &arguments) }
 }
@@ -30,9 +30,9 @@ pub(super) fn gather<T: Element, I: Index>(
 pub(super) fn scatter<T, I: Index>(gpu: &Gpu, items: &dyn Read, indices: Column, target: &mut dyn Write) -> Result<()> {
     Error::check_length("the items", items.items(), indices.0.items())?;
     let mut call = gpu.call()?;
-    let (shape, lookups) = call.column(indices)?;
+    let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (target.items(), call.read(items)?, call.write(target)?);
-    let arguments = ElementwiseArguments { shape, items, lookups, results, ..indexed::<T, I>(reach) };
+    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<T, I>(reach) };
     // SAFETY: there is an item for each index, and the kernel writes no place past its reach.
     unsafe { launch(&call, kernels::elementwise_scatter(), &arguments) }
 }
@@ -44,26 +44,6 @@ pub(super) fn adjacent_difference(gpu: &Gpu, item: Type, input: Column, results:
     let arguments = ElementwiseArguments { shape, items, results: call.write(results)?, ..Default::default() };
     // SAFETY: there is a result for each item.
     unsafe { launch(&call, kernels::adjacent_difference(item), &arguments) }
-}
-
-pub(super) fn search<T: Element, I: Index>(
-    gpu: &Gpu,
-    sorted: Column,
-    queries: Column,
-    order: &Order,
-    is_upper: bool,
-    bounds: &mut impl Writable<I>,
-) -> Result<()> {
-    Error::check(order.bits.is_none(), "a search's order", "one that compares all bits")?;
-    Error::check_length("results", bounds.items(), queries.0.items())?;
-    sorted.1.check_indices_reach(sorted.0.items(), I::NONE.into())?;
-    let mut call = gpu.call()?;
-    let ((searched, items), (shape, lookups)) = (call.column(sorted)?, call.column(queries)?);
-    let (order, upper, results) = (T::TYPE.order(order.descending), is_upper.into(), call.write(bounds)?);
-    let arguments =
-        ElementwiseArguments { shape, searched, order, items, lookups, results, upper, ..indexed::<T, I>(0) };
-    // SAFETY: each shape fits its buffer, and there is a result for each query.
-    unsafe { launch(&call, kernels::elementwise_search(), &arguments) }
 }
 
 /// The arguments for indices `I` into `len` items of `T`.

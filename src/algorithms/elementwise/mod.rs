@@ -2,4 +2,3 @@
 
 mod api;
 pub(super) mod launch;
-mod search_api;

@@ -46,9 +46,9 @@ impl<'a> Operand<'a> {
 }
 
 /// Values move as words of up to eight bytes, whatever their own type's alignment.
-pub(crate) fn checked_value_bytes(bytes: usize, buffers: SortBuffers) -> Result<u32> {
+pub(crate) fn checked_value_bytes(bytes: usize, addresses: &[Address]) -> Result<u32> {
     Error::check(bytes.is_power_of_two() && bytes <= 16, "a value's size", "1, 2, 4, 8 or 16 bytes")?;
-    let is_aligned = (buffers.input | buffers.alternate | buffers.output).is_multiple_of(bytes.min(8) as Address);
+    let is_aligned = addresses.iter().all(|address| address.is_multiple_of(bytes.min(8) as Address));
     Error::check(is_aligned, "the values' address", "a multiple of their size, or of 8")?;
     Ok(bytes as u32)
 }

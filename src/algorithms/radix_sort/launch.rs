@@ -29,7 +29,7 @@ pub(super) fn sort<'a>(
     arguments.keys = keys.buffers(&mut call, "keys", len)?;
     if let Some((values, bytes)) = values {
         arguments.values = values.buffers(&mut call, "values", len)?;
-        arguments.value_bytes = checked_value_bytes(bytes, arguments.values)?;
+        arguments.value_bytes = checked_value_bytes(bytes, &[arguments.values.input, arguments.values.output])?;
     }
     // SAFETY: the shape fits `len` items, which is what each buffer holds.
     unsafe { launch_sort(&mut call, key, arguments) }

@@ -7,9 +7,9 @@ use warpkit::cudarc::driver::{LaunchConfig, PushKernelArg};
 use warpkit::{Comparator, Diagnostics, Error, Operator, Scan, segments};
 
 use super::{assert_instructions_at_most, laid_out, layouts};
-use crate::support::gpu;
-use crate::support::inputs::{Layout, rng};
+use crate::support::inputs::{Layout, Pattern, rng};
 use crate::support::watched::{Watched, assert_has};
+use crate::support::{gpu, on_simulator};
 
 /// An upper triangular 2×2 matrix. No vector holds a whole number of them.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -143,6 +143,20 @@ kernel_tests! {
             for segment in &layout.segments {
                 items[segment.clone()].sort_by_key(|item| std::cmp::Reverse(item.1 % 50));
             }
+            assert!(gpu.download(&buffer).unwrap() == items, "{layout:?}");
+        }
+    }
+
+    /// Long enough for each block to merge several tiles.
+    fn sort_by_is_stable_on_long_segments() {
+        // SAFETY: it touches no memory.
+        let before = unsafe { Comparator::new("u32", "before", "bool before(u32 a, u32 b) { return a >> 20 < b >> 20; }") };
+        let (gpu, len) = (gpu(), if on_simulator() { 250_001 } else { 20_000_001 });
+        for layout in [Layout::whole(len), Layout::rows(3, 9001), Layout::first(&gpu, 8000, 20_000), Layout::ragged(&gpu, &[len / 3, 5, len / 7], 2)] {
+            let mut items = Pattern::Bits.items::<u32>(layout.len, 1);
+            let mut buffer = gpu.upload(&items).unwrap();
+            gpu.sort_by(layout.cut(&mut buffer), &before).unwrap();
+            layout.segments.iter().for_each(|segment| items[segment.clone()].sort_by_key(|item| item >> 20));
             assert!(gpu.download(&buffer).unwrap() == items, "{layout:?}");
         }
     }

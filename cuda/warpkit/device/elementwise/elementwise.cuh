@@ -1,8 +1,7 @@
-// Fill, sequence, gather, scatter, adjacent difference and binary search: each result is independent of the others.
+// Fill, sequence, gather, scatter and adjacent difference: each result is independent of the others.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/core/thread.cuh>
-#include <warpkit/detail/key_order.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/detail/width.cuh>
 #include <warpkit/device/common/shape.cuh>
@@ -13,18 +12,15 @@ WARPKIT_MIRROR constexpr u32 ELEMENTWISE_THREADS = 256;
 WARPKIT_MIRROR constexpr u32 ELEMENTWISE_BATCH = 4;
 
 WARPKIT_MIRROR struct ElementwiseArguments {
-  Shape shape;     // Of the results, or of the items of a scatter.
-  Shape searched;  // The sorted items of a search.
-  KeyOrder order;
+  Shape shape;  // Of the results, or of the items of a scatter.
   const void* items;
-  const void* lookups;  // Indices or queries.
+  const void* indices;
   void* results;
   u64 reach;  // Indices from here on are out of range.
   u64 value;  // The bits to fill with.
   u64 step;   // What a sequence adds to them at each place.
   u32 item_bytes;
-  u32 wide;   // Whether indices are u64.
-  u32 upper;  // Whether a search passes the items that equal its query.
+  u32 wide;  // Whether indices are u64.
 };
 
 // Calls `write(at, read(at))` for each place. A thread's reads come first, so that they overlap.
@@ -59,7 +55,7 @@ WARPKIT_FN void sequence(const ElementwiseArguments& a) {
 WARPKIT_FN void gather(const ElementwiseArguments& a) {
   with_width(a.item_bytes, [&](auto width) {
     map_places<decltype(width)>(a, [&](auto items, u64 at) {
-      const u64 index = load_index(a.lookups, a.wide, at);
+      const u64 index = load_index(a.indices, a.wide, at);
       return index < a.reach ? items[index] : a.value;
     });
   });
@@ -73,7 +69,7 @@ WARPKIT_FN void scatter(const ElementwiseArguments& a) {
       T item;
     };
     const auto read = [&](u64 at) {
-      return Move{load_index(a.lookups, a.wide, at), static_cast<const T*>(a.items)[at]};
+      return Move{load_index(a.indices, a.wide, at), static_cast<const T*>(a.items)[at]};
     };
     for_each_place(a.shape, read, [&](u64, Move move) {
       if (move.to < a.reach) static_cast<T*>(a.results)[move.to] = move.item;
@@ -87,20 +83,6 @@ WARPKIT_FN void adjacent_difference(const ElementwiseArguments& a) {
   map_places<T>(a, [](const T* items, u64 at) {
     const T item = items[at], difference = T(Number(item) - Number(items[at - (at > 0)]));
     return at ? difference : item;
-  });
-}
-
-WARPKIT_FN void search(const ElementwiseArguments& a) {
-  with_width(a.item_bytes, [&](auto width) {
-    using T = decltype(width);
-    const auto bound = [&](u64 at) {
-      const Key<T> query = a.order.key(static_cast<const T*>(a.lookups)[at]);
-      return partition_point<u64>(0, a.searched.segment(0).length, [&](u64 i) {
-        const Key<T> key = a.order.key(static_cast<const T*>(a.items)[i]);
-        return key < query || (a.upper && key == query);
-      });
-    };
-    for_each_place(a.shape, bound, [&](u64 at, u64 index) { store_index(a.results, a.wide, at, index); });
   });
 }
 

@@ -44,13 +44,13 @@ impl Function {
     }
 
     /// Instantiates a function template of `warpkit/device/{header}.cuh`. Its parameters are the user's type, the
-    /// user's function and then `more`.
+    /// user's function and then `more`, which must determine the arguments of `__launch_bounds__`.
     pub fn kernel<A: Mirrored>(
         &self,
         call: &Call,
         header: &str,
         template: &str,
-        max_threads: u32,
+        launch_bounds: impl fmt::Display,
         more: fmt::Arguments,
     ) -> Result<Kernel<A>> {
         let Text { size, alignment, .. } = self.text;
@@ -60,7 +60,7 @@ impl Function {
         write!(cache_key, "{} {more}", self.id).expect("there are only a few more parameters");
         let source = |name: &str, arguments: &str| {
             let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
-            let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({max_threads}), {body})");
+            let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({launch_bounds}), {body})");
             format!("#include <warpkit/device/{header}.cuh>\n{}\n{kernel}\n", self.text.declarations())
         };
         call.generated_kernel(format_args!("{template}_kernel"), cache_key.get_ref(), &self.text.source, source)

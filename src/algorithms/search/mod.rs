@@ -1,0 +1,4 @@
+//! Binary searches of a sorted column.
+
+mod api;
+mod launch;
