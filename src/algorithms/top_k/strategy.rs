@@ -60,11 +60,13 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     let sort_is_quicker = match selection.wanted {
         Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && length <= 512,
         // On a small input, a sort of many results takes about as long as a sort of everything.
-        Wanted::BestFirst => k >= length || k > local_sort_size(selection.item) && rows * length <= 1 << 19,
+        Wanted::BestFirst => k >= length || k > local_sort_size(selection.item) && rows * length <= 1 << 20,
         Wanted::AnyOrder => is_many && length <= 512,
         _ => false,
     };
-    if by_sorting::is_argsort(selection) && rows * length > 1 << 20 {
+    // Lanes are given out by k, and most would idle on segments that are much shorter.
+    let is_mostly_padding = selection.wanted != Wanted::IndexOrder && k > length;
+    if (by_sorting::is_argsort(selection) || is_mostly_padding && is_many) && rows * length > 1 << 20 {
         Strategy::Sort
     } else if short_rows::can_take(selection) && length <= if is_many { 3072 } else { 1024 } {
         Strategy::ShortRows

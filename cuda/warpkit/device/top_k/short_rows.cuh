@@ -71,18 +71,20 @@ WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
   const bool is_mine = segment < a.shape.count && span.length <= arguments.longest;
   const u32 length = is_mine ? span.length : 0;
   const TopKResults<T> results = {a, segment, span.begin};
+  // All of a segment, in index order, needs no selection.
+  const bool takes_all = !a.values && __all_sync(ALL_LANES, length <= a.k);
 #pragma unroll 1
-  for (u32 first = 0; __any_sync(ALL_LANES, first < length); first += lanes * N) {
+  for (u32 first = 0; !takes_all && __any_sync(ALL_LANES, first < length); first += lanes * N) {
     Array<Key<T>, N> keys;
     const u32 present = load_chunk(keys, results.items() + first, length - min(first, length), a.order, select);
     select.add(keys, present, first, [&](u32 position) { return a.order.key(results.items()[position]); });
   }
 
-  const u32* const positions = select.positions(a.values);
+  const u32* const positions = takes_all ? nullptr : select.positions(a.values);
   if (!is_mine) return;
 #pragma unroll 1
   for (u32 rank = select.lane(); rank < a.k; rank += lanes)
-    rank < length ? results.put(rank, positions[rank]) : results.pad(rank);
+    rank < length ? results.put(rank, takes_all ? rank : positions[rank]) : results.pad(rank);
 }
 
 }  // namespace warpkit::detail
