@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::process::{Result, Run, root};
 use crate::toolchain::cargo;
 
-const MAX_BYTES: u64 = 50_000_000;
+/// A pack for one SM target stays well under this.
+const MAX_BYTES: u64 = 100_000_000;
 
 /// Each program holds its own copy of the kernels, so the examples get a pack to themselves.
 pub fn pack(examples: bool) -> Result {
