@@ -5,7 +5,7 @@ constexpr int BLOCKS = 2048, THREADS = 256;
 
 #define FOR_EACH_INDEX(i, n) for (i64 i = blockIdx.x * THREADS + threadIdx.x; i < n; i += BLOCKS * THREADS)
 
-// In the order of `Values` in src/heat.rs.
+// In the order of `Values` in src/case.rs.
 enum Values {
   UNIFORM,
   NORMAL,

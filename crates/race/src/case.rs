@@ -12,9 +12,12 @@ use crate::race::Race;
 use crate::results::{Row, Target};
 
 const REPLAYS: usize = 9;
+/// There are thousands of random cases, and a cliff needs no fine measure.
+const RANDOM_REPLAYS: usize = 3;
 /// Calls in one graph, so that the graph's own launch hardly counts. Fewer suffice when each is long.
 const MOST_CALLS: usize = 20;
 const BYTES_PER_GRAPH: usize = 1 << 30;
+const BYTES_PER_RANDOM_GRAPH: usize = 1 << 26;
 /// Reading this much empties the L2 cache of any card so far.
 const FLUSH_BYTES: usize = 256 << 20;
 
@@ -65,6 +68,10 @@ impl<T> Input<T> {
         self.0[call % self.0.len()].as_view()
     }
 
+    pub fn copies_mut(&mut self) -> impl Iterator<Item = &mut Buffer<T>> {
+        self.0.iter_mut()
+    }
+
     pub fn address(&self, call: usize) -> u64 {
         address(&self.view(call))
     }
@@ -90,7 +97,8 @@ impl Race {
         let wanted = self.options.filters.is_empty() || self.options.filters.iter().any(|part| name.contains(part));
         let can_be_warm = traffic.0 < FLUSH_BYTES / 2;
         for cold in [false, true].into_iter().filter(|&cold| wanted && (!cold || (can_be_warm && self.options.cold))) {
-            let calls = (BYTES_PER_GRAPH / (traffic.0 + traffic.1).max(1)).clamp(1, MOST_CALLS);
+            let graph_bytes = if self.options.random { BYTES_PER_RANDOM_GRAPH } else { BYTES_PER_GRAPH };
+            let calls = (graph_bytes / (traffic.0 + traffic.1).max(1)).clamp(1, MOST_CALLS);
             let mut case =
                 Case { race: self, gpu: &self.gpu, row: Row::new(name.clone(), cold, target.clone()), calls };
             case.clear_scratch()?;
@@ -130,6 +138,13 @@ impl Case<'_> {
             self.row.swept.push((label.clone(), time));
         }
         self.row.ours = self.time(self.gpu, |gpu, i| Ok(call(gpu, i)?))?;
+        Ok(())
+    }
+
+    /// Times another call of warpkit's that would give the answer too. The fastest counts.
+    pub fn other_way(&mut self, label: &'static str, mut call: impl FnMut(&Gpu) -> warpkit::Result<()>) -> Result<()> {
+        let time = self.time(self.gpu, |gpu, _| Ok(call(gpu)?))?;
+        self.row.other_way = self.row.other_way.filter(|other| other.1 < time).or(Some((label, time)));
         Ok(())
     }
 
@@ -205,9 +220,9 @@ impl Case<'_> {
         };
         let graph = queued.and(graph.map_err(Into::into))?;
         graph.launch()?;
-        let mut times = Vec::new();
+        let (mut times, replays) = (Vec::new(), if self.race.options.random { RANDOM_REPLAYS } else { REPLAYS });
         // A peer that falls off a cliff needs no median.
-        while times.len() < REPLAYS && times.iter().sum::<f64>() < 100_000.0 {
+        while times.len() < replays && times.iter().sum::<f64>() < 100_000.0 {
             if self.row.cold {
                 let scratch = address(&self.race.peers.scratch) + FLUSH_BYTES as u64;
                 self.run("support::move_bytes", Problem::new(&[scratch, scratch], 1, FLUSH_BYTES))?;

@@ -7,6 +7,7 @@ mod options;
 mod peers;
 mod plot;
 mod race;
+mod random;
 mod record;
 mod report;
 mod results;
@@ -33,7 +34,10 @@ fn main() -> Result<()> {
     let card = gpu.stream().context().name()?;
     println!("{card}, times in microseconds");
     let race = Race::new(options, gpu)?;
-    suites::run(&race)?;
+    match race.options.random {
+        true => random::run(&race, race.options.seed.unwrap_or_else(rand::random))?,
+        false => suites::run(&race)?,
+    }
     if let Some(path) = &race.options.csv {
         report::write_csv(path, &card, &race.rows.borrow())?;
     }

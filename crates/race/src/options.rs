@@ -23,6 +23,15 @@ pub struct Options {
     /// Also times each input that could fit in L2 when it is not there.
     #[arg(long)]
     pub cold: bool,
+    /// Times random cases in place of the suites, and ends with the worst of each algorithm.
+    #[arg(long, conflicts_with_all = ["publish", "cold"])]
+    pub random: bool,
+    /// Repeats the random cases of an earlier run.
+    #[arg(long, requires = "random")]
+    pub seed: Option<u64>,
+    /// How many random cases to draw.
+    #[arg(long, default_value_t = 3000, requires = "random")]
+    pub cases: u64,
     /// Also times every combination of some knobs, as in `top_k:threads=512,1024:parts=1,2`.
     #[arg(long)]
     pub sweep: Option<String>,

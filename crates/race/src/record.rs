@@ -25,6 +25,11 @@ impl Record {
         self.name.split('/').next().unwrap_or_default()
     }
 
+    /// The rest of the name.
+    pub fn work(&self) -> String {
+        self.name.split_once('/').map_or("", |(_, rest)| rest).replace('/', ", ")
+    }
+
     pub fn misses(&self) -> bool {
         self.allowed.is_some_and(|allowed| self.ours > allowed)
     }

@@ -10,22 +10,30 @@ use crate::plot;
 use crate::record::Record;
 use crate::results::Row;
 
-/// The rows that the README repeats, and what it calls them.
-const HEADLINES: [(&str, &str); 6] = [
-    ("sum/f32/2^28", "sum of 2^28 f32"),
-    ("scan/f32/2^28", "scan of 2^28 f32"),
-    ("sort/uniform/u64/2^28", "sort 2^28 uniform u64"),
-    ("sort/uniform/u32/2^28", "sort 2^28 uniform u32"),
-    ("sort/normal/f32/2^28", "sort 2^28 normal f32"),
-    ("sort/uniform/u32+u32/2^28", "sort 2^28 u32 with u32 values"),
+/// The families that the README repeats, and what it calls them.
+const HEADLINES: [(&str, &str); 10] = [
+    ("top_k", "Top-k, sorted"),
+    ("top_k_indices", "Top-k for sparse attention"),
+    ("sort", "Sort"),
+    ("sort_by", "Sort by a comparator"),
+    ("merge", "Merge"),
+    ("bounds", "Search"),
+    ("sum", "Sum"),
+    ("scan", "Scan"),
+    ("select", "Select"),
+    ("histogram", "Histogram"),
 ];
+/// Runs agree to within this.
+const LEAST_DRAW: f64 = 0.97;
+
+fn ratio(ratio: f64) -> String {
+    if ratio < LEAST_DRAW { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") }
+}
 
 /// Our time, the peer's, and their ratio. A loss is bold.
 fn cells(record: &Record) -> String {
     let peer = record.peer.as_ref().zip(record.theirs).map(|(peer, theirs)| format!("{} ({peer})", time(theirs)));
-    let ratio =
-        record.ratio().map(|ratio| if ratio < 0.97 { format!("**{ratio:.2}×**") } else { format!("{ratio:.2}×") });
-    format!("{} | {} | {}", time(record.ours), peer.unwrap_or_default(), ratio.unwrap_or_default())
+    format!("{} | {} | {}", time(record.ours), peer.unwrap_or_default(), record.ratio().map(ratio).unwrap_or_default())
 }
 
 fn time(microseconds: f64) -> String {
@@ -61,51 +69,53 @@ pub fn publish(root: &Path) -> Result<()> {
     plot::draw(&root.join("docs/performance.svg"), &records)
 }
 
+/// A family's warm rows that have a peer, worst first.
+fn raced<'a>(records: &'a [Record], family: &str) -> Vec<(f64, &'a Record)> {
+    let warm = records.iter().filter(|record| !record.cold && record.family() == family);
+    let mut raced = Vec::from_iter(warm.filter_map(|record| Some((record.ratio()?, record))));
+    raced.sort_by(|a, b| a.0.total_cmp(&b.0));
+    raced
+}
+
+/// The number of rows, their geometric mean, and the best and the worst, which `describe` may say more of.
+fn summary(raced: &[(f64, &Record)], describe: fn(&Record) -> String) -> Option<String> {
+    let mean = (raced.iter().map(|row| row.0.ln()).sum::<f64>() / raced.len() as f64).exp();
+    let [best, worst] = [raced.last()?, raced.first()?].map(|&(value, record)| ratio(value) + &describe(record));
+    Some(format!("{} | {} | {best} | {worst}", raced.len(), ratio(mean)))
+}
+
 fn tables(records: &[Record]) -> Result<String> {
-    let warm = || records.iter().filter(|record| !record.cold);
     let mut families = Vec::new();
-    warm().for_each(|record| families.extend(Some(record.family()).filter(|family| !families.contains(family))));
+    records
+        .iter()
+        .for_each(|record| families.extend(Some(record.family()).filter(|family| !families.contains(family))));
 
     let mut text = format!("Measured on one {}.\n\n", records.first().context("there are no results")?.card);
-    writeln!(text, "| Family | Rows | Miss their target | Slower than the peer |\n|---|--:|--:|--:|")?;
+    writeln!(
+        text,
+        "| Family | Rows with a peer | Geometric mean | Best | Worst | Rows that miss their target |\n|---|--:|--:|---|---|--:|"
+    )?;
     for family in &families {
-        let count =
-            |test: fn(&Record) -> bool| warm().filter(|record| record.family() == *family && test(record)).count();
-        let counts =
-            [count(|_| true), count(Record::misses), count(|record| record.ratio().is_some_and(|ratio| ratio < 0.97))];
-        writeln!(text, "| [{family}](#{family}) | {} | {} | {} |", counts[0], counts[1], counts[2])?;
+        let summary = summary(&raced(records, family), |record| format!(" {}", record.work()));
+        let misses = records.iter().filter(|record| !record.cold && record.family() == *family && record.misses());
+        writeln!(text, "| {family} | {} | {} |", summary.unwrap_or("0 | | |".into()), misses.count())?;
     }
-    for family in families {
-        writeln!(
-            text,
-            "\n### {family}\n\n| Work | warpkit | Peer | Ratio | Floor | Target | Cold: warpkit | Peer | Ratio |\n|---|{}",
-            "--:|".repeat(8)
-        )?;
-        for record in warm().filter(|record| record.family() == family) {
-            let cold =
-                records.iter().find(|other| other.cold && other.name == record.name).map_or(" | | ".into(), cells);
-            let target = record
-                .allowed
-                .map(|allowed| if record.misses() { format!("**{}, missed**", time(allowed)) } else { time(allowed) });
-            let work = record.name.split_once('/').map_or("", |(_, rest)| rest).replace('/', ", ");
-            writeln!(
-                text,
-                "| {work} | {} | {} | {} | {cold} |",
-                cells(record),
-                time(record.floor),
-                target.unwrap_or_default()
-            )?;
-        }
+    writeln!(
+        text,
+        "\n### Every loss\n\n| Family | Work | warpkit | Peer | Ratio | Floor |\n|---|---|--:|--:|--:|--:|"
+    )?;
+    for (_, record) in families.iter().flat_map(|family| raced(records, family)).filter(|row| row.0 < LEAST_DRAW) {
+        writeln!(text, "| {} | {} | {} | {} |", record.family(), record.work(), cells(record), time(record.floor))?;
     }
     Ok(text)
 }
 
 fn headlines(records: &[Record]) -> Result<String> {
     let mut text =
-        format!("| Microseconds on one {} | warpkit | Fastest peer | Ratio |\n|---|--:|--:|--:|\n", records[0].card);
-    for (name, title) in HEADLINES {
-        let record = records.iter().find(|record| record.name == name && !record.cold);
-        writeln!(text, "| {title} | {} |", cells(record.with_context(|| format!("the run has no {name}"))?))?;
+        format!("| On one {} | Rows | Geometric mean | Best | Worst |\n|---|--:|--:|--:|--:|\n", records[0].card);
+    for (family, title) in HEADLINES {
+        let summary = summary(&raced(records, family), |_| String::new());
+        writeln!(text, "| {title} | {} |", summary.with_context(|| format!("the run has no {family}"))?)?;
     }
     Ok(text)
 }

@@ -25,6 +25,8 @@ pub struct Row {
     /// Like all times here, in microseconds.
     pub ours: f64,
     pub peer: Option<(String, f64)>,
+    /// The fastest other call of warpkit's that gives the answer.
+    pub other_way: Option<(&'static str, f64)>,
     pub floor: f64,
     /// Our time under each policy of `--sweep`.
     pub swept: Vec<(String, f64)>,
@@ -32,7 +34,16 @@ pub struct Row {
 
 impl Row {
     pub fn new(name: String, cold: bool, target: Target) -> Self {
-        Self { name, cold, target, ours: f64::NAN, peer: None, floor: f64::INFINITY, swept: Vec::new() }
+        Self {
+            name,
+            cold,
+            target,
+            ours: f64::NAN,
+            peer: None,
+            other_way: None,
+            floor: f64::INFINITY,
+            swept: Vec::new(),
+        }
     }
 
     pub fn add_peer(&mut self, label: &str, time: f64) {
@@ -61,6 +72,9 @@ impl fmt::Display for Row {
         write!(f, "{}{}  {:.2}  floor {:.1}", self.name, if self.cold { " cold" } else { "" }, self.ours, self.floor)?;
         if let Some((label, time)) = &self.peer {
             write!(f, "  {label} {time:.1}  {:.2}x", time / self.ours)?;
+        }
+        if let Some((label, time)) = self.other_way {
+            write!(f, "  by {label} {time:.1}")?;
         }
         self.swept.iter().try_for_each(|(label, time)| write!(f, " [{label} {time:.1}]"))
     }

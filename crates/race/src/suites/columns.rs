@@ -10,21 +10,22 @@ use crate::results::Target;
 
 pub fn run(race: &Race) -> Result<()> {
     for (power, ratio, histogram_ratio) in [(20, 1.2, 1.2), (26, 1.3, 2.0)] {
+        let length = 1 << power;
         for percent in [1, 50] {
-            select(race, power, percent, Target::Peer(ratio))?;
+            select(race, format!("select/f32/2^{power}/keep{percent}"), length, percent, Target::Peer(ratio))?;
         }
         for run in [4, 1000] {
-            runs(race, power, run, false, Target::Peer(ratio))?;
-            runs(race, power, run, true, Target::Peer(ratio))?;
+            runs(race, format!("run_length/u32/2^{power}/run{run}"), length, run, false, Target::Peer(ratio))?;
+            runs(race, format!("sum_by_key/u32_f32/2^{power}/run{run}"), length, run, true, Target::Peer(ratio))?;
         }
         for bins in [256, 4096] {
             let name = format!("histogram/u32/2^{power}/bins{bins}");
             let (spread, target) = (Values::Below(bins), Target::Peer(histogram_ratio));
-            histogram(race, name.clone(), power, spread, (bins, Bins::integers(bins)), target.clone())?;
+            histogram(race, name.clone(), length, spread, (bins, Bins::integers(bins)), target.clone())?;
             histogram(
                 race,
                 format!("{name}/even"),
-                power,
+                length,
                 spread,
                 (bins, Bins::even(bins, 0.0..=bins as f64)),
                 target,
@@ -33,19 +34,22 @@ pub fn run(race: &Race) -> Result<()> {
             histogram(
                 race,
                 format!("{name}/crowded"),
-                power,
+                length,
                 Values::Below(1),
                 (bins, Bins::integers(bins)),
                 no_cliff,
             )?;
         }
     }
-    Ok(())
+    // More bins than shared memory holds.
+    let (bins, name) = (100_000, "histogram/u32/2^24/bins100000");
+    histogram(race, name.into(), 1 << 24, Values::Below(bins), (bins, Bins::integers(bins)), Target::Peer(1.0))?;
+    let no_cliff = Target::Within(2.0, name.into());
+    histogram(race, format!("{name}/crowded"), 1 << 24, Values::Below(3), (bins, Bins::integers(bins)), no_cliff)
 }
 
-fn select(race: &Race, power: u32, percent: usize, target: Target) -> Result<()> {
-    let length = 1 << power;
-    race.case(format!("select/f32/2^{power}/keep{percent}"), target, (5 * length, 4 * length * percent / 100), |case| {
+pub fn select(race: &Race, name: String, length: usize, percent: usize, target: Target) -> Result<()> {
+    race.case(name, target, (5 * length, 4 * length * percent / 100), |case| {
         let items = case.input::<f32>(Values::Normal, 1, length)?;
         let is_kept = case.gpu.download(&case.input::<u32>(Values::Percent(percent), 1, length)?.view(0))?;
         let flags = case.upload(&Vec::from_iter(is_kept.iter().map(|&flag| flag as u8)))?;
@@ -62,14 +66,10 @@ fn select(race: &Race, power: u32, percent: usize, target: Target) -> Result<()>
 }
 
 /// The length of each run, or the sum of its values.
-fn runs(race: &Race, power: u32, run: usize, sums: bool, target: Target) -> Result<()> {
-    let length = 1 << power;
-    let (name, peer, reads) = if sums {
-        ("sum_by_key/u32_f32", "columns::sum_by_key_u32_f32", 8 * length)
-    } else {
-        ("run_length/u32", "columns::run_length_u32", 4 * length)
-    };
-    race.case(format!("{name}/2^{power}/run{run}"), target, (reads, 8 * length / run), |case| {
+pub fn runs(race: &Race, name: String, length: usize, run: usize, sums: bool, target: Target) -> Result<()> {
+    let (peer, reads) =
+        if sums { ("columns::sum_by_key_u32_f32", 8 * length) } else { ("columns::run_length_u32", 4 * length) };
+    race.case(name, target, (reads, 8 * length / run), |case| {
         let (keys, values) =
             (case.input::<u32>(Values::Runs(run), 1, length)?, case.input::<f32>(Values::Percent(50), 1, length)?);
         let numbers = || case.gpu.zeros::<u32>(length);
@@ -96,15 +96,14 @@ fn runs(race: &Race, power: u32, run: usize, sums: bool, target: Target) -> Resu
     })
 }
 
-fn histogram(
+pub fn histogram(
     race: &Race,
     name: String,
-    power: u32,
+    length: usize,
     values: Values,
     (count, bins): (usize, Bins<u32>),
     target: Target,
 ) -> Result<()> {
-    let length = 1 << power;
     race.case(name, target, (4 * length, 4 * count), |case| {
         let items = case.input::<u32>(values, 1, length)?;
         let [mut ours, theirs] = [case.gpu.zeros::<u32>(count)?, case.gpu.zeros(count)?];

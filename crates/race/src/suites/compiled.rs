@@ -1,7 +1,7 @@
 //! Kernels that are compiled at run time, against plain reads and copies and the built-in operators.
 
 use anyhow::{Result, ensure};
-use warpkit::{Comparator, Expr, Op, Operator, Order, rows};
+use warpkit::{Expr, Op, Operator, rows};
 
 use crate::case::Values;
 use crate::race::Race;
@@ -16,7 +16,7 @@ pub fn run(race: &Race) -> Result<()> {
         expressions(race, power)?;
         operators(race, power)?;
     }
-    comparator(race, 24)
+    Ok(())
 }
 
 fn expressions(race: &Race, power: u32) -> Result<()> {
@@ -73,19 +73,4 @@ fn operators(race: &Race, power: u32) -> Result<()> {
         })?;
     }
     Ok(())
-}
-
-/// Each call copies its input first. A merge sort makes a pass for each doubling, so it is far from the floor.
-fn comparator(race: &Race, power: u32) -> Result<()> {
-    let (len, bytes) = (1 << power, 4 << power);
-    // SAFETY: it touches no memory.
-    let less = unsafe { Comparator::<u32>::new("u32", "warpkit::Less{}", "") };
-    race.case(format!("custom_sort/u32/2^{power}"), Target::None, (bytes, bytes), |case| {
-        let (input, mut ours) = (case.input::<u32>(Values::Uniform, 1, len)?, case.gpu.zeros(len)?);
-        case.ours(|gpu, call| {
-            gpu.stream().memcpy_dtod(&input.view(call), &mut ours)?;
-            gpu.sort_by(&mut ours, &less)
-        })?;
-        case.check_same(&ours, &case.gpu.argsort(&input.view(0), Order::ASCENDING)?.keys)
-    })
 }

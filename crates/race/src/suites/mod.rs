@@ -1,8 +1,9 @@
 //! The cases of the race, one file for each family of algorithms.
 
-mod columns;
+pub mod columns;
 mod compiled;
 mod logits;
+pub mod merge;
 mod offsets;
 mod reduce_scan;
 mod sampling;
@@ -16,6 +17,7 @@ use crate::race::Race;
 
 pub fn run(race: &Race) -> Result<()> {
     sort::run(race)?;
+    merge::run(race)?;
     reduce_scan::run(race)?;
     columns::run(race)?;
     compiled::run(race)?;
