@@ -41,7 +41,10 @@ impl Draw {
             ),
             _ => (None, vec![length; count]),
         };
-        let ends = lengths.into_iter().scan(0, |end, length| Some(*end += length as u32).map(|()| *end));
+        let ends = lengths.into_iter().scan(0, |end, length| {
+            *end += length as u32;
+            Some(*end)
+        });
         let skew = if rng.random_ratio(1, 4) { rng.random_range(1..4) } else { 0 };
         Self {
             item: name_of::<T>(),
