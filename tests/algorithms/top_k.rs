@@ -182,12 +182,19 @@ kernel_tests! {
         }
     }
 
+    /// Only so large an input takes threshold select for such a k.
+    fn hundreds_from_millions() {
+        for (pattern, k) in [(Pattern::Bell, 512), (Pattern::Ascending, 300), (Pattern::Tied, 129)] {
+            check::<bf16>(&gpu(), pattern, &Layout::rows(2, (1 << 20) + 5), TopK::largest(k));
+        }
+    }
+
     /// Each window's best are found first. With a count on the device, the later windows are short or empty.
     fn a_giant_row_is_cut_into_windows() {
         let (gpu, len) = (gpu(), (1 << 20) + 3);
-        check::<i64>(&gpu, Pattern::Tied, &Layout::whole(len), TopK::largest(200));
-        for count in [150, 300_001] {
-            check::<f64>(&gpu, Pattern::Extremes, &Layout::first(&gpu, count, len), TopK::smallest(200));
+        check::<i64>(&gpu, Pattern::Tied, &Layout::whole(len), TopK::largest(128));
+        for count in [100, 300_001] {
+            check::<f64>(&gpu, Pattern::Extremes, &Layout::first(&gpu, count, len), TopK::smallest(128));
         }
     }
 

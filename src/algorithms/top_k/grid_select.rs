@@ -44,7 +44,7 @@ pub(super) fn launch(call: &mut Call, selection: Selection) -> Result<()> {
     let budget = budget.min(kernel.max_shared());
     let resident = u64::from(kernel.resident_blocks(Launch { shared: budget, ..Launch::new(0, threads) })?);
     let part_length = if is_listed {
-        (2 * longest).div_ceil(resident.min(threads.into())).max(UNSPLIT_LENGTH).min(MAX_RANKED_ROW)
+        (2 * longest).div_ceil(resident.min(threads.into())).clamp(UNSPLIT_LENGTH, MAX_RANKED_ROW)
     } else if longest > UNSPLIT_LENGTH && threads >= LEAST_SHARING_THREADS {
         // Blocks on one multiprocessor slow each other's exchanges, so more of them pay only with long parts.
         let uncrowded = multiprocessors * u64::from(GRID_SELECT_THREADS / threads) / jobs;

@@ -33,15 +33,18 @@ impl Plan {
     /// For the segments of up to `longest` items. [`can_take`] must hold.
     pub fn new(call: &Call, selection: Selection, longest: u64) -> Result<Self> {
         let (size, slots) = (selection.size(), slots_for(selection.k(), longest));
+        // While the card has lanes to spare, plan for the longest segment, which few lanes would be slow to finish.
+        let room = 1024 * u64::from(call.device().multiprocessors) / size.rows;
+        let length = size.length.max(longest.min(WARP * room));
         let items = if size.width == 8 { SHORT_ROWS_WIDE_ITEMS } else { SHORT_ROWS_ITEMS };
 
         // Few lanes sort their slots with few shuffles. More are worth it while they all have a chunk's items, up to two
         // slots each or eight lanes, which read whole cache lines. A card that is not full takes any that help.
-        let for_one_chunk = (3 * size.length).div_ceil(4 * u64::from(items)).next_power_of_two();
-        let filling = (1024 * u64::from(call.device().multiprocessors) / size.rows).next_power_of_two();
+        let for_one_chunk = (3 * length).div_ceil(4 * u64::from(items)).next_power_of_two();
+        let filling = room.next_power_of_two();
         let lanes = for_one_chunk.min(8.max(slots / 2)).max(filling.min(for_one_chunk.max(slots / 2)));
         let lanes = lanes.clamp(slots.div_ceil(4), WARP);
-        let family = if size.length <= lanes * u64::from(SHORT_ROWS_FEW_ITEMS) {
+        let family = if length <= lanes * u64::from(SHORT_ROWS_FEW_ITEMS) {
             kernels::short_rows_few_items
         } else if 2 * lanes >= slots {
             kernels::short_rows_two_slots

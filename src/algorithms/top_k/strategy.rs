@@ -72,7 +72,7 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
         Strategy::ShortRows
     } else if sort_is_quicker {
         Strategy::Sort
-    } else if k <= threshold_select::MAX_K && length >= 24 * k {
+    } else if k <= threshold_select::most_k(rows * length) && length >= 24 * k {
         Strategy::ThresholdSelect
     } else {
         Strategy::GridSelect

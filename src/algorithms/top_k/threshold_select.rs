@@ -10,15 +10,18 @@ use crate::runtime::abi::{BINS_PER_THREAD, BUCKET_SORT_ITEMS, ThresholdSelectArg
 use crate::tuning::{Size, TopKPolicy};
 use crate::{Result, kernels};
 
-/// Past this, the groups that are read again and the sort of their items cost more than grid select's second read. It is
-/// also the most that the smallest block can sort.
-pub(super) const MAX_K: u64 = 512;
-
+/// The most that the smallest block can sort.
+const MAX_K: u64 = 512;
 /// A row of up to this many vectors is quicker with one block than with the exchange between several.
 const UNSPLIT_VECTORS: u64 = 4096;
 const LEAST_PART_VECTORS: u64 = 1024;
 /// The fewest candidates, or group maxima, that a block has room for.
 const LEAST_CAPACITY: u32 = 2112;
+
+/// Past this, one block's second read of k groups, and its sort, cost more than grid select's second read of all `items`.
+pub(super) fn most_k(items: u64) -> u64 {
+    if items > 1 << 21 { MAX_K } else { MAX_K / 4 }
+}
 
 /// How the segments are shared out among blocks.
 #[derive(Clone, Copy, PartialEq)]

@@ -81,7 +81,9 @@ class Candidates {
   WARPKIT_FN void sort(u32 k, MinMaxStorage<K>& min_max, Emit emit) {
     if (count <= min(blockDim.x / 4, 128u)) return rank_by_counting(keys(), count, k, emit);
     fit_range(each(), min_max);
-    if (count > BUCKET_SORT_ITEMS * blockDim.x) narrow(each(), k, BUCKET_SORT_ITEMS * blockDim.x - k);
+    // Many more than k are mostly ties, which would crowd one bin of the sort.
+    const u32 most = min(BUCKET_SORT_ITEMS * blockDim.x, 2 * k + 256);
+    if (count > most) narrow(each(), k, min(most - k, 64u));
     bucket_sort(each(), range, k, histogram(), workspace(), storage_, emit);
   }
 
