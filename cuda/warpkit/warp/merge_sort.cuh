@@ -28,34 +28,18 @@ struct SerialMerge {
 };
 
 // The stable merge of `items` 0..middle with middle..end, which is not empty: N of its results, from `first` <= end on.
-// Those past the end are copies of some item. With LONG_RUNS, threads that are far from both ends skip the tests for
-// them.
-template <bool LONG_RUNS, class T, u32 N, class Before>
+// Those past the end are copies of some item.
+template <class T, u32 N, class Before>
 WARPKIT_FN SerialMerge serial_merge(const T* items, u32 middle, u32 end, u32 first, Before before,
                                     Uninitialized<T, N>& results) {
   u32 x = merge_path(items, middle, items + middle, end - middle, first, before), y = middle + first - x;
   SerialMerge sources = {x, 0};
   T next_x = items[min(x, end - 1)], next_y = items[min(y, end - 1)];
-  const auto take = [&](u32 i, bool from_y) {
-    results[i] = from_y ? next_y : next_x;
-    if (i < 32 && from_y) sources.from_y |= 1 << i % 32;
-    return from_y;
-  };
-
-  if (LONG_RUNS && x + N < middle && y + N < end) {
-    // Each result moves one of the two on, so x follows from y.
-#pragma unroll
-    for (u32 i = 0, sum = x + y + 1; i < N; i++) {
-      const bool from_y = take(i, before(next_y, next_x));
-      y += from_y;
-      if (from_y) next_y = items[y];
-      if (!from_y) next_x = (items + sum - y)[i];
-    }
-    return sources;
-  }
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    const bool from_y = take(i, y < end && (x >= middle || before(next_y, next_x)));
+    const bool from_y = y < end && (x >= middle || before(next_y, next_x));
+    results[i] = from_y ? next_y : next_x;
+    if (i < 32 && from_y) sources.from_y |= 1 << i % 32;
     const T next = items[min(from_y ? ++y : ++x, end - 1)];
     next_x = from_y ? next_x : next;
     next_y = from_y ? next : next_y;
@@ -97,8 +81,7 @@ WARPKIT_FN void merge_sort_shared(T* items, u32 count, Before before) {
   for (u32 threads = 1; threads * ITEMS < count; threads *= 2) {
     if (first < count) {
       const u32 run = threads * ITEMS, begin = (Group::rank() & ~(2 * threads - 1)) * ITEMS;
-      serial_merge<false>(items + begin, min(run, count - begin), min(2 * run, count - begin), first - begin, before,
-                          mine);
+      serial_merge(items + begin, min(run, count - begin), min(2 * run, count - begin), first - begin, before, mine);
     }
     Group::sync();
     store();

@@ -50,7 +50,7 @@ class TileMerge {
     const bool are_keys_lossy = stage();
     Uninitialized<K, ITEMS> merged;
     const SerialMerge mine =
-        serial_merge<true>(staged_, tile_.x_count, tile_.count, min(threadIdx.x * ITEMS, tile_.count), Less{}, merged);
+        serial_merge(staged_, tile_.x_count, tile_.count, min(threadIdx.x * ITEMS, tile_.count), Less{}, merged);
     are_keys_lossy ? gather<T>(a_.keys, mine, 1) : store(merged);
     if (a_.value_bytes == 0) return;
     with_width(min(a_.value_bytes, 8u),

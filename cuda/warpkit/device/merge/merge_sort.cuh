@@ -144,8 +144,7 @@ WARPKIT_FN void sort_by_merge(const SortByArguments& a) {
         tile.count, [&](u32 i) { return *(i < tile.x_count ? &x[i] : &y[i]); }, [&](u32 i) -> T& { return staged[i]; });
     __syncthreads();
     Uninitialized<T, ITEMS> merged;
-    serial_merge<PLAIN>(staged.data(), tile.x_count, tile.count, min(threadIdx.x * ITEMS, tile.count), Before{},
-                        merged);
+    serial_merge(staged.data(), tile.x_count, tile.count, min(threadIdx.x * ITEMS, tile.count), Before{}, merged);
     __syncthreads();
 #pragma unroll
     for (u32 i = 0; i < ITEMS; i++) staged[threadIdx.x * ITEMS + i] = merged[i];
