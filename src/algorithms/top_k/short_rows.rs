@@ -33,9 +33,10 @@ impl Plan {
     /// For the segments of up to `longest` items. [`can_take`] must hold.
     pub fn new(call: &Call, selection: Selection, longest: u64) -> Result<Self> {
         let (size, slots) = (selection.size(), slots_for(selection.k(), longest));
-        // While the card has lanes to spare, plan for the longest segment, which few lanes would be slow to finish.
+        // Few lanes would be slow to finish a long segment among short ones. So the emptier the card, the longer the
+        // segments that this plans for.
         let room = 1024 * u64::from(call.device().multiprocessors) / size.rows;
-        let length = size.length.max(longest.min(WARP * room));
+        let length = size.length.max(longest.min(room / 4));
         let items = if size.width == 8 { SHORT_ROWS_WIDE_ITEMS } else { SHORT_ROWS_ITEMS };
 
         // Few lanes sort their slots with few shuffles. More are worth it while they all have a chunk's items, up to two

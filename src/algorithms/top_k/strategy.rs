@@ -64,15 +64,13 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
         Wanted::AnyOrder => is_many && length <= 512,
         _ => false,
     };
-    // Lanes are given out by k, and most would idle on segments that are much shorter.
-    let is_mostly_padding = selection.wanted != Wanted::IndexOrder && k > length;
-    if (by_sorting::is_argsort(selection) || is_mostly_padding && is_many) && rows * length > 1 << 20 {
+    if by_sorting::is_argsort(selection) && rows * length > 1 << 20 {
         Strategy::Sort
     } else if short_rows::can_take(selection) && length <= if is_many { 3072 } else { 1024 } {
         Strategy::ShortRows
     } else if sort_is_quicker {
         Strategy::Sort
-    } else if k <= threshold_select::most_k(rows * length) && length >= 24 * k {
+    } else if k <= threshold_select::most_k(selection) && length >= 24 * k {
         Strategy::ThresholdSelect
     } else {
         Strategy::GridSelect

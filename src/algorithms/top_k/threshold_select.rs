@@ -18,9 +18,11 @@ const LEAST_PART_VECTORS: u64 = 1024;
 /// The fewest candidates, or group maxima, that a block has room for.
 const LEAST_CAPACITY: u32 = 2112;
 
-/// Past this, one block's second read of k groups, and its sort, cost more than grid select's second read of all `items`.
-pub(super) fn most_k(items: u64) -> u64 {
-    if items > 1 << 21 { MAX_K } else { MAX_K / 4 }
+/// Past this, one block's second read of k groups, and its sort, cost more than grid select's second read of everything.
+/// On segments from offsets, that also takes a launch more.
+pub(super) fn most_k(selection: &Selection) -> u64 {
+    let Size { rows, length, .. } = selection.size();
+    if rows * length > 1 << 21 || selection.has_offsets() { MAX_K } else { MAX_K / 4 }
 }
 
 /// How the segments are shared out among blocks.
