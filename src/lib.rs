@@ -71,6 +71,7 @@
 //! - Counting: [`histogram`](Gpu::histogram).
 //! - Item by item: [`gather`](Gpu::gather), [`scatter`](Gpu::scatter), [`fill`](Gpu::fill), [`iota`](Gpu::iota),
 //!   [`adjacent_difference`](Gpu::adjacent_difference).
+//! - Row by row: [`gather_rows`](Gpu::gather_rows), [`combine_rows`](Gpu::combine_rows).
 //!
 //! **Serve a language model**
 //!
@@ -78,7 +79,8 @@
 //! - Each request's options and history: [`slots`](Gpu::slots), [`slots_with_history`](Gpu::slots_with_history),
 //!   [`set_slot`](Gpu::set_slot), [`set_history`](Gpu::set_history).
 //! - Sparse attention: [`top_k_indices`](Gpu::top_k_indices), through a [`PageTable`].
-//! - Mixtures of experts: [`route`](Gpu::route), [`route_biased_into`](Gpu::route_biased_into).
+//! - Mixtures of experts: [`route`](Gpu::route), [`route_biased_into`](Gpu::route_biased_into), [`align`](Gpu::align),
+//!   [`route_and_align`](Gpu::route_and_align), and the [`moe`] module.
 //! - The paged cache of keys and values: the [`kv_cache`] module.
 //!
 //! **Run your own code**, which NVRTC compiles on first use
@@ -150,6 +152,7 @@ mod gpu;
 mod graph;
 mod kernels;
 pub mod kv_cache;
+pub mod moe;
 pub mod reference;
 mod runtime;
 mod stats;

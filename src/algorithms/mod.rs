@@ -9,7 +9,7 @@ mod elementwise;
 mod histogram;
 mod jit;
 mod merge;
-mod moe;
+pub(crate) mod moe;
 mod radix_sort;
 mod reduce;
 mod sampling;

@@ -1,10 +1,12 @@
 //! The plain CPU version of each algorithm, for one segment. These are the specification that the kernels are tested
 //! against, and they make no attempt to be fast.
 
+mod align;
 mod columns;
 mod logits_processors;
 mod reduce;
 mod route;
+mod rows;
 mod sample;
 mod softmax;
 mod sort;
@@ -12,12 +14,14 @@ mod top_k;
 
 use std::cmp::Ordering;
 
+pub use align::align;
 pub use columns::{
     adjacent_difference, bounds, gather, histogram, partition, reduce_by_key, runs, scan_by_key, scatter,
 };
 pub use logits_processors::adjust_logits;
 pub use reduce::{argmax, argmin, reduce, scan};
 pub use route::route;
+pub use rows::{combine_rows, gather_rows};
 pub use sample::{probabilities, sample};
 pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sort::argsort;

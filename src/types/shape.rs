@@ -153,7 +153,7 @@ mod sealed {
 }
 
 impl<'a> Bounds<'a> {
-    fn new<I: AnyIndex>(buffer: &'a impl Readable<I>) -> Self {
+    pub(crate) fn new<I: AnyIndex>(buffer: &'a impl Readable<I>) -> Self {
         Self { buffer, wide: size_of::<I>() == 8, is_signed: I::TYPE.kind == Kind::Signed }
     }
 }

@@ -1,5 +1,6 @@
 //! Once warm, the `_into` calls allocate nothing, on the host or on the card.
 
+use warpkit::moe::{Aligned, Alignment, Routing};
 use warpkit::{Bins, Expr, Op, Operator, rows, segments};
 
 use crate::support::{gpu, heap};
@@ -30,5 +31,23 @@ kernel_tests! {
         };
         assert!(allocations() > 0, "the first calls set up their state, and this test must see that");
         assert_eq!(allocations(), 0);
+    }
+
+    fn a_warm_layer_of_experts_leaves_the_heap_alone() {
+        let (gpu, routing, alignment) = (gpu(), Routing::softmax(32), Alignment::new(32, 4));
+        for tokens in [10, 300] {
+            let (logits, mut aligned) = (gpu.zeros::<f32>(tokens * 32).unwrap(), Aligned::zeros(&gpu, tokens * 32, alignment).unwrap());
+            let (mut weights, mut experts) = (gpu.zeros(tokens * 32).unwrap(), gpu.zeros(tokens * 32).unwrap());
+            let (mut items, mut gathered) = (gpu.zeros::<f32>(tokens).unwrap(), gpu.zeros(aligned.routes.len()).unwrap());
+            let mut allocations = || {
+                let before = heap::allocations();
+                gpu.route_and_align_into(rows(&logits, 32), routing, alignment, &mut weights, &mut experts, &mut aligned).unwrap();
+                gpu.gather_rows_into(rows(&items, 1), &aligned.routes, 32, &mut gathered).unwrap();
+                gpu.combine_rows_into(rows(&gathered, 1), rows(&aligned.places, 32), &weights, &mut items).unwrap();
+                heap::allocations() - before
+            };
+            assert!(allocations() > 0, "the first calls load their kernels, and this test must see that");
+            assert_eq!(allocations(), 0);
+        }
     }
 }

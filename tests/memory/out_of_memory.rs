@@ -1,7 +1,8 @@
 //! A call that runs out of memory has written nothing, at whichever of its allocations that happens.
 
 use warpkit::memory::{BuddyAllocator, Budget, Pool};
-use warpkit::{Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, segments, strided_rows};
+use warpkit::moe::{Aligned, Alignment, Routing};
+use warpkit::{Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, rows, segments, strided_rows};
 
 use crate::support::gpu;
 use crate::support::inputs::{Layout, Pattern, assert_same_bits, tuned};
@@ -57,6 +58,19 @@ kernel_tests! {
             check(&gpu, |gpu, Outputs { floats, words, .. }| {
                 let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());
                 gpu.top_k_into(segments(&items, &offsets), k, &mut floats.slice_mut(..2 * k), &mut words.slice_mut(..2 * k))
+            });
+        }
+    }
+
+    fn routing_with_alignment_writes_nothing() {
+        let (gpu, alignment) = (gpu(), Alignment::new(32, 1));
+        // One launch that keeps state, and several that take scratch.
+        for routes in [10 * 32, 260 * 32] {
+            let (logits, mut aligned) = (gpu.zeros::<f32>(routes).unwrap(), Aligned::zeros(&gpu, routes, alignment).unwrap());
+            check(&gpu, |gpu, Outputs { floats, words, .. }| {
+                let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());
+                let (weights, experts) = (&mut floats.slice_mut(..routes), &mut words.slice_mut(..routes));
+                gpu.route_and_align_into(rows(&logits, 32), Routing::softmax(32), alignment, weights, experts, &mut aligned)
             });
         }
     }

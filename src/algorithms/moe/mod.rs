@@ -1,8 +1,8 @@
-//! Mixtures of experts: from a router's logits to each token's experts, in one launch.
+//! Mixtures of experts: routing, ordering the routes by expert, and moving the tokens' rows there and back.
 
-mod api;
-mod launch;
-mod options;
+mod align;
+mod route;
+mod rows;
 
-pub use api::Routes;
-pub use options::Routing;
+pub use align::{Aligned, Alignment};
+pub use route::{Router, Routes, Routing};

@@ -1,190 +1,230 @@
-// Top-k gating for a mixture of experts, a warp to a token: score the experts, drop those outside the best groups
-// (as DeepSeek-V3 does), pick the best k, and weigh them.
+// Top-k gating for a mixture of experts, a warp to a token.
+//
+//   1. Each lane reads its experts' logits (lane_experts.cuh). An expert's merit is its logit, or its score and bias.
+//   2. The lanes of the groups that are not among the best drop out (best_groups.cuh).
+//   3. The warp selects the best k (select_in_registers.cuh, select_in_shared.cuh).
+//   4. Lane r looks up the logit of the r-th best, and weighs it.
+//
+// The options and the logits' type are data, so there is a kernel only for each number of experts in a lane.
 #pragma once
 #include <warpkit/core/half.cuh>
-#include <warpkit/detail/packed_key.cuh>
+#include <warpkit/detail/early_prefetch.cuh>
 #include <warpkit/detail/pdl.cuh>
-#include <warpkit/device/moe/warp_select.cuh>
+#include <warpkit/device/moe/best_groups.cuh>
+#include <warpkit/device/moe/select_in_registers.cuh>
+#include <warpkit/device/moe/select_in_shared.cuh>
+#include <warpkit/device/softmax/online_softmax.cuh>
 
 namespace warpkit::detail {
 
-// The narrow kernel selects in registers, and has a lane for each chosen expert. The wide one selects in shared memory.
-WARPKIT_MIRROR constexpr u32 NARROW_EXPERTS = 512;
-WARPKIT_MIRROR constexpr u32 MAX_EXPERTS = 2048;
-WARPKIT_MIRROR constexpr u32 MAX_CHOSEN = 64;
 WARPKIT_MIRROR constexpr u32 ROUTE_WARPS = 4;
 
-WARPKIT_MIRROR struct RouteArguments {
-  KeyOrder order;  // Of f32.
-  const void* logits;
-  const f32* bias;  // Or null.
-  f32* weights;
-  u32* experts;
-  u64 rows;
-  u64 stride;
-  u32 columns;
-  u32 k;
-  u32 groups;
-  u32 kept_groups;
-  u32 ranks_by_pair;   // Whether a group counts as the sum of its best two, and not as its best.
-  u32 ranks_by_logit;  // Whether logits order the experts as scores would, but without rounding.
-  u32 sigmoid;
-  u32 renormalizes;
-  f32 scale;
-};
-
-// The greatest two of some keys. No float has key 0.
-struct BestPair {
-  u32 first, second;
-
-  WARPKIT_FN static BestPair join(BestPair x, BestPair y) {
-    return {max(x.first, y.first), max(min(x.first, y.first), max(x.second, y.second))};
-  }
-};
-
-// Gives the experts outside the best groups key 0. Each group has some lanes.
-WARPKIT_FN void drop_groups(const RouteArguments& a, u32* keys) {
-  const u32 lanes = WARP_SIZE >> bit_width(a.groups - 1), group = lane_index() / lanes, size = a.columns / a.groups;
-  const u32 begin = group * size + lane_index() % lanes, end = min((group + 1) * size, a.columns);
-  __syncwarp();
-  BestPair best = {};
-  for (u32 at = begin; at < end; at += lanes) best = BestPair::join(best, {keys[at], 0});
-  best = warp_reduce(best, [](BestPair x, BestPair y) { return BestPair::join(x, y); }, lanes);
-
-  const f32 pair = a.order.item<f32>(best.first) + a.order.item<f32>(best.second);
-  const u32 key = a.ranks_by_pair ? a.order.key(pair) : best.first;
-  u32 rank = 0;
-  for (u32 other = 0; other < a.groups; other++)
-    rank += pack_key(shuffle(key, other * lanes), ~other) > pack_key(key, ~group);
-  if (rank >= a.kept_groups) {
-    for (u32 at = begin; at < end; at += lanes) keys[at] = 0;
-  }
-  __syncwarp();
+// Like `quick_exp`, it flushes what underflows to zero.
+WARPKIT_FN f32 quick_reciprocal(f32 x) {
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x));
+  return x;
 }
 
-// Gives lane i < k the i-th best expert.
-template <u32 ITEMS>
-WARPKIT_FN u32 best_expert(const RouteArguments& a, const u32* keys) {
-  Array<u64, ITEMS> packed_keys;
-#pragma unroll
-  for (u32 i = 0, at = lane_index(); i < ITEMS; i++, at += WARP_SIZE)
-    packed_keys[i] = at < a.columns ? pack_key(keys[at], ~at) : 0;
-  return ~u32(warp_select(packed_keys, a.k));
-}
+// The shuffle tells the compiler that the lanes agree, so a branch on this does not part them.
+WARPKIT_FN u32 uniform_warp_index() { return shuffle(warp_index(), 0); }
 
-// Gives the experts of ranks `lane`, `lane + 32` and so on. The warp keeps the best of every 32 experts. Each round
-// takes the best of those, gives it key 0, and looks at its 32 again.
-WARPKIT_FN Array<u32, MAX_CHOSEN / WARP_SIZE> best_experts(const RouteArguments& a, u32* keys) {
-  const auto hand_to_its_lane = [](auto& items, u32 index, auto value) {
-#pragma unroll
-    for (u32 i = 0; i < sizeof(items) / sizeof(value); i++) {
-      if (index == i * WARP_SIZE + lane_index()) items[i] = value;
+// Routes one token with a warp. The constructor can run ahead of `pdl_wait`.
+template <u32 N>
+class TokenRouter {
+  // A lane has the chosen experts of ranks `lane`, `lane + 32` and so on.
+  static constexpr u32 RANKS = N == DYNAMIC ? MAX_CHOSEN / WARP_SIZE : 1;
+  template <class T>
+  using Ranked = Array<T, RANKS>;
+
+ public:
+  // In shared memory, so that a lane can look up any expert. It is not used if N is DYNAMIC.
+  struct Storage {
+    alignas(16) f32 logits[N == DYNAMIC ? 4 : N * WARP_SIZE], merits[N == DYNAMIC ? 4 : N * WARP_SIZE];
+  };
+
+  WARPKIT_FN TokenRouter(const RouteArguments& a, u64 token, Storage* storage)
+      : a_(a),
+        mine_(a.layout),
+        token_(token),
+        row_(static_cast<const u8*>(a.logits) + token * a.row_bytes +
+             (mine_.first() << (a.format == LOGITS_F32 ? 2 : 1))),
+        storage_(storage) {
+    prefetch_early(row_);
+  }
+
+  // Writes the token's routes, and calls `also(route, expert)` for each.
+  template <class Also>
+  WARPKIT_FN void run(Also also) {
+    // Every load is under way before any is used.
+    const auto bias = mine_.read(a_.bias + mine_.first(), a_.bias != nullptr);
+    const u32 live_tokens = a_.live_tokens ? *a_.live_tokens : 0;
+    read_logits();
+
+    if (!a_.sigmoid) peak_ = greatest_value();
+    if (a_.sums_row) sum_row();
+    if (!a_.ranks_by_logit) {
+      if (a_.sigmoid) {
+        mine_.map([&](f32 logit, u32 i) { return sigmoid_score(logit) + bias[i]; });
+      } else {
+        // A plain sum might be fused with the score's product for only some experts, which would break their ties.
+        mine_.map([&](f32 logit, u32 i) { return __fadd_rn(softmax_score(logit), bias[i]); });
+      }
+      mine_.pad();
+      if constexpr (N != DYNAMIC) mine_.write(storage_->merits), __syncwarp();
     }
-  };
-  Array<u64, MAX_EXPERTS / WARP_SIZE / WARP_SIZE> maxima = {};
-  const auto find_maximum = [&](u32 tile) {
-    const u32 at = tile * WARP_SIZE + lane_index();
-    hand_to_its_lane(maxima, tile, warp_reduce(at < a.columns ? pack_key(keys[at], ~at) : 0, Max{}));
-  };
-  for (u32 tile = 0; tile * WARP_SIZE < a.columns; tile++) find_maximum(tile);
 
-  Array<u32, MAX_CHOSEN / WARP_SIZE> experts = {};
-  for (u32 rank = 0; rank < a.k; rank++) {
-    const u32 expert = ~u32(warp_reduce(thread_reduce(maxima, Max{}), Max{}));
-    hand_to_its_lane(experts, rank, expert);
-    if (lane_index() == expert % WARP_SIZE) keys[expert] = 0;
-    find_maximum(expert / WARP_SIZE);
+    Ranked<u32> experts;
+    Ranked<f32> weights;
+    choose(experts, weights);
+
+    const bool is_live = !a_.live_tokens || token_ < live_tokens;
+    for_each_rank([&](u32 i, bool is_chosen) {
+      if (!is_chosen) return;
+      const u64 route = token_ * a_.k + (i * WARP_SIZE + lane_index());
+      const u32 expert = is_live ? experts[i] : NO_EXPERT;
+      also(route, expert);
+      a_.experts[route] = expert;
+      a_.weights[route] = is_live ? weights[i] * a_.scale : 0;
+    });
   }
-  return experts;
-}
 
-// Writes a token's experts and their weights. A lane has the experts of ranks `lane`, `lane + 32` and so on.
-template <u32 N, class Score>
-WARPKIT_FN void weigh(const RouteArguments& a, u64 row, const Array<u32, N>& experts, const f32* logits, Score score) {
-  constexpr f32 LEAST_NORMAL = 0x1p-126f;
-  const f32 minus_infinity = __uint_as_float(0xff800000);
-  const auto for_each_chosen = [&](auto visit) {
-#pragma unroll
-    for (u32 i = 0; i < N; i++) {
-      if (i * WARP_SIZE + lane_index() < a.k) visit(i);
+ private:
+  const RouteArguments& a_;
+  LaneExperts<N> mine_;
+  const u64 token_;
+  const void* const row_;  // From this lane's first expert on.
+  Storage* const storage_;
+  f32 peak_ = 0, inverse_total_ = 1;  // A softmax score is exp(logit - peak_) * inverse_total_.
+
+  WARPKIT_FN f32 widen(u16 bits) const {
+    const f32 brain = f32(bit_cast<bf16>(bits)), half = f32(bit_cast<f16>(bits));
+    return a_.format == LOGITS_BF16 ? brain : half;
+  }
+
+  WARPKIT_FN void read_logits() {
+    if (a_.format == LOGITS_F32) {
+      const auto logits = mine_.read(static_cast<const f32*>(row_));
+      mine_.map([&](f32, u32 i) { return logits[i]; });
+    } else {
+      const auto bits = mine_.read(static_cast<const u16*>(row_));
+      mine_.map([&](f32, u32 i) { return widen(bits[i]); });
     }
-  };
-  __syncwarp();
-  Array<f32, N> weights = {};
-  bool underflows = false;
-  for_each_chosen([&](u32 i) { weights[i] = score(experts[i]), underflows |= weights[i] < LEAST_NORMAL; });
+    mine_.pad();
+    if constexpr (N != DYNAMIC) mine_.write(storage_->logits), __syncwarp();
+  }
 
-  if (a.renormalizes) {
-    // Only the scores' ratios matter, so if one underflows, all are computed again on the scale of the best. For that,
-    // the sigmoid of x is written as exp(min(x, 0)) / (1 + exp(-|x|)).
-    if (__any_sync(ALL_LANES, underflows)) {
-      f32 best = minus_infinity;
-      for_each_chosen([&](u32 i) { best = Max{}(best, logits[experts[i]]); });
-      best = warp_reduce(best, Max{});
-      for_each_chosen([&](u32 i) {
-        const f32 x = logits[experts[i]];
-        if (x == minus_infinity) return;
-        weights[i] = a.sigmoid ? expf(fminf(x, 0) - fminf(best, 0)) / (1 + expf(-fabsf(x))) : expf(x - best);
+  WARPKIT_FN f32 logit_of(u32 expert) const {
+    if (N != DYNAMIC) return storage_->logits[expert];
+    return a_.format == LOGITS_F32 ? static_cast<const f32*>(row_)[expert]
+                                   : widen(static_cast<const u16*>(row_)[expert]);
+  }
+
+  WARPKIT_FN static f32 sigmoid_score(f32 logit) { return quick_reciprocal(1 + quick_exp(-logit)); }
+  WARPKIT_FN f32 softmax_score(f32 logit) const { return quick_exp(logit - peak_) * inverse_total_; }
+
+  WARPKIT_FN f32 score(f32 logit) const { return a_.sigmoid ? sigmoid_score(logit) : softmax_score(logit); }
+
+  WARPKIT_FN f32 greatest_value() const {
+    return warp_max_merit(mine_.reduce(least_merit(), [](f32 x) { return x; }, max_merit));
+  }
+
+  WARPKIT_FN void sum_row() {
+    const f32 total = mine_.reduce(0.f, [&](f32 logit) { return quick_exp(logit - peak_); }, Sum{});
+    inverse_total_ = quick_reciprocal(warp_reduce(total, Sum{}));
+  }
+
+  // Steps 2 to 4.
+  WARPKIT_FN void choose(Ranked<u32>& experts, Ranked<f32>& weights) {
+    if constexpr (N == DYNAMIC) {
+      const bool is_kept = is_group_kept(a_, mine_);
+      mine_.map([&](f32 merit, u32) { return __uint_as_float(is_kept ? merit_key(merit) : 0); });
+      experts = select_in_shared<ROUTE_WARPS>(reinterpret_cast<u32*>(mine_.values), a_.layout.experts, a_.k);
+      Ranked<f32> logits;
+      for_each_rank([&](u32 i, bool is_chosen) { logits[i] = logit_of(is_chosen ? experts[i] : 0); });
+      weights = weigh(logits);
+    } else {
+      // How far below the best merit the k-th may be for the quick way. Scores lie between 0 and 1, before a bias.
+      constexpr f32 LOGIT_DEPTH = 32, SCORE_DEPTH = 1.25f;
+      const f32 best = a_.ranks_by_logit && !a_.sigmoid ? peak_ : greatest_value();
+      RegisterSelect<N> select(mine_, is_group_kept(a_, mine_), a_.k);
+      experts[0] = select.guess(best, a_.ranks_by_logit ? 1 / LOGIT_DEPTH : 1 / SCORE_DEPTH);
+      const f32 logit = logit_of(experts[0]);
+      // The weights need not wait for the check.
+      const bool is_right = select.is_right(a_.ranks_by_logit ? logit : storage_->merits[experts[0]]);
+      weights = weigh({logit});
+      if (__builtin_expect(is_right, true)) return;
+      experts[0] = select.select_exactly();
+      weights = weigh({logit_of(experts[0])});
+    }
+  }
+
+  // Calls `visit(i, whether it is among the first k)` for each of this lane's ranks.
+  template <class Visit>
+  WARPKIT_FN void for_each_rank(Visit visit) const {
+#pragma unroll
+    for (u32 i = 0; i < RANKS; i++) visit(i, i * WARP_SIZE + lane_index() < a_.k);
+  }
+
+  // The sum of the chosen experts' numbers, in their lanes. The others' must be 0.
+  WARPKIT_FN f32 sum_chosen(const Ranked<f32>& numbers) const {
+    const f32 sum = warp_reduce(thread_reduce(numbers, Sum{}), Sum{}, 8);
+    if (a_.k <= 8) return sum;
+    const f32 half = sum + shuffle_xor(sum, 8);
+    return half + shuffle_xor(half, 16);
+  }
+
+  WARPKIT_FN Ranked<f32> weigh(const Ranked<f32>& logits) const {
+    // Below this, a quick score has lost precision.
+    constexpr f32 TINY = 0x1p-40f;
+    Ranked<f32> weights;
+    bool is_tiny = false;
+    for_each_rank([&](u32 i, bool is_chosen) {
+      weights[i] = is_chosen ? score(logits[i]) : 0;
+      is_tiny |= is_chosen & (weights[i] < TINY);
+    });
+    f32 total = a_.renormalizes ? sum_chosen(weights) : 1;
+    if (__builtin_expect(__any_sync(ALL_LANES, is_tiny), false)) {
+      // If only their ratios matter, the scores are put on the scale of the best, so that they cannot all underflow.
+      // For that, the sigmoid of x is written as exp(min(x, 0)) / (1 + exp(-|x|)).
+      f32 best = least_merit();
+      for_each_rank([&](u32 i, bool is_chosen) { best = is_chosen ? max_merit(best, logits[i]) : best; });
+      best = a_.renormalizes ? warp_max_merit(best) : peak_;
+      for_each_rank([&](u32 i, bool is_chosen) {
+        const f32 x = logits[i], power = expf(a_.sigmoid ? fminf(x, 0) - fminf(best, 0) : x - best);
+        if (is_chosen && x > least_merit())
+          weights[i] = power * (a_.sigmoid ? quick_reciprocal(1 + quick_exp(-fabsf(x))) : inverse_total_);
       });
+      if (a_.renormalizes) total = sum_chosen(weights);
     }
-    const f32 total = warp_reduce(thread_reduce(weights, Sum{}), Sum{});
-    if (total != 0) for_each_chosen([&](u32 i) { weights[i] /= total; });
+    const f32 inverse = total == 0 ? 0 : quick_reciprocal(total);
+    for_each_rank([&](u32 i, bool) { weights[i] *= inverse; });
+    return weights;
   }
-  for_each_chosen([&](u32 i) {
-    const u64 at = row * a.k + i * WARP_SIZE + lane_index();
-    a.weights[at] = weights[i] * a.scale;
-    a.experts[at] = experts[i];
-  });
+};
+
+// Waits for the kernel ahead, and routes a token with this warp, which is one of the block's first WARPS. It calls
+// `also(route, expert)` for each route.
+template <u32 N, u32 WARPS, class Also>
+WARPKIT_FN void route_token(const RouteArguments& a, u64 token, Also also) {
+  using Storage = typename TokenRouter<N>::Storage;
+  const auto work = [&](const RouteArguments& a, Storage* storage) {
+    TokenRouter<N> router(a, token, storage);
+    pdl_wait();
+    pdl_launch_dependents();
+    router.run(also);
+  };
+  if constexpr (N == DYNAMIC) {
+    work(a, nullptr);
+  } else {
+    __shared__ Storage storage[WARPS];
+    with_constant_options(a, [&](const RouteArguments& a) { work(a, storage + warp_index()); });
+  }
 }
 
-// Each warp has a logit and a key for each expert in shared memory, which is dynamic if IS_WIDE.
-template <class T, bool IS_WIDE>
+template <u32 N>
 WARPKIT_FN void route(const RouteArguments& a) {
-  pdl_wait();
-  pdl_launch_dependents();
-  const u64 row = u64(blockIdx.x) * ROUTE_WARPS + warp_index();
-  if (row >= a.rows) return;
-  f32* logits;
-  u32* keys;
-  if constexpr (IS_WIDE) {
-    logits = dynamic_shared<f32>() + warp_index() * a.columns;
-    keys = dynamic_shared<u32>() + (ROUTE_WARPS + warp_index()) * a.columns;
-  } else {
-    __shared__ f32 logits_of_warp[ROUTE_WARPS][NARROW_EXPERTS];
-    __shared__ u32 keys_of_warp[ROUTE_WARPS][NARROW_EXPERTS];
-    logits = logits_of_warp[warp_index()], keys = keys_of_warp[warp_index()];
-  }
-  const auto for_each_expert = [&](auto visit) {
-#pragma unroll 4
-    for (u32 at = lane_index(); at < a.columns; at += WARP_SIZE) visit(at);
-  };
-
-  // Read the row, and find what softmax divides by.
-  u32 greatest = 0;
-  for_each_expert([&](u32 at) {
-    logits[at] = f32(static_cast<const T*>(a.logits)[row * a.stride + at]);
-    greatest = max(greatest, keys[at] = a.order.key(logits[at]));
-  });
-  f32 peak = 0, total = 0;
-  if (!a.sigmoid) {
-    peak = a.order.item<f32>(warp_reduce(greatest, Max{}));
-    for_each_expert([&](u32 at) { total += expf(logits[at] - peak); });
-    total = warp_reduce(total, Sum{});
-  }
-  const auto score = [&](u32 at) { return a.sigmoid ? 1 / (1 + expf(-logits[at])) : expf(logits[at] - peak) / total; };
-
-  // Choose the groups and then the experts, and weigh those.
-  if (!a.ranks_by_logit)
-    for_each_expert([&](u32 at) { keys[at] = a.order.key(score(at) + (a.bias ? a.bias[at] : 0)); });
-  if (a.kept_groups < a.groups) drop_groups(a, keys);
-  if constexpr (IS_WIDE) {
-    weigh(a, row, best_experts(a, keys), logits, score);
-  } else {
-    const u32 expert = a.columns <= 64    ? best_expert<2>(a, keys)
-                       : a.columns <= 256 ? best_expert<8>(a, keys)
-                                          : best_expert<NARROW_EXPERTS / WARP_SIZE>(a, keys);
-    weigh<1>(a, row, {expert}, logits, score);
-  }
+  const u64 first = u64(blockIdx.x) * ROUTE_WARPS;
+  if (first + uniform_warp_index() < a.tokens) route_token<N, ROUTE_WARPS>(a, first + warp_index(), [](u64, u32) {});
 }
 
 }  // namespace warpkit::detail

@@ -1,7 +1,10 @@
 //! The options of expert routing.
 
+use std::fmt;
+
 use crate::runtime::abi::{MAX_CHOSEN, MAX_EXPERTS};
-use crate::{Error, Result};
+use crate::types::buffer::Read;
+use crate::{Error, Readable, Result};
 
 /// Of a warp. Each group of experts needs at least one.
 pub(super) const LANES: u32 = 32;
@@ -78,5 +81,45 @@ impl Routing {
         Error::check(self.k > 0, "k", "at least 1")?;
         Error::check_limit("k", self.k as u64, (size * self.kept_groups).min(MAX_CHOSEN as usize) as u64)?;
         Error::check(self.scale.is_finite(), "scale", "a finite number")
+    }
+}
+
+/// A [`Routing`], with the options that are buffers on the device.
+#[derive(Clone, Copy)]
+pub struct Router<'a> {
+    pub(crate) routing: Routing,
+    pub(super) bias: Option<&'a dyn Read>,
+    pub(super) live_tokens: Option<&'a dyn Read>,
+}
+
+impl<'a> Router<'a> {
+    /// With no bias, and every token live.
+    pub fn new(routing: Routing) -> Self {
+        Self { routing, bias: None, live_tokens: None }
+    }
+
+    /// A bias for each expert. It is added to the scores that choose groups and experts, but not to the weights.
+    #[must_use]
+    pub fn bias(self, bias: &'a impl Readable<f32>) -> Self {
+        Self { bias: Some(bias), ..self }
+    }
+
+    /// Makes the tokens from `count[0]` on padding, as in a graph that was captured for a larger batch. Their experts are
+    /// [`Index::NONE`](crate::Index::NONE) and their weights 0, so the later steps drop them.
+    #[must_use]
+    pub fn live_tokens(self, count: &'a impl Readable<u32>) -> Self {
+        Self { live_tokens: Some(count), ..self }
+    }
+}
+
+impl From<Routing> for Router<'_> {
+    fn from(routing: Routing) -> Self {
+        Self::new(routing)
+    }
+}
+
+impl fmt::Debug for Router<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Router").field("routing", &self.routing).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,9 @@
 //! The public forms of expert routing.
 
-use super::launch::route;
-use super::options::Routing;
+use super::launch::RoutePlan;
+use super::options::{Router, Routing};
+use crate::types::buffer::Read;
+use crate::types::shape::Segmentation;
 use crate::{Buffer, Float, Gpu, Input, Readable, Result, Writable};
 
 /// What [`Gpu::route`] returns: k experts for each token, best first, one token after another.
@@ -14,11 +16,24 @@ pub struct Routes {
     pub experts: Buffer<u32>,
 }
 
+impl Routes {
+    pub(crate) fn uninit(
+        gpu: &Gpu,
+        (logits, segmentation): (&dyn Read, Segmentation),
+        routing: Routing,
+    ) -> Result<Self> {
+        routing.check(segmentation.longest(logits.items()))?;
+        let len = segmentation.count(logits.items())? * routing.k;
+        Ok(Self { weights: gpu.uninit(len)?, experts: gpu.uninit(len)? })
+    }
+}
+
 impl Gpu {
     /// Chooses each token's experts from its row of at most 2,048 logits, and weighs them.
     ///
     /// The smaller index wins a tie, among groups as among experts. A token's experts are always k different ones: a
-    /// NaN counts as the best, and shows in the weights.
+    /// NaN counts as the best, and shows in the weights. `router` is a [`Routing`], or a [`Router`] with a bias or a count
+    /// of live tokens.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Routing, rows};
@@ -38,32 +53,32 @@ impl Gpu {
     /// - [`Error::InvalidArgument`] for a k of 0, groups that do not divide the experts, `kept_groups` outside 1 to
     ///   `groups`, `group_by_best_two` with groups of one, or a scale that is not finite; or for
     ///   [`segments`](crate::segments) or [`first`](crate::first).
+    /// - [`Error::WrongLength`] unless a bias has an item for each expert.
     /// - [Those of any call](crate#errors).
     ///
+    /// [`Error::WrongLength`]: crate::Error::WrongLength
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     /// [`Error::TooLarge`]: crate::Error::TooLarge
-    pub fn route<T: Float>(&self, logits: impl Input<T>, routing: Routing) -> Result<Routes> {
-        let (items, segmentation) = logits.parts();
-        routing.check(segmentation.longest(items.items()))?;
-        let len = segmentation.count(items.items())? * routing.k;
-        let mut routes = Routes { weights: self.uninit(len)?, experts: self.uninit(len)? };
-        self.route_into(logits, routing, &mut routes.weights, &mut routes.experts)?;
+    pub fn route<'a, T: Float>(&self, logits: impl Input<T>, router: impl Into<Router<'a>>) -> Result<Routes> {
+        let router = router.into();
+        let mut routes = Routes::uninit(self, logits.parts(), router.routing)?;
+        self.route_into(logits, router, &mut routes.weights, &mut routes.experts)?;
         Ok(routes)
     }
 
     /// [`route`](Self::route) into buffers of k items for each token.
-    pub fn route_into<T: Float>(
+    pub fn route_into<'a, T: Float>(
         &self,
         logits: impl Input<T>,
-        routing: Routing,
+        router: impl Into<Router<'a>>,
         weights: &mut impl Writable<f32>,
         experts: &mut impl Writable<u32>,
     ) -> Result<()> {
-        route(self, logits, None, routing, weights, experts)
+        let mut call = self.call()?;
+        RoutePlan::new(&mut call, (T::TYPE, logits.parts()), router.into(), weights, experts)?.prepare(&call)?(&call)
     }
 
-    /// [`route_into`](Self::route_into) with a bias for each expert. It is added to the scores that choose groups and
-    /// experts, but not to the weights.
+    /// [`route_into`](Self::route_into) with a [bias](Router::bias) for each expert.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Routing};
@@ -78,9 +93,7 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Those of [`route`](Self::route), and [`Error::WrongLength`] unless there is a bias for each expert.
-    ///
-    /// [`Error::WrongLength`]: crate::Error::WrongLength
+    /// Those of [`route`](Self::route).
     pub fn route_biased_into<T: Float>(
         &self,
         logits: impl Input<T>,
@@ -89,6 +102,6 @@ impl Gpu {
         weights: &mut impl Writable<f32>,
         experts: &mut impl Writable<u32>,
     ) -> Result<()> {
-        route(self, logits, Some(bias), routing, weights, experts)
+        self.route_into(logits, Router::new(routing).bias(bias), weights, experts)
     }
 }

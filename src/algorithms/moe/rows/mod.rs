@@ -1,0 +1,4 @@
+//! Gathering whole rows, and summing them by weight.
+
+mod api;
+mod launch;

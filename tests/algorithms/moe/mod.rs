@@ -1,0 +1,3 @@
+mod align;
+mod route;
+mod rows;
