@@ -71,7 +71,7 @@ impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}  {:.2}  floor {:.1}", self.name, if self.cold { " cold" } else { "" }, self.ours, self.floor)?;
         if let Some((label, time)) = &self.peer {
-            write!(f, "  {label} {time:.1}  {:.2}x", time / self.ours)?;
+            write!(f, "  {label} {time:.2}  {:.2}x", time / self.ours)?;
         }
         if let Some((label, time)) = self.other_way {
             write!(f, "  by {label} {time:.1}")?;

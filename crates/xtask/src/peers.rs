@@ -38,7 +38,7 @@ fn compile(source: &Path, library: &Path) -> Result {
     let mut nvcc = Command::new(cuda.join("bin/nvcc"));
     let target = env::var("WARPKIT_ARCHS").ok().and_then(|sm| sm.parse::<u32>().ok());
     let text = fs::read_to_string(source)?;
-    let is_sglang = text.contains("sglang.cuh");
+    let is_sglang = source.file_name().is_some_and(|name| name.to_string_lossy().starts_with("sglang"));
     if is_sglang {
         // The race has it only for Hopper.
         nvcc.args(["-gencode=arch=compute_90a,code=sm_90a", "-DSGL_CUDA_ARCH=900", "-std=c++20"]);

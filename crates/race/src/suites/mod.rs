@@ -2,6 +2,7 @@
 
 pub mod columns;
 mod compiled;
+mod experts;
 mod logits;
 pub mod merge;
 mod offsets;
@@ -23,5 +24,6 @@ pub fn run(race: &Race) -> Result<()> {
     compiled::run(race)?;
     top_k::run(race)?;
     sampling::run(race)?;
+    experts::run(race)?;
     serving::run(race)
 }

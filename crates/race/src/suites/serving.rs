@@ -1,7 +1,7 @@
-//! The sampler with its options on, and expert routing, each against the plainer call that it builds on.
+//! The sampler with its options on, against the plainer call that it builds on.
 
 use anyhow::{Result, ensure};
-use warpkit::{Float, History, Routing, Sampling, bf16, reference, rows};
+use warpkit::{Float, History, Sampling, bf16, reference, rows};
 
 use super::logits::{BATCHES, VOCABULARY};
 use crate::case::{Values, name_of};
@@ -37,8 +37,7 @@ pub fn run(race: &Race) -> Result<()> {
     for (load, count) in HARD.into_iter().flat_map(|load| [(load, 1), (load, 256)]) {
         sample::<f32>(race, count, load, false)?;
     }
-    route(race, "softmax", Routing::softmax(8).renormalized())?;
-    route(race, "grouped", Routing::sigmoid(8).groups(8, 4).group_by_best_two().renormalized())
+    Ok(())
 }
 
 /// With a mask, a bias and every penalty, and with log-probabilities if it `reports`.
@@ -71,19 +70,5 @@ fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Res
             }
             gpu.sample_into(rows(&logits.view(call), VOCABULARY), batch, &mut tokens)
         })
-    })
-}
-
-fn route(race: &Race, label: &str, routing: Routing) -> Result<()> {
-    let (count, length, k) = (16_384, 256, routing.k);
-    let size = format!("f32/{count}x{length}/k{k}");
-    race.case(format!("route/{label}/{size}"), Target::None, (count * length * size_of::<f32>(), 0), |case| {
-        let logits = case.input::<f32>(Values::Normal, count, length)?;
-        let (mut weights, mut experts) = (case.gpu.zeros(count * k)?, case.gpu.zeros(count * k)?);
-        case.ours(|gpu, call| gpu.route_into(rows(&logits.view(call), length), routing, &mut weights, &mut experts))?;
-        let expected = reference::route(&case.gpu.download(&logits.view(0).slice(..length))?, None, routing)?;
-        let is_right = expected.iter().zip(case.gpu.download(&experts)?).all(|(due, expert)| due.0 == expert as usize);
-        ensure!(is_right, "the first token's experts are wrong");
-        Ok(())
     })
 }
