@@ -32,6 +32,7 @@ class Tile {
     typename TileLookBack::Storage look_back;
     BlockStorage<SegmentedPair<Total>, TILE_MAX_THREADS> warps;
     u64 segments[2];  // The first and the last that have items here.
+    u64 rows[2];      // The same, but before the items are loaded. Only ragged rows set them.
     u32 earliest;     // The tile in which the first of them starts.
   };
 
@@ -54,7 +55,7 @@ class Tile {
     count = items_from(begin);
     if (has_ragged_rows() && count > 0) {
       // Where the items lie depends on their rows.
-      flat.find_segments(begin, begin + count - 1, storage_.segments);
+      flat.find_segments(begin, begin + count - 1, storage_.rows);
       __syncthreads();
     }
     for_each_slot([&](u32 slot, u64 index) { load.template stage<N>(items<Item>(slot), index); },
@@ -71,7 +72,11 @@ class Tile {
 #pragma unroll 1
     for (u32 word = threadIdx.x; word < capacity() / 32; word += blockDim.x)
       head_bits()[word] = word == 0 && begin == 0;
-    if (!has_ragged_rows()) flat.find_segments(begin, begin + count - 1, storage_.segments);
+    if (!has_ragged_rows()) {
+      flat.find_segments(begin, begin + count - 1, storage_.segments);
+    } else if (threadIdx.x < 2) {
+      storage_.segments[threadIdx.x] = storage_.rows[threadIdx.x];
+    }
     if (flat.shape.count > 1) {
       __syncthreads();
       if (threadIdx.x == blockDim.x - 1) storage_.earliest = flat.start(storage_.segments[0]) / capacity();
@@ -141,11 +146,7 @@ class Tile {
       Span run = {};
 #pragma unroll 1
       for (u32 i = 0; i < live; i++, run.begin++, run.length--) {
-        if (run.length == 0) {
-          const u64 low = has_ragged_rows() ? storage_.segments[0] : 0,
-                    high = has_ragged_rows() ? storage_.segments[1] : 0;
-          run = flat.contiguous_from(begin + slot * N + i, low, high);
-        }
+        if (run.length == 0) run = flat.contiguous_from(begin + slot * N + i, storage_.rows[0], storage_.rows[1]);
         if (i == 0 && live == N && run.length >= N) {
           whole(slot, run.begin);
           break;
