@@ -81,6 +81,7 @@ class Candidates {
   WARPKIT_FN void sort(u32 k, MinMaxStorage<K>& min_max, Emit emit) {
     if (count <= min(blockDim.x / 4, 128u)) return rank_by_counting(keys(), count, k, emit);
     fit_range(each(), min_max);
+    if (key_of(range.low) == key_of(range.high)) fit_tiebreaks(min_max);
     // Many more than k are mostly ties, which would crowd one bin of the sort.
     const u32 most = min(BUCKET_SORT_ITEMS * blockDim.x, 2 * k + 256);
     if (count > most) narrow(each(), k, min(most - k, 64u));
@@ -90,6 +91,16 @@ class Candidates {
  private:
   const u32 capacity_;
   RadixSelectStorage& storage_;
+
+  // Narrows the range of candidates that all tie, since they are often neighbours too. This includes barriers.
+  template <class K>
+  WARPKIT_FN void fit_tiebreaks(MinMaxStorage<K>& storage) {
+    MinMax<K> seen = MinMax<K>::identity();
+    each()([&](S key) { seen = {min(seen.least, K(u32(key))), max(seen.greatest, K(u32(key)))}; });
+    __syncthreads();
+    block_min_max(seen.least, seen.greatest, storage);
+    range = {pack_key(key_of(range.low), u32(seen.least)), pack_key(key_of(range.low), u32(seen.greatest))};
+  }
 };
 
 }  // namespace warpkit::detail

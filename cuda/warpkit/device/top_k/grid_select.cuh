@@ -170,7 +170,9 @@ class GridSelect {
   u32 exit_ = 0;
 
   WARPKIT_FN KeyOrder order() const { return GivenOrder<T>{a_.top_k.order}(); }
-  WARPKIT_FN static u32 position_of(S key) { return ~u32(key); }
+  // Tiebreaks fill their 32 bits from the top, so that the sort's bins can tell ties apart.
+  WARPKIT_FN u32 shift() const { return 32 - bit_width(row_.length | 1); }
+  WARPKIT_FN u32 position_of(S key) const { return ~u32(key) >> shift(); }
   WARPKIT_FN static u32* positions() { return reinterpret_cast<u32*>(Candidates<S>::workspace()); }
   WARPKIT_FN OctetBins* kept_bins() const { return reinterpret_cast<OctetBins*>(positions() + candidates_.capacity()); }
   WARPKIT_FN u32* bitmap() const { return dynamic_shared<u32>() + a_.bitmap_start; }
@@ -209,7 +211,7 @@ class GridSelect {
 #pragma unroll 2
     for (u32 at = threadIdx.x; at < count; at += blockDim.x) {
       const u32 position = position_of(at);
-      const S key = pack_key(order().key(row_.items[position]), ~position);
+      const S key = pack_key(order().key(row_.items[position]), ~(position << shift()));
       slots ? publish(slots + at, key) : void(here[at] = key);
     }
   }
