@@ -1,4 +1,6 @@
 // Scans. Names give the type of the items and of the results.
+//
+// A number of blocks in the bounds keeps the compiler from spilling registers to make room for more.
 #include <warpkit/device/scan/scan.cuh>
 
 using namespace warpkit;
@@ -16,9 +18,9 @@ WARPKIT_KERNEL(scan_f16_f32, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<
 WARPKIT_KERNEL(scan_bf16_bf16, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Arithmetic<bf16, f32>, bf16>)
 WARPKIT_KERNEL(scan_bf16_f32, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Arithmetic<bf16, f32>, f32>)
 WARPKIT_KERNEL(scan_f32_f32, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Arithmetic<f32, f32>, f32>)
-WARPKIT_KERNEL(scan_f64_f64, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Arithmetic<f64, f64>, f64>)
+WARPKIT_KERNEL(scan_f64_f64, MonoidArguments, (TILE_MAX_THREADS, 4), built_in_scan<Arithmetic<f64, f64>, f64>)
 
 WARPKIT_KERNEL(scan_greatest_u8, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Greatest<u8>, u8>)
 WARPKIT_KERNEL(scan_greatest_u16, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Greatest<u16>, u16>)
 WARPKIT_KERNEL(scan_greatest_u32, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Greatest<u32>, u32>)
-WARPKIT_KERNEL(scan_greatest_u64, MonoidArguments, (TILE_MAX_THREADS), built_in_scan<Greatest<u64>, u64>)
+WARPKIT_KERNEL(scan_greatest_u64, MonoidArguments, (TILE_MAX_THREADS, 4), built_in_scan<Greatest<u64>, u64>)

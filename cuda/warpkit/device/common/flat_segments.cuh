@@ -29,9 +29,10 @@ struct FlatSegments {
   WARPKIT_FN Span contiguous_from(u64 position, u64 low, u64 high) const {
     if (!shape.has_gaps()) return {origin + position, length - position};
     if (shape.kind == SHAPE_RAGGED_ROWS) {
-      const u64 row = segment_at(position, low, high), column = position - start(row);
-      const Span part = shape.ragged.part(row, shape.longest);
-      return {row * shape.stride + part.begin + column, part.length - column};
+      const u64* const starts = static_cast<const u64*>(shape.bounds);
+      const u64 row = partition_point(low + 1, high + 1, [&](u64 i) { return starts[i] <= position; }) - 1;
+      const u64 column = shape.ragged.part(row, shape.longest).begin + (position - starts[row]);
+      return {row * shape.stride + column, starts[row + 1] - position};
     }
     const u64 row = position / shape.longest, column = position - row * shape.longest;
     return {row * shape.stride + column, shape.longest - column};

@@ -140,19 +140,19 @@ class Tile {
 #pragma unroll 1
       for (; slot < count / N; slot += blockDim.x) whole(slot, flat.origin + begin + slot * N);
     }
+    // The other slots go a piece at a time.
 #pragma unroll 1
-    for (; slot * N < count; slot += blockDim.x) {
-      const u32 live = min(N, count - slot * N);
-      Span run = {};
+    for (u32 at = slot * N; at < count;) {
+      const Span run = flat.contiguous_from(begin + at, storage_.rows[0], storage_.rows[1]);
+      const u32 together = min(run.length, u64(min(N - at % N, count - at)));
+      if (together == N) {
+        whole(at / N, run.begin);
+      } else {
 #pragma unroll 1
-      for (u32 i = 0; i < live; i++, run.begin++, run.length--) {
-        if (run.length == 0) run = flat.contiguous_from(begin + slot * N + i, storage_.rows[0], storage_.rows[1]);
-        if (i == 0 && live == N && run.length >= N) {
-          whole(slot, run.begin);
-          break;
-        }
-        each(slot, i, run.begin);
+        for (u32 i = 0; i < together; i++) each(at / N, at % N + i, run.begin + i);
       }
+      at += together;
+      if (at % N == 0) at += (blockDim.x - 1) * N;
     }
   }
 
