@@ -11,9 +11,11 @@ use crate::record::Record;
 use crate::results::Row;
 
 /// The families that the README repeats, and what it calls them.
-const HEADLINES: [(&str, &str); 10] = [
+const HEADLINES: [(&str, &str); 12] = [
     ("top_k", "Top-k, sorted"),
     ("top_k_indices", "Top-k for sparse attention"),
+    ("route", "Expert routing"),
+    ("align", "Aligning routes by expert"),
     ("sort", "Sort"),
     ("sort_by", "Sort by a comparator"),
     ("merge", "Merge"),
