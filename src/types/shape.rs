@@ -143,7 +143,7 @@ mod sealed {
         First(Bounds<'a>),
     }
 
-    /// Offsets, lengths or a count on the device.
+    /// Offsets, lengths, a count or other indices on the device.
     #[derive(Clone, Copy)]
     pub struct Bounds<'a> {
         pub(crate) buffer: &'a dyn Read,
@@ -184,6 +184,15 @@ impl Segmentation<'_> {
     pub(crate) fn covers_all(self) -> bool {
         matches!(self, Segmentation::Whole)
             || matches!(self, Segmentation::Rows { columns, stride } if columns == stride)
+    }
+
+    /// Whether the host knows every segment's length, which is then the same.
+    pub(crate) fn has_equal_rows(self) -> bool {
+        matches!(self, Segmentation::Whole | Segmentation::Rows { .. })
+    }
+
+    pub(crate) fn check_equal_rows(self, what: &'static str) -> Result<()> {
+        Error::check(self.has_equal_rows(), what, "whole or in equal rows, not ragged rows, segments or `first`")
     }
 
     /// Refuses indices too narrow to count a segment's items, with `none` to spare.

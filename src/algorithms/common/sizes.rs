@@ -2,6 +2,9 @@
 
 use crate::runtime::abi::{SHAPE_RAGGED_ROWS, SHAPE_SEGMENTS, Shape};
 
+/// The lanes of a warp.
+pub(crate) const WARP_SIZE: u32 = 32;
+
 /// The widest load or store of a thread.
 pub(crate) const VECTOR_BYTES: u64 = 16;
 

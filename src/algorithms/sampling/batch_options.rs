@@ -25,12 +25,9 @@ impl BatchOptions<'_> {
     }
 
     pub fn check(&self, segmentation: Segmentation, rows: usize, columns: usize) -> Result<()> {
-        let fits = self.is_empty() || matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. });
-        Error::check(
-            fits,
-            "logits with histories, a mask or log-probabilities",
-            "whole or in equal rows, not ragged rows, segments or `first`",
-        )?;
+        if !self.is_empty() {
+            segmentation.check_equal_rows("logits with histories, a mask or log-probabilities")?;
+        }
         if let Some(histories) = &self.histories {
             Error::check_length("a row of logits", columns, histories.vocabulary)?;
         }

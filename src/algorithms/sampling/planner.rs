@@ -1,6 +1,7 @@
 //! The launch shape of the kernels that are built on `device/sampling/cluster_select.cuh`.
 
 use crate::Result;
+use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::runtime::abi::GROUPS_PER_THREAD;
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::Size;
@@ -8,6 +9,8 @@ use crate::tuning::Size;
 /// Wider clusters lose more in talking to each other than they gain in reading.
 const BEST_CLUSTER: u32 = 8;
 const MAX_THREADS: u32 = 1024;
+/// A logit's key and its position.
+const PACKED_KEY_BYTES: u32 = 8;
 
 /// Chooses the threads of a block and the blocks of a cluster. Each row gets one cluster.
 pub(super) struct Planner<'a, A> {
@@ -21,7 +24,7 @@ pub(super) struct Planner<'a, A> {
 impl<A> Planner<'_, A> {
     /// Threads and cluster size for a card that nobody has tuned: use every multiprocessor, in one wave if possible.
     pub fn default_shape(&self) -> Result<(u32, u32)> {
-        let vectors = self.size.length * self.size.width as u64 / 16;
+        let vectors = self.size.length * self.size.width as u64 / VECTOR_BYTES;
         let multiprocessors = u64::from(self.device.multiprocessors);
         // Every warp repeats the fixed work of a selection, so the largest block pays only on a long row.
         let is_long = vectors * self.size.rows.min(multiprocessors) >= multiprocessors << 16;
@@ -49,9 +52,8 @@ impl<A> Planner<'_, A> {
     }
 
     fn block(&self, threads: u32) -> Launch {
-        let packed_key_bytes = if self.size.width == 8 { 16 } else { 8 };
         // Each of a thread's groups brings room for one candidate, and for one more packed key to sort them in.
-        let shared_per_thread = 2 * GROUPS_PER_THREAD * packed_key_bytes;
+        let shared_per_thread = 2 * GROUPS_PER_THREAD * PACKED_KEY_BYTES;
         let fitting = 1 << (self.kernel.max_shared() / shared_per_thread).ilog2();
         let threads = threads.max(self.least_threads).min(MAX_THREADS).min(fitting);
         Launch { shared: threads * shared_per_thread, pdl: true, ..Launch::new(1, threads) }

@@ -114,14 +114,9 @@ impl<'a> Batch<'a> {
         if let Some(histories) = &self.options.histories {
             Error::check_length("the histories' vocabulary", histories.vocabulary, tokens)?;
         }
-        match segmentation {
-            Segmentation::Whole => Ok(Segmentation::Rows { columns: tokens, stride: len }),
-            Segmentation::Rows { stride, .. } => Ok(Segmentation::Rows { columns: tokens, stride }),
-            _ => Err(Error::InvalidArgument {
-                what: "logits with a vocabulary",
-                expected: "whole or in equal rows, not ragged rows, segments or `first`",
-            }),
-        }
+        segmentation.check_equal_rows("logits with a vocabulary")?;
+        let stride = if let Segmentation::Rows { stride, .. } = segmentation { stride } else { len };
+        Ok(Segmentation::Rows { columns: tokens, stride })
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Outputs<'a> {
 
 /// The length of every segment, if the host knows it.
 fn known_length(segmentation: Segmentation, len: usize) -> Option<usize> {
-    matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. }).then(|| segmentation.longest(len))
+    segmentation.has_equal_rows().then(|| segmentation.longest(len))
 }
 
 pub(super) fn output_len(segmentation: Segmentation, len: usize, k: usize, has_values: bool) -> Result<usize> {

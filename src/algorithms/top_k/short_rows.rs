@@ -1,6 +1,7 @@
 //! Plans and launches `device/top_k/short_rows.cuh`.
 
 use super::selection::Selection;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::call::Call;
 use crate::runtime::abi::{
     SHORT_ROWS_FEW_ITEMS, SHORT_ROWS_ITEMS, SHORT_ROWS_THREADS, SHORT_ROWS_WIDE_ITEMS, ShortRowsArguments,
@@ -11,9 +12,8 @@ use crate::{Result, kernels};
 /// Among segments from offsets, longer ones are left to blocks, so that the card never waits long for a few lanes.
 pub(super) const LONGEST_AMONG_SEGMENTS: u64 = 1024;
 
-const WARP: u64 = 32;
 /// The candidates that a whole warp can hold.
-const MOST_SLOTS: u64 = 4 * WARP;
+const MOST_SLOTS: u64 = 4 * WARP_SIZE as u64;
 
 /// With fewer slots than half as many again as k, the candidates would take many rounds to sort out.
 fn slots_for(k: u64, longest: u64) -> u64 {
@@ -44,7 +44,7 @@ impl Plan {
         let for_one_chunk = (3 * length).div_ceil(4 * u64::from(items)).next_power_of_two();
         let filling = room.next_power_of_two();
         let lanes = for_one_chunk.min(8.max(slots / 2)).max(filling.min(for_one_chunk.max(slots / 2)));
-        let lanes = lanes.clamp(slots.div_ceil(4), WARP);
+        let lanes = lanes.clamp(slots.div_ceil(4), WARP_SIZE.into());
         let family = if length <= lanes * u64::from(SHORT_ROWS_FEW_ITEMS) {
             kernels::short_rows_few_items
         } else if 2 * lanes >= slots {

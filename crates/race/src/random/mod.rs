@@ -1,4 +1,4 @@
-//! Random cases, to find the cliffs between the suites' rows. The tests check the answers; these only time them.
+//! Random cases, to find the cliffs between the suites' rows.
 
 mod draw;
 mod segmented;

@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 use warpkit::{Element, Op, bf16, reference, rows, segments};
 
+use super::logits::VOCABULARY;
 use crate::case::{Case, Values, name_of};
 use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::Target;
 
-const VOCABULARY: usize = 151_936;
 const SEGMENTED_ITEMS: usize = 1 << 26;
 /// Zeros, with so few ones that a sum of floats is exact in any order.
 const EXACT: Values = Values::Percent(3);

@@ -2,6 +2,7 @@
 
 use super::options::Alignment;
 use super::results::Aligned;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::moe::route::launch::RoutePlan;
 use crate::call::Call;
 use crate::runtime::abi::{
@@ -12,7 +13,6 @@ use crate::runtime::{Kernel, Launch};
 use crate::types::buffer::Write;
 use crate::{Error, Result, kernels};
 
-const WARP: u32 = 32;
 /// Up to here, it is quicker for every block to count all the routes than to wait for a kernel that counts the tiles.
 const MOST_COUNTED_BY_ALL: u32 = 8192;
 /// Each tile reads the counts of all, so more would cost more than they save.
@@ -70,16 +70,16 @@ pub(super) unsafe fn align(
     before: impl FnOnce(&Call) -> Result<()>,
 ) -> Result<()> {
     let AlignArguments { routes, experts, .. } = arguments;
-    if routes <= WARP {
+    if routes <= WARP_SIZE {
         let kernel = call.kernel(kernels::align_few())?;
         before(call)?;
-        let launch = Launch { pdl: true, ..Launch::new((1 + chunks(experts)).into(), WARP) };
+        let launch = Launch { pdl: true, ..Launch::new((1 + chunks(experts)).into(), WARP_SIZE) };
         // SAFETY: the lengths are checked, and the kernel drops ids that are out of range.
         return unsafe { call.launch(&kernel, launch, &arguments) };
     }
     let counts_first = routes > MOST_COUNTED_BY_ALL;
     arguments.tile_routes =
-        routes.div_ceil(MOST_TILES).next_multiple_of(if counts_first { ALIGN_THREADS } else { WARP });
+        routes.div_ceil(MOST_TILES).next_multiple_of(if counts_first { ALIGN_THREADS } else { WARP_SIZE });
     // A tile past the last route still writes its share of the padding and the offsets.
     let tiles = routes.div_ceil(arguments.tile_routes).max(chunks(experts));
     let place = call.kernel(kernels::align_tiles())?;
@@ -145,5 +145,5 @@ fn aligning(experts: u32, blocks: u32) -> Launch {
 
 /// The warps that have a lane for each expert's offset, and for the total.
 fn chunks(experts: u32) -> u32 {
-    experts / WARP + 1
+    experts / WARP_SIZE + 1
 }

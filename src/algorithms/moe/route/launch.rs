@@ -1,10 +1,11 @@
 //! Checks and launches expert routing, with a warp for each token.
 
-use super::options::{LANES, Router};
+use super::options::Router;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
-    ExpertLayout, LOGITS_BF16, LOGITS_F16, LOGITS_F32, ROUTE_WARPS, RouteArguments, SHAPE_ROWS, VECTOR_EXPERTS,
+    ExpertLayout, LOGITS_BF16, LOGITS_F16, LOGITS_F32, ROUTE_WARPS, RouteArguments, VECTOR_EXPERTS,
 };
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
@@ -31,11 +32,7 @@ impl RoutePlan {
     ) -> Result<Self> {
         let shape = call.shape(segmentation, logits.items())?;
         let (tokens, columns) = (shape.count as usize, shape.longest as usize);
-        Error::check(
-            shape.kind == SHAPE_ROWS,
-            "a router's logits",
-            "whole or in equal rows, not ragged rows, segments or `first`",
-        )?;
+        segmentation.check_equal_rows("a router's logits")?;
         routing.check(columns)?;
         Error::check_length("the bias", bias.map_or(columns, Read::items), columns)?;
         Error::check_length("the count of live tokens", live_tokens.map_or(1, Read::items), 1)?;
@@ -75,15 +72,15 @@ impl RoutePlan {
         };
 
         let experts = columns as u32;
-        let (group_size, lanes) = (experts / groups, LANES / groups.next_power_of_two());
+        let (group_size, lanes) = (experts / groups, WARP_SIZE / groups.next_power_of_two());
         let vector = |item_bytes: usize| u64::from(VECTOR_EXPERTS) * item_bytes as u64;
         let per_lane = group_size.div_ceil(lanes).next_power_of_two().max(VECTOR_EXPERTS);
         let fits = per_lane <= MOST_IN_REGISTERS
-            && arguments.k <= LANES
+            && arguments.k <= WARP_SIZE
             && group_size.is_multiple_of(VECTOR_EXPERTS)
             && (arguments.logits | arguments.row_bytes).is_multiple_of(vector(item.bytes))
             && arguments.bias.is_multiple_of(vector(size_of::<f32>()));
-        let is_full = (per_lane * LANES == experts).into();
+        let is_full = (per_lane * WARP_SIZE == experts).into();
         arguments.layout = ExpertLayout { experts, groups, group_size, log_lanes: lanes.ilog2(), is_full };
         Ok(Self { arguments, in_registers: fits.then_some(per_lane) })
     }
@@ -101,7 +98,7 @@ impl RoutePlan {
         };
         let blocks = arguments.tokens.div_ceil(ROUTE_WARPS.into());
         let (kernel, launch) =
-            (call.kernel(entry)?, Launch { shared, pdl: true, ..Launch::new(blocks, ROUTE_WARPS * LANES) });
+            (call.kernel(entry)?, Launch { shared, pdl: true, ..Launch::new(blocks, ROUTE_WARPS * WARP_SIZE) });
         // SAFETY: the lengths and the alignment are checked, and the kept groups hold at least k experts.
         Ok(move |call: &Call| unsafe { call.launch(&kernel, launch, &arguments) })
     }

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::runtime::abi::{MAX_CHOSEN, MAX_EXPERTS};
 use crate::types::buffer::Read;
 use crate::{Error, Readable, Result};
-
-/// Of a warp. Each group of experts needs at least one.
-pub(super) const LANES: u32 = 32;
 
 /// How [`Gpu::route`](crate::Gpu::route) scores, chooses and weighs experts.
 ///
@@ -73,7 +71,8 @@ impl Routing {
 
     pub(crate) fn check(&self, experts: usize) -> Result<()> {
         Error::check_limit("the number of experts", experts as u64, MAX_EXPERTS.into())?;
-        Error::check_limit("the number of groups", self.groups as u64, LANES.into())?;
+        // Each group needs a lane.
+        Error::check_limit("the number of groups", self.groups as u64, WARP_SIZE.into())?;
         Error::check((1..=self.groups).contains(&self.kept_groups), "kept_groups", "from 1 to the number of groups")?;
         Error::check(experts.is_multiple_of(self.groups), "the number of experts", "a multiple of the groups")?;
         let size = experts / self.groups;

@@ -13,7 +13,7 @@ type Parts<'a> = (&'a dyn Read, Segmentation<'a>);
 
 /// The items in `count` of the rows of `items`.
 pub(super) fn items_in_rows((items, segmentation): Parts, count: usize) -> Result<usize> {
-    check_equal_rows(segmentation, "the rows to gather")?;
+    segmentation.check_equal_rows("the rows to gather")?;
     let len = segmentation.longest(items.items()).checked_mul(count);
     len.ok_or(Error::TooLarge { what: "the results' length", size: u64::MAX, limit: u64::MAX - 1 })
 }
@@ -43,7 +43,7 @@ pub(super) fn combine<I: AnyIndex>(
     weights: &dyn Read,
     results: &mut dyn Write,
 ) -> Result<()> {
-    check_equal_rows(segmentation, "the indices to combine")?;
+    segmentation.check_equal_rows("the indices to combine")?;
     let mut call = gpu.call()?;
     let shape = call.shape(segmentation, indices.items())?;
     debug_assert_eq!(shape.kind, SHAPE_ROWS);
@@ -57,11 +57,6 @@ pub(super) fn combine<I: AnyIndex>(
     // SAFETY: there is a weight for each index and a row of results for each row of those, and the kernel reads no row
     // past its reach.
     unsafe { launch(&call, kernels::rows_combine(item), arguments, shape.count, (1, COMBINE_BATCH)) }
-}
-
-fn check_equal_rows(segmentation: Segmentation, what: &'static str) -> Result<()> {
-    let fits = matches!(segmentation, Segmentation::Whole | Segmentation::Rows { .. });
-    Error::check(fits, what, "whole or in equal rows, not ragged rows, segments or `first`")
 }
 
 /// The arguments, in words of one byte.
