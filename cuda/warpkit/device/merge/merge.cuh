@@ -36,7 +36,7 @@ WARPKIT_MIRROR struct MergeArguments {
   u32 span;         // The results for each block, in whole tiles.
 };
 
-template <class T, u32 THREADS, u32 ITEMS>
+template <class T, u32 ITEMS>
 class TileMerge {
   using K = Key<T>;
 
@@ -120,7 +120,7 @@ class TileMerge {
   // The item that goes to this thread's place i, going by the merge of the lane whose share that is. The tile's items
   // count from the first buffer's on into the second's.
   WARPKIT_FN u32 source(u32 i, SerialMerge mine) const {
-    static_assert(u64(THREADS * ITEMS) << ITEMS < 1ull << 32);
+    static_assert(u64(MERGE_THREADS * ITEMS) << ITEMS < 1ull << 32);
     const u32 in_warp = i * WARP_SIZE + lane_index(), step = in_warp % ITEMS;
     const u32 theirs = shuffle(mine.x << ITEMS | mine.from_y, in_warp / ITEMS % WARP_SIZE);
     const u32 x = (theirs >> ITEMS) + step - __popc(theirs & ((1 << step) - 1));
@@ -151,17 +151,18 @@ class TileMerge {
   }
 };
 
-template <class T, u32 THREADS = MERGE_THREADS, u32 ITEMS = sizeof(T) == 8 ? MERGE_WIDE_ITEMS : MERGE_ITEMS>
+template <class T>
 WARPKIT_FN void merge(const MergeArguments& a) {
-  __shared__ Key<T> staged[THREADS * ITEMS];
+  constexpr u32 ITEMS = sizeof(T) == 8 ? MERGE_WIDE_ITEMS : MERGE_ITEMS;
+  __shared__ Key<T> staged[MERGE_THREADS * ITEMS];
   const T *first = static_cast<const T*>(a.keys.first), *second = static_cast<const T*>(a.keys.second);
   const u64 begin = u64(blockIdx.x) * a.span, end = min(begin + a.span, a.first_length + a.second_length);
   const auto before = [&](T x, T y) { return (a.order.key(x) & a.key_mask) < (a.order.key(y) & a.key_mask); };
   pdl_wait();
   pdl_launch_dependents();
-  for_each_merge_tile<THREADS * ITEMS>(
+  for_each_merge_tile<MERGE_THREADS * ITEMS>(
       first, a.first_length, second, a.second_length, begin, end, before,
-      [&](const MergeTile& tile) { TileMerge<T, THREADS, ITEMS>(a, tile, staged).run(); });
+      [&](const MergeTile& tile) { TileMerge<T, ITEMS>(a, tile, staged).run(); });
 }
 
 }  // namespace warpkit::detail

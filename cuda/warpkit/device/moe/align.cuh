@@ -1,13 +1,12 @@
 // Orders routes by expert (alignment.cuh) with a stable counting sort. Each thread block takes a tile of the routes.
 //
 //   1. Count each expert's routes, and those before the tile. For a few thousand routes, every block reads them all.
-//   For
-//      more, a kernel ahead counts each tile, and every block adds those up.
+//      For more, a kernel ahead counts each tile, and every block adds those up.
 //   2. Scan the padded counts for where each run starts. A warp scans 32 experts, and adds their total to the starts of
 //      all later 32s, which saves the barrier of a second level.
 //   3. Place the tile's routes in rounds, one for each thread. A route comes after those of its expert in earlier
-//   rounds,
-//      in earlier warps and in earlier lanes. An expert has a byte for each warp's count, so one load gives them all.
+//      rounds, in earlier warps and in earlier lanes. An expert has a byte for each warp's count, so one load gives
+//      them all.
 //   4. Write a share of the padding and of the offsets.
 //
 // No two blocks write the same word, so none waits for another.

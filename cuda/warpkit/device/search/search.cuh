@@ -53,9 +53,10 @@ WARPKIT_FN BoundRange common_range(u64 length, K least, K greatest, KeyAt key_at
   return range;
 }
 
-template <class T, u32 BATCH, class KeyOf>
+template <class T, class KeyOf>
 WARPKIT_FN void search_by(const SearchArguments& a, KeyOf key_of) {
   using K = Key<T>;
+  constexpr u32 BATCH = SEARCH_BATCH;
   const T *sorted = static_cast<const T*>(a.sorted), *queries = static_cast<const T*>(a.queries);
   const u64 length = a.sorted_shape.segment(0).length, count = a.query_shape.segment(0).length;
 
@@ -123,12 +124,12 @@ WARPKIT_FN void search_by(const SearchArguments& a, KeyOf key_of) {
   }
 }
 
-template <class T, u32 BATCH = SEARCH_BATCH>
+template <class T>
 WARPKIT_FN void search(const SearchArguments& a) {
   pdl_wait();
   pdl_launch_dependents();
-  if (a.order.float_sign) return search_by<T, BATCH>(a, [&](T item) { return a.order.key(item); });
-  search_by<T, BATCH>(a, [&](T item) { return Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
+  if (a.order.float_sign) return search_by<T>(a, [&](T item) { return a.order.key(item); });
+  search_by<T>(a, [&](T item) { return Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
 }
 
 }  // namespace warpkit::detail
