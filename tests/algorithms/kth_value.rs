@@ -1,7 +1,7 @@
 use rand::Rng;
 use warpkit::{Error, Gpu, Index, Rank, bf16, reference, rows};
 
-use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng};
+use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, random_size, rng};
 use crate::support::{gpu, on_simulator};
 
 #[track_caller]
@@ -51,7 +51,7 @@ kernel_tests! {
     fn random_shapes_and_ranks() {
         let (gpu, mut rng) = (gpu(), rng(2));
         for case in 0..if on_simulator() { 30 } else { 400 } {
-            let mut length = || 2f64.powf(rng.random_range(0.0..if on_simulator() { 15.0 } else { 18.0 })) as usize;
+            let mut length = || random_size(&mut rng, 0.0..if on_simulator() { 15.0 } else { 18.0 });
             let (columns, other) = (length(), length());
             let layout = match case % 5 {
                 0 => Layout::strided(3, columns, columns + case % 7),

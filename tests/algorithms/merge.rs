@@ -1,8 +1,7 @@
 use bytemuck::Pod;
-use rand::Rng;
 use warpkit::{Gpu, Order, bf16, reference};
 
-use crate::support::inputs::{Item, Pattern, assert_same_bits, rng};
+use crate::support::inputs::{Item, Pattern, assert_same_bits, random_size, rng};
 use crate::support::{gpu, on_simulator};
 
 /// Merges the keys alone, and then with values that are made from their places.
@@ -41,7 +40,7 @@ kernel_tests! {
 
     fn empty_and_uneven_buffers() {
         let gpu = gpu();
-        for lengths in [[0, 0], [0, 5], [5, 0], [3840, 3840], [1, 5000], [6000, 3001]] {
+        for lengths in [[0, 0], [0, 5], [5, 0], [2048, 2048], [2304, 2304], [3840, 3840], [4864, 4864], [1, 5000], [6000, 3001]] {
             check::<f32>(&gpu, Pattern::Tied, lengths, Order::ASCENDING);
             check::<u64>(&gpu, Pattern::Bits, lengths, Order::DESCENDING.bits(3..9));
         }
@@ -51,7 +50,7 @@ kernel_tests! {
         let (gpu, mut rng) = (gpu(), rng(1));
         let checks = [check_with::<f32, u8>, check_with::<bf16, u16>, check_with::<i8, u32>, check_with::<i32, u64>, check_with::<f64, [u64; 2]>];
         for case in 0..if on_simulator() { 20 } else { 200 } {
-            let lengths = [(); 2].map(|()| 2f64.powf(rng.random_range(0.0..15.0)) as usize);
+            let lengths = [(); 2].map(|()| random_size(&mut rng, 0.0..15.0));
             checks[case % 5](&gpu, Pattern::ALL[case % 9], lengths, [Order::ASCENDING, Order::DESCENDING][case % 2].clone());
         }
     }

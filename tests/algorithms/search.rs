@@ -1,8 +1,7 @@
-use rand::Rng;
 use warpkit::{Gpu, Order, first, reference};
 
 use crate::support::columns::assert_refused;
-use crate::support::inputs::{Item, Pattern, assert_same_bits, rng};
+use crate::support::inputs::{Item, Pattern, assert_same_bits, random_size, rng};
 use crate::support::{gpu, on_simulator};
 
 /// Searches the first `count` of the items, once they are sorted.
@@ -43,7 +42,7 @@ kernel_tests! {
     fn random_lengths() {
         let (gpu, mut rng) = (gpu(), rng(1));
         for pattern in Pattern::ALL {
-            let [items, queries] = [(); 2].map(|()| 2f64.powf(rng.random_range(10.0..if on_simulator() { 16.0 } else { 21.0 })) as usize);
+            let [items, queries] = [(); 2].map(|()| random_size(&mut rng, 10.0..if on_simulator() { 16.0 } else { 21.0 }));
             check::<f32>(&gpu, &pattern.items(items, 1), items, &pattern.items(queries, 2), Order::DESCENDING);
             check::<u64>(&gpu, &pattern.items(items, 1), items / 3, &pattern.items(queries, 1), Order::ASCENDING);
         }

@@ -3,7 +3,7 @@ use rand::Rng;
 use warpkit::memory::{Budget, CachingPool, Pool};
 use warpkit::{Error, Gpu, Order, first, reference, rows, segments};
 
-use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng, tuned};
+use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, random_size, rng, tuned};
 use crate::support::{gpu, on_simulator};
 
 /// More than a block sorts at once, for any key.
@@ -205,7 +205,7 @@ kernel_tests! {
             let (most_bits, items) = if on_simulator() { (14.0, 15_000) } else { (17.0, 100_000) };
             let (bits, mut lengths, mut total) = (rng.random_range(1.5..most_bits), Vec::new(), 0);
             while total < items {
-                total += *lengths.push_mut(2f64.powf(rng.random_range(0.0..bits)) as usize - turn % 2);
+                total += *lengths.push_mut(random_size(&mut rng, 0.0..bits) - turn % 2);
             }
             let check = [check::<f32>, check::<u64>, check::<u8>, check::<warpkit::bf16>][turn % 4];
             check(&gpu, Pattern::ALL[turn % 9], &Layout::ragged(&gpu, &lengths, turn % 3 * 4000), turn);

@@ -1,7 +1,7 @@
 use rand::Rng;
 use warpkit::{Error, Gpu, Index, Rank, TopK, bf16, f16, reference, rows, segments};
 
-use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng, tuned};
+use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, random_size, rng, tuned};
 use crate::support::{gpu, on_simulator};
 
 /// Holds `top_k` and `top_k_indices` to the reference, on a view that starts `skew` items into its allocation.
@@ -146,7 +146,7 @@ kernel_tests! {
     fn random_shapes() {
         let (gpu, mut rng) = (gpu(), rng(1));
         for case in 0..if on_simulator() { 40 } else { 2000 } {
-            let mut length = || 2f64.powf(rng.random_range(0.0..if on_simulator() { 14.0 } else { 19.0 })) as usize;
+            let mut length = || random_size(&mut rng, 0.0..if on_simulator() { 14.0 } else { 19.0 });
             let (columns, k) = (length(), length());
             let (layout, k) = match case % 5 {
                 0 => (Layout::whole(columns), k.min(columns)),

@@ -95,6 +95,11 @@ pub fn rng(seed: u64) -> StdRng {
     StdRng::seed_from_u64(seed)
 }
 
+/// A size whose logarithm to base 2 is uniform in `bits`.
+pub fn random_size(rng: &mut StdRng, bits: Range<f64>) -> usize {
+    2f64.powf(rng.random_range(bits)) as usize
+}
+
 /// Fails at the first item whose bits differ.
 #[track_caller]
 pub fn assert_same_bits<T: Element>(actual: &[T], expected: &[T], case: impl std::fmt::Debug) {

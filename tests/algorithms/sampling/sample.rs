@@ -1,7 +1,7 @@
 use rand::Rng;
 use warpkit::{Error, Float, Gpu, Index, Sampling, bf16, f16, reference, rows};
 
-use crate::support::inputs::{Item, Layout, Pattern, rng, tuned};
+use crate::support::inputs::{Item, Layout, Pattern, random_size, rng, tuned};
 use crate::support::{gpu, on_simulator};
 
 const NONE: u32 = u32::NONE;
@@ -86,7 +86,7 @@ kernel_tests! {
     fn random_requests_on_rows_of_any_length() {
         let (gpu, mut rng) = (gpu(), rng(6));
         for case in 0..if on_simulator() { 6 } else { 90 } {
-            let mut size = |bits: f64| 2f64.powf(rng.random_range(0.0..bits)) as usize - 1;
+            let mut size = |bits: f64| random_size(&mut rng, 0.0..bits) - 1;
             let lengths: Vec<_> = (0..8).map(|_| size(if on_simulator() { 13.0 } else { 18.0 })).collect();
             let top_ks: Vec<_> = (0..8).map(|row| row % 2 * size(14.0)).collect();
             let requests = Vec::from_iter(top_ks.into_iter().map(|k| {
