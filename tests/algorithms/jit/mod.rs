@@ -2,6 +2,7 @@
 
 mod custom;
 mod expressions;
+mod operands;
 
 use warpkit::Gpu;
 

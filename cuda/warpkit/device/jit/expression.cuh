@@ -22,11 +22,17 @@ WARPKIT_MIRROR constexpr u32 TRANSFORM_BATCH = 2;
 WARPKIT_MIRROR struct ExpressionArguments {
   MonoidArguments monoid;  // A transform uses only its shape and its results.
   const void* buffers[EXPRESSION_BUFFERS];
+  u64 lengths[EXPRESSION_BUFFERS];  // Of the buffers that are read at computed indices.
   u64 scalars[EXPRESSION_SCALARS];
 
   template <class T>
   WARPKIT_FN const T* buffer(u32 slot) const {
     return static_cast<const T*>(buffers[slot]);
+  }
+
+  template <class T>
+  WARPKIT_FN operations::Table<T> table(u32 slot) const {
+    return {buffer<T>(slot), lengths[slot]};
   }
 };
 

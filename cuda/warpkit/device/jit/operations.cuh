@@ -113,6 +113,34 @@ WARPKIT_FN Operand<To> cast(From a) {
   }
 }
 
+template <class To, class From>
+WARPKIT_FN To with_bits(From a) {
+  return bit_cast<To>(a);
+}
+
+// A buffer that is read at computed indices.
+template <class T>
+struct Table {
+  const T* items;
+  u64 length;
+};
+
+// A negative index becomes one beyond any buffer, and so does the u32 that means "none".
+template <class Index>
+WARPKIT_FN u64 widened(Index index) {
+  return is_same<Index, u32> && index == Index(-1) ? ~0ull : u64(index);
+}
+
+template <class T, class Index>
+WARPKIT_FN T gather(Table<T> table, Index index, T fill = bit_cast<T>(Bits<T>(0))) {
+  return widened(index) < table.length ? table.items[index] : fill;
+}
+
+template <class Index>
+WARPKIT_FN bool bit(Table<u8> bitmap, Index index) {
+  return gather(bitmap, widened(index) / 8) >> (index & 7) & 1;
+}
+
 // The long operations again, as functions that a kernel has one copy of.
 namespace called {
 

@@ -51,10 +51,10 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// - [`Error::WrongLength`] if the expression's buffers differ in length, or if a [`per_row`](Expr::per_row) buffer
-    ///   does not have one value for each segment.
-    /// - [`Error::InvalidArgument`] for more than 64 operations, 8 buffers or 64 scalars, or if neither a buffer nor
-    ///   [`with_len`](Expr::with_len) gives it a length.
+    /// - [`Error::WrongLength`] if the expression's buffers differ in length, or if a [`per_row`](Expr::per_row) or
+    ///   [`per_column`](Expr::per_column) buffer does not have one value for each.
+    /// - [`Error::InvalidArgument`] for more than 64 operations, 8 buffers or 64 scalars; if neither a buffer nor
+    ///   [`with_len`](Expr::with_len) gives it a length; or for `per_column` in segments.
     /// - [`Error::TooLarge`] for a length above 2⁴⁴.
     /// - [`Error::NoCompiler`] without NVRTC.
     /// - [Those of any call](crate#errors).

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use super::formula::{Formula, Operand, Source};
 use super::source::Declaration;
 use crate::call::Call;
-use crate::runtime::abi::{Address, ExpressionArguments, Mirrored, Shape};
+use crate::runtime::abi::{Address, ExpressionArguments, Mirrored, SHAPE_SEGMENTS, Shape};
 use crate::runtime::{Kernel, MAX_CACHE_KEY};
 use crate::types::element::Type;
 use crate::{Error, Result};
@@ -29,6 +29,21 @@ impl<'a> Formula<'a> {
                 Operand::PerRow(values) => {
                     Error::check_length("a buffer of values per row", values.items(), shape.count as usize)?;
                     call.read(values)?
+                }
+                Operand::PerColumn(values) => {
+                    let expected = "rows, not segments: use `Expr::gather` with `Expr::column`";
+                    Error::check(
+                        shape.kind != SHAPE_SEGMENTS,
+                        "the shape of an expression with `per_column`",
+                        expected,
+                    )?;
+                    Error::check_length("a buffer of values per column", values.items(), shape.longest as usize)?;
+                    arguments.lengths[slot] = shape.longest;
+                    call.read(values)?
+                }
+                Operand::Table(items) => {
+                    arguments.lengths[slot] = items.items() as u64;
+                    call.read(items)?
                 }
                 Operand::Replaced => {
                     // The closure may have smuggled its argument out, to a call with other results.
@@ -63,11 +78,11 @@ impl<'a> Formula<'a> {
 
     /// The one length of the buffers of items, and of `results` if there is a result for each.
     pub(super) fn length(&self, results: Option<usize>) -> Result<usize> {
-        Error::check(!self.is_too_large, "an expression", "within 64 operations, 8 buffers and 64 scalars")?;
+        self.within_limits?;
         let mut lengths = self.operands.iter().filter_map(|operand| match operand {
             Operand::Items(buffer, _) => Some(buffer.items()),
             Operand::Length(len) => Some(len),
-            Operand::PerRow(_) | Operand::Replaced => None,
+            Operand::PerRow(_) | Operand::PerColumn(_) | Operand::Table(_) | Operand::Replaced => None,
         });
         let no_length = Error::InvalidArgument { what: "an expression without buffers", expected: "given `with_len`" };
         let len = lengths.next().or(results).ok_or(no_length)?;

@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::formula::{Formula, Operand, Place, Scalar, Source};
+use super::formula::{Formula, Limit, Operand, Place, Scalar, Source};
 use super::function::Function;
 use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::types::op::bits_of;
-use crate::{Element, Readable};
+use crate::{AnyIndex, Element, Readable};
 
 /// A value of type `T` for each item, computed from buffers, scalars and the item's place.
 ///
@@ -88,12 +88,68 @@ impl<'a, T: Element> Expr<'a, T> {
         Self::leaf(|formula| formula.add_operand(Operand::PerRow(values)).map(Source::PerRow))
     }
 
+    /// The value for the item's [`column`](Expr::column), from a buffer that has one for each.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu, Op, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (matrix, vector) = (gpu.upload(&[1, 2, 3, 4])?, gpu.upload(&[10, 1])?);
+    /// let products = rows(Expr::of(&matrix) * Expr::per_column(&vector), 2);
+    /// assert_eq!(gpu.download(&gpu.transform_reduce(products, Op::Sum)?)?, [12, 34]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// [`segments`](crate::segments) have no number of columns, so the call refuses them. There, [`gather`](Self::gather)
+    /// by the column.
+    pub fn per_column(values: &'a impl Readable<T>) -> Self {
+        Self::function(Function::Gather, &[&Self::table(Operand::PerColumn(values)), &Expr::column().formula])
+    }
+
+    /// `items[index]`, or `fill` if the index is negative, out of range or [`Index::NONE`](crate::Index::NONE).
+    ///
+    /// The buffer may have any length. The expression's is that of the indices.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (prices, parts) = (gpu.upload(&[5f32, 7.0])?, gpu.upload(&[1i32, -1, 0, 2])?);
+    /// let price = Expr::gather(&prices, Expr::of(&parts), 0.0);
+    /// assert_eq!(gpu.download(&gpu.transform(price * 2.0)?)?, [14.0, 0.0, 10.0, 0.0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn gather<I: AnyIndex>(items: &'a impl Readable<T>, index: Expr<'a, I>, fill: impl Into<Self>) -> Self {
+        Self::function(Function::Gather, &[&Self::table(Operand::Table(items)), &index.formula, &fill.into().formula])
+    }
+
     /// The same value for every item. A plain number converts to this.
     pub fn scalar(value: T) -> Self {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let scalar =
             Scalar { id: NonZeroU64::MIN.saturating_add(IDS.fetch_add(1, Ordering::Relaxed)), bits: bits_of(value) };
         Self::leaf(|formula| formula.add_scalar(scalar).map(Source::Scalar))
+    }
+
+    /// The same bits as another type of the same size, as `f32::to_bits` and `f32::from_bits` give them.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let depths = gpu.upload(&[1f32, 8.0])?;
+    /// assert_eq!(gpu.download(&gpu.transform(Expr::of(&depths).bit_cast::<u32>() >> 23)?)?, [127, 130]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// Another size does not compile:
+    ///
+    /// ```compile_fail,E0080
+    /// let wider = warpkit::Expr::scalar(1f32).bit_cast::<u64>();
+    /// ```
+    pub fn bit_cast<U: Element>(self) -> Expr<'a, U> {
+        const { assert!(size_of::<T>() == size_of::<U>(), "`bit_cast` needs a type of the same size") };
+        Expr::function(Function::BitCast, &[&self.formula])
     }
 
     /// What its kernels need and allow.
@@ -107,30 +163,53 @@ impl<'a, T: Element> Expr<'a, T> {
             shared_per_item: size_of::<T>(),
         }
     }
+
+    fn table(operand: Operand<'a>) -> Formula<'a> {
+        Self::leaf(|formula| formula.add_operand(operand).map(Source::Table)).formula
+    }
+}
+
+impl<'a> Expr<'a, bool> {
+    /// Whether a bit of a bitmap is set. Each byte's lowest bit comes first, as in Arrow.
+    ///
+    /// It is false if the index is negative, out of range or [`Index::NONE`](crate::Index::NONE). For each item's own bit,
+    /// pass [`Expr::index`].
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu, Op};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (prices, validity) = (gpu.upload(&[5, 99, 9])?, gpu.upload(&[0b101u8])?);
+    /// let price = Expr::bit(&validity, Expr::index()).select(Expr::of(&prices), 0);
+    /// assert_eq!(gpu.download(&gpu.transform_reduce(price, Op::Sum)?)?, [14]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    pub fn bit<I: AnyIndex>(bitmap: &'a impl Readable<u8>, index: Expr<'a, I>) -> Self {
+        Self::function(Function::Bit, &[&Expr::<u8>::table(Operand::Table(bitmap)), &index.formula])
+    }
 }
 
 impl Expr<'_, u64> {
     /// The item's index in the buffers.
     pub fn index() -> Self {
-        Self::leaf(|_| Some(Source::Place(Place::Index)))
+        Self::leaf(|_| Ok(Source::Place(Place::Index)))
     }
 
     /// The number of the item's row or segment.
     pub fn row() -> Self {
-        Self::leaf(|_| Some(Source::Place(Place::Row)))
+        Self::leaf(|_| Ok(Source::Place(Place::Row)))
     }
 
     /// The item's index within its row or segment.
     pub fn column() -> Self {
-        Self::leaf(|_| Some(Source::Place(Place::Column)))
+        Self::leaf(|_| Ok(Source::Place(Place::Column)))
     }
 }
 
 impl<'a, T: Value> Expr<'a, T> {
     /// Gives a length to an expression that reads no buffer of items. It takes the place of one of the 8 buffers.
-    pub fn with_len(mut self, len: usize) -> Self {
-        self.formula.is_too_large |= self.formula.add_operand(Operand::Length(len)).is_none();
-        self
+    pub fn with_len(self, len: usize) -> Self {
+        Self { formula: self.formula.extended(|formula| formula.add_operand(Operand::Length(len))), ..self }
     }
 
     /// Converts as `as` does: a float saturates at an integer's limits, a NaN becomes 0, and `true` becomes 1.
@@ -138,7 +217,7 @@ impl<'a, T: Value> Expr<'a, T> {
         Expr::function(Function::Cast, &[&self.formula])
     }
 
-    pub(super) fn leaf(source: impl FnOnce(&mut Formula<'a>) -> Option<Source>) -> Self {
+    pub(super) fn leaf(source: impl FnOnce(&mut Formula<'a>) -> Result<Source, Limit>) -> Self {
         Self { formula: Formula::leaf(T::NAME, source), value: PhantomData }
     }
 

@@ -7,6 +7,7 @@ use std::num::NonZeroU64;
 use std::ptr;
 
 use super::function::Function;
+use crate::Error;
 use crate::runtime::abi::{EXPRESSION_BUFFERS, EXPRESSION_SCALARS};
 use crate::types::buffer::Read;
 
@@ -43,6 +44,9 @@ pub(super) enum Operand<'a> {
     /// With the bytes in an item.
     Items(&'a dyn Read, usize),
     PerRow(&'a dyn Read),
+    PerColumn(&'a dyn Read),
+    /// A buffer of any length, which is read at computed indices.
+    Table(&'a dyn Read),
     /// The items that an in-place transform replaces.
     Replaced,
     Length(usize),
@@ -51,7 +55,10 @@ pub(super) enum Operand<'a> {
 impl PartialEq for Operand<'_> {
     fn eq(&self, other: &Self) -> bool {
         match (*self, *other) {
-            (Self::Items(a, _), Self::Items(b, _)) | (Self::PerRow(a), Self::PerRow(b)) => ptr::eq(a, b),
+            (Self::Items(a, _), Self::Items(b, _))
+            | (Self::PerRow(a), Self::PerRow(b))
+            | (Self::PerColumn(a), Self::PerColumn(b))
+            | (Self::Table(a), Self::Table(b)) => ptr::eq(a, b),
             (Self::Length(a), Self::Length(b)) => a == b,
             (a, b) => matches!((a, b), (Self::Replaced, Self::Replaced)),
         }
@@ -78,6 +85,8 @@ pub(super) enum Place {
 pub(super) enum Source {
     Items(u8),
     PerRow(u8),
+    /// A whole buffer and its length, for a function to index. The step's type is that of the items.
+    Table(u8),
     Scalar(u8),
     Place(Place),
     Function(Function, [Option<u8>; 3]),
@@ -89,72 +98,100 @@ pub(super) struct Step {
     pub type_name: &'static &'static str,
 }
 
+/// What a formula can have too many of.
+#[derive(Clone, Copy)]
+pub(super) enum Limit {
+    Operations,
+    Buffers,
+    Scalars,
+}
+
+impl From<Limit> for Error {
+    fn from(limit: Limit) -> Self {
+        let expected = match limit {
+            Limit::Operations => "within 64 operations",
+            Limit::Buffers => "within 8 buffers, of which `with_len` takes one",
+            Limit::Scalars => "within 64 scalars",
+        };
+        Error::InvalidArgument { what: "an expression", expected }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Formula<'a> {
     /// The last is the result.
     pub(super) steps: Set<Step, MAX_STEPS>,
     pub(super) operands: Set<Operand<'a>, { EXPRESSION_BUFFERS as usize }>,
     pub(super) scalars: Set<Scalar, { EXPRESSION_SCALARS as usize }>,
-    /// Operators cannot fail, so this waits for a call to report it.
-    pub(super) is_too_large: bool,
+    /// The first limit that was passed. Operators cannot fail, so this waits for a call to report it.
+    pub(super) within_limits: Result<(), Limit>,
 }
 
 impl<'a> Formula<'a> {
-    const EMPTY: Self = Self { steps: Set::EMPTY, operands: Set::EMPTY, scalars: Set::EMPTY, is_too_large: false };
+    const EMPTY: Self = Self { steps: Set::EMPTY, operands: Set::EMPTY, scalars: Set::EMPTY, within_limits: Ok(()) };
 
     /// A formula of one step, whose operand or scalar `source` adds.
-    pub(super) fn leaf(type_name: &'static &'static str, source: impl FnOnce(&mut Self) -> Option<Source>) -> Self {
-        let mut formula = Self::EMPTY;
-        let source = source(&mut formula);
-        formula.is_too_large = source.and_then(|source| formula.steps.insert(Step { source, type_name })).is_none();
-        formula
+    pub(super) fn leaf(
+        type_name: &'static &'static str,
+        source: impl FnOnce(&mut Self) -> Result<Source, Limit>,
+    ) -> Self {
+        Self::EMPTY.extended(|formula| source(formula).and_then(|source| formula.add_step(Step { source, type_name })))
     }
 
     /// There is at least one argument.
     pub(super) fn function(function: Function, type_name: &'static &'static str, arguments: &[&Self]) -> Self {
-        let mut formula = *arguments[0];
-        formula.is_too_large |= formula.apply(function, type_name, &arguments[1..]).is_none();
-        formula
+        arguments[0].extended(|formula| {
+            let mut steps = [Some(formula.last_step()), None, None];
+            for (step, other) in steps[1..].iter_mut().zip(&arguments[1..]) {
+                *step = Some(formula.merge(other)?);
+            }
+            formula.add_step(Step { source: Source::Function(function, steps), type_name })
+        })
     }
 
-    /// Adds the step that applies `function` to this formula's result and to those of the `others`.
-    fn apply(&mut self, function: Function, type_name: &'static &'static str, others: &[&Self]) -> Option<u8> {
-        let mut steps = [Some(self.steps.iter().count().checked_sub(1)? as u8), None, None];
-        for (step, other) in steps[1..].iter_mut().zip(others) {
-            *step = Some(self.merge(other)?);
-        }
-        let operations = self.steps.iter().filter(|step| matches!(step.source, Source::Function(..))).count();
-        self.steps
-            .insert(Step { source: Source::Function(function, steps), type_name })
-            .filter(|_| operations < MAX_OPERATIONS)
+    /// This formula with whatever `add` adds to it, unless it is past a limit already.
+    pub(super) fn extended<R>(mut self, add: impl FnOnce(&mut Self) -> Result<R, Limit>) -> Self {
+        self.within_limits = self.within_limits.and_then(|()| add(&mut self).map(drop));
+        self
     }
 
-    pub(super) fn add_operand(&mut self, operand: Operand<'a>) -> Option<u8> {
-        self.operands.insert(operand)
+    pub(super) fn add_operand(&mut self, operand: Operand<'a>) -> Result<u8, Limit> {
+        self.operands.insert(operand).ok_or(Limit::Buffers)
     }
 
-    pub(super) fn add_scalar(&mut self, scalar: Scalar) -> Option<u8> {
-        self.scalars.insert(scalar)
+    pub(super) fn add_scalar(&mut self, scalar: Scalar) -> Result<u8, Limit> {
+        self.scalars.insert(scalar).ok_or(Limit::Scalars)
+    }
+
+    fn add_step(&mut self, step: Step) -> Result<u8, Limit> {
+        let at = self.steps.insert(step).ok_or(Limit::Operations)?;
+        let operations = || self.steps.iter().filter(|step| matches!(step.source, Source::Function(..))).count();
+        if usize::from(at) < MAX_OPERATIONS || operations() <= MAX_OPERATIONS { Ok(at) } else { Err(Limit::Operations) }
+    }
+
+    fn last_step(&self) -> u8 {
+        self.steps.iter().count() as u8 - 1
     }
 
     /// Adds what it lacks of `other`, and returns the step that is `other`'s result.
-    fn merge(&mut self, other: &Self) -> Option<u8> {
+    fn merge(&mut self, other: &Self) -> Result<u8, Limit> {
+        other.within_limits?;
         other.operands.iter().try_for_each(|operand| self.add_operand(operand).map(drop))?;
-        let (mut moved, mut last) = ([0; MAX_STEPS], None);
+        let mut moved = [0; MAX_STEPS];
         for (at, Step { source, type_name }) in other.steps.iter().enumerate() {
             let source = match source {
                 Source::Items(slot) => Source::Items(self.add_operand(other.operands.get(slot))?),
                 Source::PerRow(slot) => Source::PerRow(self.add_operand(other.operands.get(slot))?),
+                Source::Table(slot) => Source::Table(self.add_operand(other.operands.get(slot))?),
                 Source::Scalar(slot) => Source::Scalar(self.add_scalar(other.scalars.get(slot))?),
                 Source::Place(_) => source,
                 Source::Function(function, steps) => {
                     Source::Function(function, steps.map(|step| Some(moved[usize::from(step?)])))
                 }
             };
-            moved[at] = self.steps.insert(Step { source, type_name })?;
-            last = Some(moved[at]);
+            moved[at] = self.add_step(Step { source, type_name })?;
         }
-        last.filter(|_| !other.is_too_large)
+        Ok(moved[usize::from(other.last_step())])
     }
 
     /// Writes bytes that determine the formula's source, and nothing of its buffers or scalars' values.
@@ -166,8 +203,9 @@ impl<'a> Formula<'a> {
                 Source::PerRow(slot) => [u8::MAX - 1, slot, 0, 0],
                 Source::Scalar(slot) => [u8::MAX - 2, slot, 0, 0],
                 Source::Place(place) => [u8::MAX - 3, place as u8, 0, 0],
+                Source::Table(slot) => [u8::MAX - 4, slot, 0, 0],
                 Source::Function(function, steps) => {
-                    let [a, b, c] = steps.map(|step| step.unwrap_or(0));
+                    let [a, b, c] = steps.map(|step| step.unwrap_or(u8::MAX));
                     [function as u8, a, b, c]
                 }
             };

@@ -46,6 +46,9 @@ functions! {
     Abs "abs" 2,
     Select "select" 2,
     Cast "cast" 6,
+    BitCast "with_bits" 0,
+    Gather "gather" 6,
+    Bit "bit" 8,
     MulAdd "mul_add" 1,
     Floor "floor" 1,
     Exp "exp" 15,
@@ -55,4 +58,16 @@ functions! {
     Cos "cos" 100,
     Tanh "tanh" 30,
     Powf "powf" 120,
+}
+
+impl Function {
+    /// Whether it takes `f16` and `bf16` as they are, and so keeps their bits. The others take them as `f32`.
+    pub fn keeps_bits(self) -> bool {
+        matches!(self, Self::BitCast | Self::Gather)
+    }
+
+    /// Whether its operands do not determine the type of its result, which is then a template argument.
+    pub fn names_result(self) -> bool {
+        matches!(self, Self::Cast | Self::BitCast)
+    }
 }

@@ -38,7 +38,7 @@ impl Inlining {
         let own = match source {
             Source::Function(function, _) if self.calls(function) => return CALL,
             Source::Function(function, _) => function.instructions(),
-            Source::Scalar(_) => return 0,
+            Source::Scalar(_) | Source::Table(_) => return 0,
             Source::Items(_) | Source::PerRow(_) | Source::Place(_) => OPERAND,
         };
         match *type_name {

@@ -121,7 +121,8 @@ impl<'a> Fused<'a> {
         }
         let (launch, plan) = plan(&mut self.call)?;
         self.arguments.monoid = MonoidArguments { plan, results: self.arguments.monoid.results, ..monoid };
-        // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item or its row.
+        // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item, at its row
+        // or at an index that it checks.
         unsafe { self.call.launch(kernel, launch, &self.arguments) }
     }
 }

@@ -1,7 +1,6 @@
 //! Writes a formula as the struct that `device/jit/expression.cuh` describes.
 
 use super::formula::{Formula, Place, Source, Step};
-use super::function::Function;
 use super::inlining::Inlining;
 
 /// What a generated kernel is declared with.
@@ -34,19 +33,21 @@ impl Formula<'_> {
                     format!("item{at}")
                 }
                 Source::PerRow(slot) => format!("a.buffer<{type_name}>({slot})[place.row]"),
+                Source::Table(slot) => format!("a.table<{type_name}>({slot})"),
                 Source::Scalar(slot) => format!("from_bits<{type_name}>(a.scalars[{slot}])"),
                 Source::Place(Place::Index) => "place.index".into(),
                 Source::Place(Place::Row) => "place.row".into(),
                 Source::Place(Place::Column) => "place.column".into(),
                 Source::Function(function, arguments) => {
-                    let arguments = arguments.iter().flatten().map(|step| format!("operations::operand(v{step})"));
+                    let convert = if function.keeps_bits() { "" } else { "operations::operand" };
+                    let arguments = arguments.iter().flatten().map(|step| format!("{convert}(v{step})"));
                     let (name, arguments) = (function.name(), Vec::from_iter(arguments).join(", "));
-                    let target = if function == Function::Cast { format!("<{type_name}>") } else { String::new() };
+                    let target = if function.names_result() { format!("<{type_name}>") } else { String::new() };
                     let space = if inlining.calls(function) { "operations::called" } else { "operations" };
                     format!("{type_name}({space}::{name}{target}({arguments}))")
                 }
             };
-            steps += &format!("    const {type_name} v{at} = {value};\n");
+            steps += &format!("    const auto v{at} = {value};\n");
             result = (at, *type_name);
         }
         let uses_rows = (self.steps.iter())
