@@ -4,7 +4,9 @@ use bytemuck::Pod;
 use cudarc::driver::result;
 
 use crate::memory::driver::is_pinned;
-use crate::{Buffer, Error, Gpu, Readable, Result};
+use crate::types::buffer::Read;
+use crate::types::shape::Segmentation;
+use crate::{Buffer, Error, Gpu, Input, Readable, Result};
 
 impl Gpu {
     /// A buffer of `len` items with whatever values the memory last held, at no cost on the device.
@@ -113,11 +115,69 @@ impl Gpu {
     /// [`Error::Capturing`] in a capture, or [`Error::Driver`],
     /// also for a fault in the queued work.
     pub fn download<T: Pod>(&self, buffer: &impl Readable<T>) -> Result<Vec<T>> {
+        // SAFETY: the buffer holds that many.
+        unsafe { self.download_first(buffer, buffer.items()) }
+    }
+
+    /// [`download`](Self::download) of a buffer of one item, such as a count or a sum. For an item of a longer buffer,
+    /// pass a [`slice`](Buffer::slice).
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Op};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[3, 4, 5])?;
+    /// assert_eq!(gpu.download_one(&gpu.reduce(&items, Op::Sum)?)?, 12);
+    /// assert_eq!(gpu.download_one(&items.slice(1..=1)?)?, 4);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongLength`] for any other length, or those of [`download`](Self::download).
+    pub fn download_one<T: Pod>(&self, buffer: &impl Readable<T>) -> Result<T> {
+        Error::check_length("the buffer", buffer.items(), 1)?;
+        Ok(self.download(buffer)?[0])
+    }
+
+    /// [`download`](Self::download) of as many items as a count on the device says: a buffer's [`first`](crate::first)
+    /// items, or a [`Selected`](crate::Selected). It fetches the count, and then only those items.
+    ///
+    #[doc = gpu_example!()]
+    /// let gpu = warpkit::Gpu::new(0)?;
+    /// let distinct = gpu.unique(&gpu.upload(&[7, 7, 2, 2])?)?;
+    /// assert_eq!(gpu.download_counted(&distinct)?, [7, 2]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [`Error::WrongLength`] unless the count is a buffer of one item.
+    /// - Those of [`download`](Self::download).
+    pub fn download_counted<T: Pod>(&self, column: impl Input<T>) -> Result<Vec<T>> {
+        let (items, segmentation) = column.parts();
+        segmentation.check_column()?;
+        segmentation.count(items.items())?;
+        // SAFETY: a count is one number of its width, and is clamped to the buffer.
+        unsafe {
+            let count = match segmentation {
+                Segmentation::First(count) if count.wide => self.download_first::<u64>(count.buffer, 1)?[0],
+                Segmentation::First(count) => self.download_first::<u32>(count.buffer, 1)?[0].into(),
+                _ => u64::MAX,
+            };
+            self.download_first(items, count.min(items.items() as u64) as usize)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer must hold at least `len` items of `T`.
+    unsafe fn download_first<T: Pod>(&self, buffer: &dyn Read, len: usize) -> Result<Vec<T>> {
         let mut call = self.call()?;
         call.check_not_capturing("a download")?;
-        let mut items =
-            bytemuck::try_zeroed_vec(buffer.items()).map_err(|()| Error::no_host_memory_for::<T>(buffer.items()))?;
-        // SAFETY: `items` is as long as the buffer, and outlives the copy.
+        let mut items = bytemuck::try_zeroed_vec(len).map_err(|()| Error::no_host_memory_for::<T>(len))?;
+        // SAFETY: the buffer is at least as long as `items`, which outlives the copy.
         unsafe { result::memcpy_dtoh_async(&mut items, call.read(buffer)?, self.stream.cu_stream())? };
         self.synchronize()?;
         Ok(items)

@@ -30,11 +30,11 @@ impl<T: Pod> Storage<T> {
     }
 
     pub fn layer(&self, layer: usize) -> Result<CudaView<'_, T>> {
-        Ok(self.items.as_view().slice(self.layer_range(layer)?))
+        self.items.slice(self.layer_range(layer)?)
     }
 
     pub fn layer_mut(&mut self, layer: usize) -> Result<CudaViewMut<'_, T>> {
-        Ok(self.items.slice_mut(self.layer_range(layer)?))
+        self.items.slice_mut(self.layer_range(layer)?)
     }
 
     pub fn gather(&self, ids: &impl Readable<u32>, packed: &mut impl Writable<T>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -13,8 +13,8 @@ use cudarc::driver::{
 };
 
 use super::pool::{Allocation, GpuMemory};
-use crate::Result;
 use crate::types::buffer::{Of, Read, Readable, Writable, Write, readable, writable};
+use crate::{Error, Result};
 
 /// An array on the device, which goes back to its [`Pool`](crate::memory::Pool) on drop, in stream order.
 ///
@@ -26,7 +26,7 @@ use crate::types::buffer::{Of, Read, Readable, Writable, Write, readable, writab
 /// # warpkit_sim::install_if_no_gpu();
 /// let gpu = warpkit::Gpu::new(0)?;
 /// let mut buffer = gpu.zeros::<u32>(4)?;
-/// gpu.stream().memcpy_htod(&[7, 8], &mut buffer.as_view_mut().slice_mut(1..3))?;
+/// gpu.stream().memcpy_htod(&[7, 8], &mut buffer.slice_mut(1..3)?)?;
 /// assert_eq!(gpu.download(&buffer)?, [0, 7, 8, 0]);
 /// # Ok::<(), warpkit::Error>(())
 /// ```
@@ -66,12 +66,48 @@ impl<T> Buffer<T> {
         unsafe { self.allocation.slice_mut().transmute_mut(self.len) }.expect("the allocation holds every item")
     }
 
-    /// Part of the buffer, for as long as the buffer is borrowed. cudarc would tie it to a view of the whole.
-    pub(crate) fn slice_mut(&mut self, items: Range<usize>) -> CudaViewMut<'_, T> {
+    /// A view of some of the items, which any algorithm can read.
+    ///
+    #[doc = gpu_example!()]
+    /// let gpu = warpkit::Gpu::new(0)?;
+    /// let mut buffer = gpu.upload(&[1, 2, 3, 4])?;
+    /// gpu.fill(&mut buffer.slice_mut(2..)?, 0)?;
+    /// assert_eq!(gpu.download(&buffer.slice(1..3)?)?, [2, 0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] for a range that ends past the buffer.
+    /// - [`Error::InvalidArgument`] for a range that ends before it starts.
+    pub fn slice(&self, items: impl RangeBounds<usize>) -> Result<CudaView<'_, T>> {
+        Ok(self.as_view().slice(self.checked_range(items)?))
+    }
+
+    /// A [`slice`](Self::slice) that can be written too.
+    pub fn slice_mut(&mut self, items: impl RangeBounds<usize>) -> Result<CudaViewMut<'_, T>> {
+        let items = self.checked_range(items)?;
         let mut whole = self.as_view_mut();
         let part = whole.slice_mut(items);
+        // cudarc ties the part to `whole`, but it can last as long as the buffer is borrowed.
         // SAFETY: a view refers only to the slice that it came from, and `whole` ends here, leaving the only one.
-        unsafe { std::mem::transmute::<CudaViewMut<'_, T>, CudaViewMut<'_, T>>(part) }
+        Ok(unsafe { std::mem::transmute::<CudaViewMut<'_, T>, CudaViewMut<'_, T>>(part) })
+    }
+
+    fn checked_range(&self, items: impl RangeBounds<usize>) -> Result<Range<usize>> {
+        let start = match items.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match items.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        Error::check_limit("a slice's end", end as u64, self.len as u64)?;
+        Error::check(start <= end, "a slice's start", "no more than its end")?;
+        Ok(start..end)
     }
 }
 

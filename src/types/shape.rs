@@ -89,7 +89,7 @@ pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> 
     Shaped { buffer, segmentation: Segmentation::First(Bounds::new(count)) }
 }
 
-/// What an algorithm reads: `&buffer` as a whole, or a [`Shaped`] one.
+/// What an algorithm reads: `&buffer` as a whole, a [`Shaped`] one, or a reference to a [`Selected`](crate::Selected).
 ///
 /// It is sealed, for every `T`:
 ///
@@ -114,7 +114,7 @@ pub trait Input<T>: sealed::Parts + Of<T> {}
 )]
 pub trait InOut<T>: sealed::PartsMut + Of<T> {}
 
-pub(crate) use sealed::{Bounds, Segmentation};
+pub(crate) use sealed::{Bounds, Parts, PartsMut, Segmentation};
 mod sealed {
     use super::*;
 
@@ -195,9 +195,14 @@ impl Segmentation<'_> {
         Error::check(self.has_equal_rows(), what, "whole or in equal rows, not ragged rows, segments or `first`")
     }
 
+    pub(crate) fn check_column(self) -> Result<()> {
+        let is_column = matches!(self, Segmentation::Whole | Segmentation::First(_));
+        Error::check(is_column, "a column", "a whole buffer or its `first` items, not rows or segments")
+    }
+
     /// Refuses indices too narrow to count a segment's items, with `none` to spare.
     pub(crate) fn check_indices_reach(self, len: usize, none: u64) -> Result<()> {
-        Error::check_limit("a segment's length, with u32 indices,", self.longest(len) as u64, none)
+        Error::check_limit("a segment's length, with 32-bit indices,", self.longest(len) as u64, none)
     }
 
     /// The most items that one segment of `len` items can hold.
@@ -213,7 +218,8 @@ impl<T, B: Of<T>> Of<T> for &B {}
 impl<T, B: Of<T>> Of<T> for &mut B {}
 impl<T, B: Of<T>> Of<T> for Shaped<'_, B> {}
 
-impl<T, B: Readable<T>> Input<T> for &B {}
+// `Readable` implies `Read`, but only naming it lets other references be inputs too. So it is with `Write` below.
+impl<T, B: Readable<T> + Read> Input<T> for &B {}
 impl<B: Read> sealed::Parts for &B {
     fn parts(&self) -> (&dyn Read, Segmentation<'_>) {
         (*self, Segmentation::Whole)
@@ -227,7 +233,7 @@ impl<B: Read> sealed::Parts for Shaped<'_, &B> {
     }
 }
 
-impl<T, B: Writable<T>> InOut<T> for &mut B {}
+impl<T, B: Writable<T> + Write> InOut<T> for &mut B {}
 impl<B: Write> sealed::PartsMut for &mut B {
     fn parts_mut(&mut self) -> (&mut dyn Write, Segmentation<'_>) {
         (*self, Segmentation::Whole)

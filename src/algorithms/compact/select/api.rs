@@ -6,7 +6,7 @@ use crate::algorithms::common::column::Column;
 use crate::algorithms::compact::plan::Counted;
 use crate::{Buffer, Element, Gpu, Input, Result, Writable};
 
-/// Some of a column's items. `first(&items, &count)` is the next call's input.
+/// Some of a column's items. A reference to it is an input, and means `first(&items, &count)`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Selected<T> {
@@ -27,12 +27,12 @@ impl Gpu {
     /// items.
     ///
     #[doc = gpu_example!()]
-    /// use warpkit::{Expr, Gpu, Op, first};
+    /// use warpkit::{Expr, Gpu, Op};
     ///
     /// let gpu = Gpu::new(0)?;
     /// let (prices, ages) = (gpu.upload(&[5f32, 7.0, 9.0])?, gpu.upload(&[40u8, 12, 33])?);
     /// let kept = gpu.select(&prices, Expr::of(&ages).ge(18))?;
-    /// assert_eq!(gpu.download(&gpu.reduce(first(&kept.items, &kept.count), Op::Sum)?)?, [14.0]);
+    /// assert_eq!(gpu.download_one(&gpu.reduce(&kept, Op::Sum)?)?, 14.0);
     /// # Ok::<(), warpkit::Error>(())
     /// ```
     ///

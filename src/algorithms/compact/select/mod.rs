@@ -1,6 +1,7 @@
 //! Keeps some of a column's items, in their order.
 
 mod api;
+mod as_input;
 mod keep;
 mod launch;
 
