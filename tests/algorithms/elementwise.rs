@@ -1,7 +1,8 @@
 use std::ops::Sub;
 
 use rand::seq::SliceRandom;
-use warpkit::{Gpu, bf16, f16, reference, rows};
+use warpkit::cudarc::driver::CudaView;
+use warpkit::{Error, Gpu, bf16, f16, reference, rows};
 
 use crate::support::columns::{assert_refused, full, live};
 use crate::support::gpu;
@@ -44,6 +45,36 @@ fn check_moves<T: Item>(gpu: &Gpu) {
     }
 }
 
+/// Moves records of `N` bytes, which lie `shift` bytes past an aligned address, by signed indices.
+fn check_records<const N: usize>(gpu: &Gpu, shift: usize)
+where
+    [u8; N]: bytemuck::Pod,
+{
+    let (layout, bytes) = (Layout::first(gpu, 290, 300), Pattern::Bits.items::<u8>(shift + 301 * N, 5));
+    let (fill, items) = bytes[shift..].as_chunks::<N>().0.split_last().unwrap();
+    let mut indices = Vec::from_iter((0..300).map(|at| at * 3 / 2 - 20));
+    indices.shuffle(&mut rng(1));
+    let narrow = gpu.upload::<i32>(&indices).unwrap();
+    let wide = gpu.upload(&Vec::from_iter(indices.iter().map(|&at| i64::from(at)))).unwrap();
+    let indices = Vec::from_iter(indices[..290].iter().map(|&at| at as usize));
+    let on_card = gpu.upload(&bytes).unwrap();
+    // SAFETY: any bytes are a record.
+    let on_card: CudaView<[u8; N]> = unsafe { on_card.slice(shift..).unwrap().transmute(300).unwrap() };
+
+    let mut results = gpu.gather(&on_card, layout.cut(&narrow), *fill).unwrap();
+    let mut expected = reference::gather(items, &indices, *fill);
+    expected.resize(300, [0; N]);
+    assert_eq!(gpu.download(&results).unwrap(), expected);
+
+    gpu.scatter(&on_card, layout.cut(&wide), &mut results).unwrap();
+    reference::scatter(items, &indices, &mut expected);
+    assert_eq!(gpu.download(&results).unwrap(), expected);
+
+    gpu.fill(layout.cut(&mut results), items[0]).unwrap();
+    expected[..290].fill(items[0]);
+    assert_eq!(gpu.download(&results).unwrap(), expected);
+}
+
 fn check_differences<T: Item>(gpu: &Gpu, pattern: Pattern, subtract: fn(T, T) -> T) {
     for layout in columns(gpu) {
         let items = pattern.items::<T>(layout.len, 4);
@@ -60,6 +91,24 @@ kernel_tests! {
         check_moves::<f16>(&gpu);
         check_moves::<i32>(&gpu);
         check_moves::<f64>(&gpu);
+    }
+
+    fn smoke_records_of_any_size_at_any_address() {
+        let gpu = gpu();
+        check_records::<3>(&gpu, 0);
+        check_records::<4>(&gpu, 0);
+        check_records::<4>(&gpu, 1);
+        check_records::<8>(&gpu, 2);
+        check_records::<12>(&gpu, 0);
+        check_records::<16>(&gpu, 8);
+        check_records::<256>(&gpu, 0);
+    }
+
+    fn records_of_no_bytes_are_moved_and_huge_ones_are_refused() {
+        let gpu = gpu();
+        let (nothings, indices) = (gpu.zeros::<()>(2).unwrap(), gpu.upload(&[0, 5, 1]).unwrap());
+        assert_eq!(gpu.gather(&nothings, &indices, ()).unwrap().len(), 3);
+        assert!(matches!(gpu.fill(&mut gpu.zeros(1).unwrap(), [0u8; 512]), Err(Error::TooLarge { .. })));
     }
 
     fn smoke_iota() {

@@ -1,11 +1,12 @@
 //! The public fills, gathers, scatters and differences.
 
-use super::launch::{adjacent_difference, gather, scatter, write_sequence};
-use crate::types::op::bits_of;
-use crate::{Buffer, Element, Gpu, InOut, Index, Input, Readable, Result, Writable};
+use bytemuck::{Pod, bytes_of};
+
+use super::launch::{adjacent_difference, fill, gather, iota, scatter};
+use crate::{AnyIndex, Buffer, Element, Gpu, InOut, Input, Readable, Result, Writable};
 
 impl Gpu {
-    /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`.
+    /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`, which is any `Pod` of up to 256 bytes.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, first};
@@ -20,11 +21,13 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::InvalidArgument`] for rows or segments.
+    /// - [`Error::TooLarge`] for a larger type.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
-    pub fn fill<T: Element>(&self, mut items: impl InOut<T>, value: T) -> Result<()> {
-        write_sequence(self, items.parts_mut(), size_of::<T>(), (bits_of(value), 0))
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    pub fn fill<T: Pod>(&self, mut items: impl InOut<T>, value: T) -> Result<()> {
+        fill(self, items.parts_mut(), bytes_of(&value))
     }
 
     /// Sets a whole buffer, or its [`first`](crate::first) items, to 0, 1, 2 and so on.
@@ -42,19 +45,21 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::InvalidArgument`] for rows or segments.
-    /// - [`Error::TooLarge`] for a buffer of more than `u32::MAX` items of `u32`.
+    /// - [`Error::TooLarge`] for a buffer of more than 2³² − 1 items of `u32`, or 2³¹ of `i32`.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     /// [`Error::TooLarge`]: crate::Error::TooLarge
-    pub fn iota<I: Index>(&self, mut items: impl InOut<I>) -> Result<()> {
+    pub fn iota<I: AnyIndex>(&self, mut items: impl InOut<I>) -> Result<()> {
         let (items, segmentation) = items.parts_mut();
-        segmentation.check_indices_reach(items.items(), I::NONE.into())?;
-        write_sequence(self, (items, segmentation), size_of::<I>(), (0, 1))
+        segmentation.check_indices_reach(items.items(), I::LARGEST + 1)?;
+        iota(self, (items, segmentation), size_of::<I>())
     }
 
-    /// `items[index]` for each index, or `fill` for one that is out of range, as [`Index::NONE`] always is. The indices
-    /// are a whole buffer or its [`first`](crate::first) items, and places past their count are zero.
+    /// `items[index]` for each index, or `fill` for one that is out of range, as a negative one and
+    /// [`Index::NONE`](crate::Index::NONE) always are. The items are any `Pod` of up to 256 bytes.
+    ///
+    /// The indices are a whole buffer or its [`first`](crate::first) items, and places past their count are zero.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::Gpu;
@@ -68,10 +73,12 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::InvalidArgument`] for indices in rows or segments.
+    /// - [`Error::TooLarge`] for a larger type. [`gather_rows`](Self::gather_rows) has no such limit.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
-    pub fn gather<T: Element, I: Index>(
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    pub fn gather<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
         indices: impl Input<I>,
@@ -82,18 +89,21 @@ impl Gpu {
     }
 
     /// [`gather`](Self::gather) into a buffer as long as the indices'.
-    pub fn gather_into<T: Element, I: Index>(
+    pub fn gather_into<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
         indices: impl Input<I>,
         fill: T,
         results: &mut impl Writable<T>,
     ) -> Result<()> {
-        gather::<T, I>(self, items, indices.parts(), fill, results)
+        gather::<I>(self, items, indices.parts(), bytes_of(&fill), results)
     }
 
-    /// Sets `target[indices[i]]` to `items[i]`. An index that is out of range, as [`Index::NONE`] always is, writes
-    /// nothing. Where indices repeat, the place gets any one of their items.
+    /// Sets `target[indices[i]]` to `items[i]`. An index that is out of range, as a negative one and
+    /// [`Index::NONE`](crate::Index::NONE) always are, writes nothing. The items are any `Pod` of up to 256 bytes.
+    ///
+    /// Where indices repeat, the place gets any one of their items if those are [`Element`]s, and else possibly parts of
+    /// several.
     ///
     /// The indices are a whole buffer or its [`first`](crate::first) items, and there is an item for each of that
     /// buffer's.
@@ -113,17 +123,19 @@ impl Gpu {
     ///
     /// - [`Error::WrongLength`] unless the items are as many as the indices' buffer holds.
     /// - [`Error::InvalidArgument`] for indices in rows or segments.
+    /// - [`Error::TooLarge`] for a larger type.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     /// [`Error::WrongLength`]: crate::Error::WrongLength
-    pub fn scatter<T: Element, I: Index>(
+    pub fn scatter<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
         indices: impl Input<I>,
         target: &mut impl Writable<T>,
     ) -> Result<()> {
-        scatter::<T, I>(self, items, indices.parts(), target)
+        scatter::<I>(self, (items, size_of::<T>()), indices.parts(), target)
     }
 
     /// The first item, and then each item minus the one before it. Integers wrap. The input is a whole buffer or its

@@ -2,39 +2,63 @@
 
 use crate::algorithms::common::column::Column;
 use crate::call::Call;
-use crate::runtime::abi::{Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, Shape};
+use crate::runtime::abi::{
+    Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, RECORD_MAX_WORDS, RecordArguments, Shape,
+};
 use crate::runtime::{Entry, Launch};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::types::op::bits_of;
 use crate::types::shape::Segmentation;
-use crate::{Element, Error, Gpu, Index, Result, kernels};
+use crate::{AnyIndex, Error, Gpu, Result, kernels};
 
-pub(super) fn gather<T: Element, I: Index>(
+/// What a kernel does with whole items. A fill and a gather have the bytes to fill with.
+#[derive(Clone, Copy)]
+pub(crate) enum Move<'a> {
+    Fill(&'a [u8]),
+    Gather(&'a [u8]),
+    Scatter { item_bytes: usize },
+}
+
+pub(super) fn fill<'a>(
+    gpu: &'a Gpu,
+    (items, segmentation): (&'a mut dyn Write, Segmentation<'a>),
+    value: &[u8],
+) -> Result<()> {
+    let mut call = gpu.call()?;
+    let (shape, results) = (call.column_shape(segmentation, items.items())?, call.write(items)?);
+    // SAFETY: the shape fits the items.
+    unsafe { launch_move(&call, Move::Fill(value), ElementwiseArguments { shape, results, ..Default::default() }) }
+}
+
+pub(super) fn gather<I: AnyIndex>(
     gpu: &Gpu,
     items: &dyn Read,
     indices: Column,
-    fill: T,
+    fill: &[u8],
     results: &mut dyn Write,
 ) -> Result<()> {
     Error::check_length("results", results.items(), indices.0.items())?;
     let mut call = gpu.call()?;
     let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (items.items(), call.read(items)?, call.write(results)?);
-    let arguments =
-        ElementwiseArguments { shape, items, indices, results, value: bits_of(fill), ..indexed::<T, I>(reach) };
+    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<I>(reach) };
     // SAFETY: there is a result for each index, and the kernel reads no item past its reach.
-    unsafe { launch(&call, kernels::elementwise_gather(), &arguments) }
+    unsafe { launch_move(&call, Move::Gather(fill), arguments) }
 }
 
-pub(super) fn scatter<T, I: Index>(gpu: &Gpu, items: &dyn Read, indices: Column, target: &mut dyn Write) -> Result<()> {
+pub(super) fn scatter<I: AnyIndex>(
+    gpu: &Gpu,
+    (items, item_bytes): (&dyn Read, usize),
+    indices: Column,
+    target: &mut dyn Write,
+) -> Result<()> {
     Error::check_length("the items", items.items(), indices.0.items())?;
     let mut call = gpu.call()?;
     let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (target.items(), call.read(items)?, call.write(target)?);
-    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<T, I>(reach) };
+    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<I>(reach) };
     // SAFETY: there is an item for each index, and the kernel writes no place past its reach.
-    unsafe { launch(&call, kernels::elementwise_scatter(), &arguments) }
+    unsafe { launch_move(&call, Move::Scatter { item_bytes }, arguments) }
 }
 
 pub(super) fn adjacent_difference(gpu: &Gpu, item: Type, input: Column, results: &mut dyn Write) -> Result<()> {
@@ -46,22 +70,48 @@ pub(super) fn adjacent_difference(gpu: &Gpu, item: Type, input: Column, results:
     unsafe { launch(&call, kernels::adjacent_difference(item), &arguments) }
 }
 
-/// The arguments for indices `I` into `len` items of `T`.
-fn indexed<T, I: Index>(len: usize) -> ElementwiseArguments {
-    let (reach, wide) = (I::NONE.into().min(len as u64), (size_of::<I>() == 8).into());
-    ElementwiseArguments { reach, wide, item_bytes: size_of::<T>() as u32, ..Default::default() }
+/// The arguments for indices `I` into `len` items. A negative index, read as unsigned, is past their reach.
+pub(crate) fn indexed<I: AnyIndex>(len: usize) -> ElementwiseArguments {
+    let (reach, wide) = ((I::LARGEST + 1).min(len as u64), (size_of::<I>() == 8).into());
+    ElementwiseArguments { reach, wide, ..Default::default() }
 }
 
-pub(super) fn write_sequence<'a>(
+pub(super) fn iota<'a>(
     gpu: &'a Gpu,
     (items, segmentation): (&'a mut dyn Write, Segmentation<'a>),
     item_bytes: usize,
-    start_and_step: (u64, u64),
 ) -> Result<()> {
     let mut call = gpu.call()?;
     let (shape, items) = (call.column_shape(segmentation, items.items())?, call.write(items)?);
     // SAFETY: the shape fits the items.
-    unsafe { launch_sequence(&call, shape, items, item_bytes, start_and_step) }
+    unsafe { launch_sequence(&call, shape, items, item_bytes, (0, 1)) }
+}
+
+/// Moves each item in one access if its size and the buffers' addresses allow that, and else as a record of words.
+///
+/// # Safety
+///
+/// The shape and the reach must keep the move within memory that the call holds.
+pub(crate) unsafe fn launch_move(call: &Call, how: Move, mut each: ElementwiseArguments) -> Result<()> {
+    let (entry, value, bytes) = match how {
+        Move::Fill(value) => (kernels::elementwise_sequence(), value, value.len()),
+        Move::Gather(value) => (kernels::elementwise_gather(), value, value.len()),
+        Move::Scatter { item_bytes } => (kernels::elementwise_scatter(), &[][..], item_bytes),
+    };
+    Error::check_limit("an item's size", bytes as u64, 8 * u64::from(RECORD_MAX_WORDS))?;
+    let mut fill = [0u64; RECORD_MAX_WORDS as usize];
+    bytemuck::bytes_of_mut(&mut fill)[..value.len()].copy_from_slice(value);
+    each.value = fill[0];
+    each.item_bytes = 1 << (each.items | each.results | bytes as u64 | 8).trailing_zeros();
+
+    let (words, scatters) = (bytes as u32 / each.item_bytes, matches!(how, Move::Scatter { .. }).into());
+    if words == 1 {
+        // SAFETY: as the caller promised.
+        return unsafe { launch(call, entry, &each) };
+    }
+    let (kernel, launch) = (call.kernel(kernels::elementwise_records())?, grid(each.shape.longest * u64::from(words)));
+    // SAFETY: as the caller promised.
+    unsafe { call.launch(&kernel, launch, &RecordArguments { each, fill, words, scatters }) }
 }
 
 /// Writes the bits `value`, `value + step` and so on.
@@ -86,8 +136,11 @@ pub(crate) unsafe fn launch_sequence(
 ///
 /// The arguments must keep that kernel within memory that the call holds.
 unsafe fn launch(call: &Call, entry: Entry<ElementwiseArguments>, arguments: &ElementwiseArguments) -> Result<()> {
-    let blocks = arguments.shape.longest.div_ceil((ELEMENTWISE_THREADS * ELEMENTWISE_BATCH).into());
-    let launch = Launch { pdl: true, ..Launch::new(blocks, ELEMENTWISE_THREADS) };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { call.launch(&call.kernel(entry)?, launch, arguments) }
+    unsafe { call.launch(&call.kernel(entry)?, grid(arguments.shape.longest), arguments) }
+}
+
+fn grid(places: u64) -> Launch {
+    let blocks = places.div_ceil((ELEMENTWISE_THREADS * ELEMENTWISE_BATCH).into());
+    Launch { pdl: true, ..Launch::new(blocks, ELEMENTWISE_THREADS) }
 }

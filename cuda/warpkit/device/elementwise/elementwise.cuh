@@ -25,10 +25,10 @@ WARPKIT_MIRROR struct ElementwiseArguments {
 
 // Calls `write(at, read(at))` for each place. A thread's reads come first, so that they overlap.
 template <class Read, class Write>
-WARPKIT_FN void for_each_place(const Shape& shape, Read read, Write write) {
+WARPKIT_FN void for_each_place(const Shape& shape, Read read, Write write, u32 places_per_item = 1) {
   pdl_wait();
   pdl_launch_dependents();
-  const u64 length = shape.segment(0).length,
+  const u64 length = shape.segment(0).length * places_per_item,
             first = u64(blockIdx.x) * ELEMENTWISE_THREADS * ELEMENTWISE_BATCH + threadIdx.x;
   if (first >= length) return;
   decltype(read(0)) held[ELEMENTWISE_BATCH];

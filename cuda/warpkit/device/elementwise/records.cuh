@@ -1,0 +1,41 @@
+// Fill, gather and scatter of records: items that no single load can move, because of their size or their address.
+//
+// A record is cut into words, and neighbouring threads move neighbouring words.
+#pragma once
+#include <warpkit/device/elementwise/elementwise.cuh>
+
+namespace warpkit::detail {
+
+WARPKIT_MIRROR constexpr u32 RECORD_MAX_WORDS = 32;  // Of eight bytes.
+
+WARPKIT_MIRROR struct RecordArguments {
+  ElementwiseArguments each;  // Its `item_bytes` are a word's. With a reach of 0, a gather is a fill.
+  u64 fill[RECORD_MAX_WORDS];
+  u32 words;  // In a record.
+  u32 scatters;
+};
+
+WARPKIT_FN void move_records(const RecordArguments& a) {
+  with_width(a.each.item_bytes, [&](auto width) {
+    using W = decltype(width);
+    const W* const items = static_cast<const W*>(a.each.items);
+    constexpr u64 NOWHERE = ~0ull;
+    struct Move {
+      u64 to;
+      W word;
+    };
+    const auto read = [&](u64 at) -> Move {
+      const u64 index = a.each.reach ? load_index(a.each.indices, a.each.wide, at / a.words) : 0;
+      const u64 word = at % a.words, indexed = index < a.each.reach ? index * a.words + word : NOWHERE;
+      if (a.scatters) return {indexed, items[at]};
+      const u32 fill_byte = word * sizeof(W);
+      return {at, indexed != NOWHERE ? items[indexed] : W(a.fill[fill_byte / 8] >> fill_byte % 8 * 8)};
+    };
+    const auto write = [&](u64, Move move) {
+      if (move.to != NOWHERE) static_cast<W*>(a.each.results)[move.to] = move.word;
+    };
+    for_each_place(a.each.shape, read, write, a.words);
+  });
+}
+
+}  // namespace warpkit::detail
