@@ -68,7 +68,8 @@
 //! - Runs of equal keys: [`unique`](Gpu::unique), [`run_lengths`](Gpu::run_lengths),
 //!   [`reduce_by_key`](Gpu::reduce_by_key), [`scan_by_key`](Gpu::scan_by_key).
 //! - From the lengths of runs, or a histogram's counts, to [`segments`]: [`offsets`](Gpu::offsets).
-//! - Counting: [`histogram`](Gpu::histogram).
+//! - Unsorted keys: [`histogram`](Gpu::histogram) to count them, [`scatter_reduce`](Gpu::scatter_reduce) to group by them.
+//! - From one item to many, as in a join: [`expand`](Gpu::expand).
 //! - Item by item: [`gather`](Gpu::gather), [`scatter`](Gpu::scatter), [`fill`](Gpu::fill), [`iota`](Gpu::iota),
 //!   [`adjacent_difference`](Gpu::adjacent_difference).
 //! - Row by row: [`gather_rows`](Gpu::gather_rows), [`combine_rows`](Gpu::combine_rows).
@@ -97,7 +98,8 @@
 //!   [`synchronize`](Gpu::synchronize).
 //! - So that no first call waits for its kernel: [`load_kernels`](Gpu::load_kernels).
 //! - Buffers: [`upload`](Gpu::upload), [`download`](Gpu::download), [`zeros`](Gpu::zeros), [`uninit`](Gpu::uninit),
-//!   and [`copy_to`](Gpu::copy_to) for another card.
+//!   and [`copy_to`](Gpu::copy_to) for another card. Less than a whole one: [`download_one`](Gpu::download_one),
+//!   [`download_counted`](Gpu::download_counted), [`Buffer::slice`].
 //! - Where they come from: [`pool`](Gpu::pool), [`with_pool`](Gpu::with_pool), and the [`memory`] module.
 //! - CUDA graphs: [`capture`](Gpu::capture).
 //! - Speed and debugging: [`with_tuning`](Gpu::with_tuning), [`with_diagnostics`](Gpu::with_diagnostics), [`info`].

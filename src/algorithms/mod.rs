@@ -6,6 +6,7 @@
 mod common;
 mod compact;
 mod elementwise;
+mod expand;
 mod histogram;
 mod jit;
 mod merge;
@@ -14,11 +15,13 @@ mod radix_sort;
 mod reduce;
 mod sampling;
 mod scan;
+mod scatter_reduce;
 mod search;
 mod softmax;
 mod top_k;
 
 pub use compact::{Groups, Keep, Selected};
+pub use expand::Expanded;
 pub use histogram::Bins;
 pub use jit::{Expr, ExprInput, Needs, Operator};
 pub use merge::Comparator;

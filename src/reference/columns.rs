@@ -59,6 +59,20 @@ pub fn scatter<T: Copy>(items: &[T], indices: &[usize], target: &mut [T]) {
     }
 }
 
+/// For each group, the [`reduce`] of the items that have its index.
+pub fn scatter_reduce<T: Element, R: Holds<T>>(items: &[T], indices: &[usize], op: Op, groups: usize) -> Vec<R> {
+    let mut grouped = vec![Vec::new(); groups];
+    for (&item, &index) in items.iter().zip(indices).filter(|&(_, &index)| index < groups) {
+        grouped[index].push(item);
+    }
+    grouped.iter().map(|items| reduce::<T, R>(items, op)).collect()
+}
+
+/// The owner and the rank of each output, where owner `i` has `counts[i]` of them.
+pub fn expand(counts: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    counts.iter().enumerate().flat_map(|(owner, &count)| (0..count).map(move |rank| (owner, rank)))
+}
+
 /// The first item, and then `subtract(item, previous)` for each of the others.
 pub fn adjacent_difference<T: Copy>(items: &[T], subtract: impl Fn(T, T) -> T) -> Vec<T> {
     items.first().copied().into_iter().chain(items.windows(2).map(|pair| subtract(pair[1], pair[0]))).collect()

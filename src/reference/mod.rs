@@ -16,7 +16,8 @@ use std::cmp::Ordering;
 
 pub use align::align;
 pub use columns::{
-    adjacent_difference, bounds, gather, histogram, partition, reduce_by_key, runs, scan_by_key, scatter,
+    adjacent_difference, bounds, expand, gather, histogram, partition, reduce_by_key, runs, scan_by_key, scatter,
+    scatter_reduce,
 };
 pub use logits_processors::adjust_logits;
 pub use reduce::{argmax, argmin, reduce, scan};

@@ -2,6 +2,7 @@
 
 mod compact;
 mod elementwise;
+mod expand;
 mod histogram;
 mod jit;
 mod kth_value;
@@ -11,6 +12,7 @@ mod ragged_rows;
 mod reduce;
 mod sampling;
 mod scan;
+mod scatter_reduce;
 mod search;
 mod shapes;
 mod softmax;

@@ -33,6 +33,20 @@ kernel_tests! {
         assert_eq!(allocations(), 0);
     }
 
+    fn a_warm_expand_and_scatter_reduce_leave_the_heap_alone() {
+        let (gpu, len) = (gpu(), 6000);
+        let [indices, mut owners, mut ranks, mut count] = [len, len, len, 1].map(|len| gpu.zeros::<u32>(len).unwrap());
+        let mut allocations = || {
+            let before = heap::allocations();
+            gpu.expand_into(&indices, &mut owners, &mut ranks, &mut count).unwrap();
+            gpu.scatter_reduce_into(&indices, &indices, Op::Sum, &mut count).unwrap();
+            gpu.scatter_reduce_into(&indices, &indices, Op::Sum, &mut owners).unwrap();
+            heap::allocations() - before
+        };
+        assert!(allocations() > 0, "the first calls load their kernels, and this test must see that");
+        assert_eq!(allocations(), 0);
+    }
+
     fn a_warm_layer_of_experts_leaves_the_heap_alone() {
         let (gpu, routing, alignment) = (gpu(), Routing::softmax(32), Alignment::new(32, 4));
         for tokens in [10, 300] {

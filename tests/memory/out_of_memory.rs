@@ -87,6 +87,16 @@ kernel_tests! {
         check(&gpu, |gpu, out| gpu.argmax_into(&items, &mut out.words.as_view_mut().slice_mut(..1)));
     }
 
+    fn expand_and_scatter_reduce_write_nothing() {
+        let gpu = gpu();
+        let (items, indices) = (gpu.zeros::<f32>(6000).unwrap(), gpu.upload(&[1u32; 6000]).unwrap());
+        let (mut none, mut count) = (gpu.zeros(0).unwrap(), gpu.zeros(1).unwrap());
+        check(&gpu, |gpu, out| gpu.expand_into(&indices, &mut out.words, &mut none, &mut count));
+        for groups in [2, LEN] {
+            check(&gpu, |gpu, out| gpu.scatter_reduce_into(&items, &indices, Op::Sum, &mut out.floats.slice_mut(..groups)?));
+        }
+    }
+
     fn compactions_and_the_sampler_write_nothing() {
         let gpu = gpu();
         let (items, flags) = (gpu.zeros::<f32>(LEN).unwrap(), gpu.upload(&[1u8; LEN]).unwrap());

@@ -7,7 +7,7 @@ use crate::types::shape::Segmentation;
 use crate::{Error, Result};
 
 /// The most items that a `u32` counts, with one to spare for their end.
-const MAX_COUNTED: u64 = u32::MAX as u64 - 1;
+pub(crate) const MAX_COUNTED: u64 = u32::MAX as u64 - 1;
 
 /// A buffer and its segmentation, without its type.
 pub(crate) type Column<'a> = (&'a dyn Read, Segmentation<'a>);
@@ -15,8 +15,7 @@ pub(crate) type Column<'a> = (&'a dyn Read, Segmentation<'a>);
 impl<'a> Call<'a> {
     /// The shape of `len` items that make one column.
     pub(crate) fn column_shape(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<Shape> {
-        let is_column = matches!(segmentation, Segmentation::Whole | Segmentation::First(_));
-        Error::check(is_column, "a column", "a whole buffer or its `first` items, not rows or segments")?;
+        segmentation.check_column()?;
         self.shape(segmentation, len)
     }
 

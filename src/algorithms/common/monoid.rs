@@ -16,7 +16,7 @@ use crate::runtime::Entry;
 use crate::runtime::abi::{self, MonoidArguments, RunArguments};
 use crate::types::element::{Kind, Type};
 use crate::types::op::bits_of;
-use crate::{Error, Op, Result, Scan, kernels};
+use crate::{Error, Op, Result, Scan, bf16, f16, kernels};
 
 /// An operator, with types that it is known to accept.
 #[derive(Clone, Copy, Debug)]
@@ -154,6 +154,23 @@ impl Monoid {
                 write!(f, "Arithmetic<{}, {}>", self.item.arithmetic(), self.total().arithmetic())
             }
         })
+    }
+}
+
+/// Scatter-reduce.
+impl Monoid {
+    /// The C++ type that a total of the [`scan_type`](Self::scan_type) converts to.
+    pub fn result_type(self) -> &'static str {
+        if self.is_min_or_max() { self.result.unsigned() } else { self.result.arithmetic() }
+    }
+
+    /// The bits of the result of no items.
+    pub fn result_identity(self) -> u64 {
+        match (self.op, self.result.name) {
+            (Op::Product, "f16") => bits_of(f16::ONE),
+            (Op::Product, "bf16") => bits_of(bf16::ONE),
+            _ => self.arguments().identity,
+        }
     }
 }
 
