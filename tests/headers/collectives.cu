@@ -1,5 +1,4 @@
-// Kernels that use the public headers as a user would. BLOCK_SIZE comes from the command line. Each kernel takes items,
-// results and a count, and writes its results as rows of a tile's length.
+// Kernels that reduce, scan, move, sort and select with the public headers, as a user would. harness.cu comes first.
 #include <warpkit/block/exchange.cuh>
 #include <warpkit/block/merge_sort.cuh>
 #include <warpkit/block/raking.cuh>
@@ -9,46 +8,6 @@
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/device/reduce/reduce.cuh>
 #include <warpkit/device/scan/scan.cuh>
-
-using namespace warpkit;
-
-#define KERNEL(name, T) extern "C" __global__ void name(const T* in, T* out, u32 count)
-
-constexpr u32 THREADS = BLOCK_SIZE, N = 4, TILE = THREADS * N;
-
-__device__ u32 rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-__device__ u32 blocks() { return gridDim.x * gridDim.y * gridDim.z; }
-
-struct Matrix {
-  u32 a, b, c, d;
-};
-
-// Not commutative, and it traps on padding: every real matrix has an odd `a`.
-struct Times {
-  __device__ Matrix operator()(Matrix x, Matrix y) const {
-    if (x.a % 2 == 0 || y.a % 2 == 0) __trap();
-    return {x.a * y.a + x.b * y.c, x.a * y.b + x.b * y.d, x.c * y.a + x.d * y.c, x.c * y.b + x.d * y.d};
-  }
-};
-
-template <class T>
-struct Rows {
-  T* next;
-
-  __device__ T* row() { return (next += TILE) - TILE; }
-
-  __device__ void put(T value) {
-    row()[rank()] = value;
-    __syncthreads();
-  }
-
-  __device__ void put(const Array<T, N>& items) {
-    block_store_blocked(row(), items);
-    __syncthreads();
-  }
-
-  __device__ void put(Prefix<T> prefix) { put(prefix.before), put(prefix.total); }
-};
 
 template <u32 SIZE>
 __device__ void block_reduce_and_scans(const Matrix* in, Matrix* out, u32 count) {

@@ -1,72 +1,10 @@
 //! The public headers, through the kernels of `collectives.cu`, which NVRTC compiles with no other include.
 
-use std::sync::Arc;
+use super::harness::{IDENTITY, Kernels, Matrix, matrices, products};
+use crate::support::inputs::Pattern;
 
-use bytemuck::Pod;
-use rand::Rng;
-use warpkit::Gpu;
-use warpkit::cudarc::driver::{CudaModule, LaunchConfig, PushKernelArg};
-
-use crate::support::gpu;
-use crate::support::inputs::{Pattern, rng};
-
-type Matrix = [u32; 4];
-const IDENTITY: Matrix = [1, 0, 0, 1];
-const ITEMS: usize = 4;
-
-struct Kernels {
-    gpu: Gpu,
-    module: Arc<CudaModule>,
-    threads: usize,
-    block_dim: (u32, u32, u32),
-    grid_dim: (u32, u32, u32),
-    shared: u32,
-}
-
-impl Kernels {
-    fn compile(threads: usize) -> Self {
-        let gpu = gpu();
-        let module = gpu.compile(include_str!("collectives.cu"), &[&format!("-DBLOCK_SIZE={threads}")]).unwrap();
-        Self { gpu, module, threads, block_dim: (threads as u32, 1, 1), grid_dim: (1, 1, 1), shared: 0 }
-    }
-
-    fn tile(&self) -> usize {
-        self.threads * ITEMS
-    }
-
-    /// The rows that a kernel writes, which start as zeros.
-    fn run<T: Pod>(&self, name: &str, items: &[T], count: usize) -> Vec<Vec<T>> {
-        let (stream, kernel) = (self.gpu.stream(), self.module.load_function(name).unwrap());
-        let input = stream.clone_htod(bytemuck::cast_slice::<T, u8>(items)).unwrap();
-        let mut output = stream.alloc_zeros::<u8>(16 * self.tile() * size_of::<T>()).unwrap();
-        let Self { grid_dim, block_dim, .. } = *self;
-        let (config, count) = (LaunchConfig { grid_dim, block_dim, shared_mem_bytes: self.shared }, count as u32);
-        // SAFETY: every kernel takes these parameters, reads only the items, and writes at most sixteen rows.
-        unsafe { stream.launch_builder(&kernel).arg(&input).arg(&mut output).arg(&count).launch_cooperative(config) }
-            .unwrap();
-        let bytes = stream.clone_dtoh(&output).unwrap();
-        let all = Vec::from_iter(bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
-        all.chunks(self.tile()).map(Vec::from).collect()
-    }
-}
-
-/// Their determinants are odd, so no product forgets a factor.
-fn matrices(len: usize) -> Vec<Matrix> {
-    let mut rng = rng(len as u64);
-    (0..len).map(|_| rng.random::<Matrix>()).map(|[a, b, c, d]| [a | 1, b, c & !1, d | 1]).collect()
-}
-
-/// `initial`, and then the product after each item.
-fn products(initial: Matrix, items: &[Matrix]) -> Vec<Matrix> {
-    let mut all = vec![initial];
-    for y in items {
-        let x = all[all.len() - 1];
-        let entry = |row: usize, column: usize| {
-            x[row].wrapping_mul(y[column]).wrapping_add(x[row + 1].wrapping_mul(y[column + 2]))
-        };
-        all.push([entry(0, 0), entry(0, 1), entry(2, 0), entry(2, 1)]);
-    }
-    all
+fn compile(threads: usize) -> Kernels {
+    Kernels::compile(include_str!("collectives.cu"), threads)
 }
 
 /// Four rows, from `start` on: the reduction, the inclusive scan, and the exclusive scan with its total.
@@ -145,33 +83,33 @@ fn check_block(kernels: &Kernels) {
 
 kernel_tests! {
     fn smoke_warps_and_their_parts() {
-        let kernels = Kernels::compile(32);
+        let kernels = compile(32);
         check_warp(&kernels);
         check_block(&kernels);
     }
 
     fn blocks_and_grids_of_two_and_three_dimensions() {
-        check_warp(&Kernels { block_dim: (4, 2, 4), ..Kernels::compile(32) });
-        check_block(&Kernels { block_dim: (5, 3, 5), ..Kernels::compile(75) });
+        check_warp(&Kernels { block_dim: (4, 2, 4), ..compile(32) });
+        check_block(&Kernels { block_dim: (5, 3, 5), ..compile(75) });
 
-        let square = Kernels { block_dim: (16, 24, 1), ..Kernels::compile(384) };
+        let square = Kernels { block_dim: (16, 24, 1), ..compile(384) };
         assert_eq!(square.run("warp_counts", &[0u32], 0)[0][..384], Vec::from_iter((0..384).map(|at| at % 32 + 1)));
         check_block(&square);
 
-        let kernels = Kernels { block_dim: (3, 8, 4), grid_dim: (2, 3, 2), ..Kernels::compile(96) };
+        let kernels = Kernels { block_dim: (3, 8, 4), grid_dim: (2, 3, 2), ..compile(96) };
         assert_eq!(kernels.run("atomics", &[0u64], 5)[0][..6], [5 * 12 * 96, 95, 7, 1, 96, 0]);
     }
 
     fn smoke_a_block_that_ends_within_a_warp() {
-        check_block(&Kernels::compile(75));
+        check_block(&compile(75));
     }
 
     fn a_block_of_many_warps() {
-        check_block(&Kernels::compile(384));
+        check_block(&compile(384));
     }
 
     fn three_warps_atomics_and_device_algorithms_on_matrices() {
-        let kernels = Kernels::compile(96);
+        let kernels = compile(96);
         check_block(&kernels);
 
         let kernels = Kernels { grid_dim: (3, 1, 1), ..kernels };

@@ -1,8 +1,8 @@
 // The radix sort's arguments, and the records of the work lists that it keeps in scratch memory.
 #pragma once
 #include <warpkit/detail/key_range.cuh>
+#include <warpkit/detail/radix_rank.cuh>
 #include <warpkit/device/common/shape.cuh>
-#include <warpkit/device/radix_sort/radix_rank.cuh>
 
 namespace warpkit::detail {
 

@@ -1,6 +1,6 @@
 // The scatter phase of a level.
 //
-//   1. A block ranks a tile's keys by digit (radix_rank.cuh), and reorders them in shared memory.
+//   1. A block ranks a tile's keys by digit (detail/radix_rank.cuh), and reorders them in shared memory.
 //   2. The items of each digit now form a run, which it writes to that digit's target with coalesced stores.
 //   3. The values follow the same way, while the next tile's keys load (write_out.cuh).
 #pragma once

@@ -3,7 +3,7 @@
 // Each warp counts its digits with shared atomics, a scan turns the counts into starts, and the warps hand out ranks.
 #pragma once
 #include <warpkit/block/scan.cuh>
-#include <warpkit/device/radix_sort/warp_striped.cuh>
+#include <warpkit/detail/warp_striped.cuh>
 
 namespace warpkit::detail {
 
@@ -39,9 +39,14 @@ class RadixRank {
   }
 
   // Items of different warps keep their order, and so do this warp's if it asks to be `stable`. Thread d < DIGITS gets
-  // the run of digit d.
+  // the run of digit d, if the block has that many threads.
   WARPKIT_FN DigitRun finish(bool stable) {
-    const DigitRun run = turn_counts_into_starts();
+    DigitRun run = {};
+    if constexpr (THREADS >= DIGITS) {
+      run = turn_counts_into_starts();
+    } else {
+      turn_several_counts_into_starts();
+    }
 
     // Atomics are the quickest way to hand out ranks, unless many lanes share a digit.
     const u32 all_alike = WARP_SIZE * tile_.warp_items();
@@ -64,7 +69,7 @@ class RadixRank {
 
  private:
   static constexpr u32 WARPS = THREADS / WARP_SIZE;
-  static_assert(THREADS >= DIGITS && THREADS * ITEMS < 1 << 16);
+  static_assert(THREADS * ITEMS < 1 << 16);
 
   Array<u32, ITEMS>& digits_;
   const WarpStriped<THREADS, ITEMS> tile_;
@@ -73,7 +78,7 @@ class RadixRank {
   u32 collisions_;  // How many of the warp's items share a digit with each lane's first, summed over lanes.
 
   WARPKIT_FN DigitRun turn_counts_into_starts() const {
-    const u32 digit = threadIdx.x;
+    const u32 digit = thread_rank();
     u32 count = digit == DIGITS - 1 ? 0 - tile_.padding() : 0;
     if (digit < DIGITS) {
 #pragma unroll
@@ -91,6 +96,27 @@ class RadixRank {
     }
     __syncthreads();
     return {u16(before), count, before >> 16};
+  }
+
+  // In a small block, each thread takes several digits in a row.
+  WARPKIT_FN void turn_several_counts_into_starts() const {
+    constexpr u32 EACH = div_ceil(DIGITS, THREADS);
+    const auto for_each_count = [&](auto visit) {
+#pragma unroll
+      for (u32 i = 0; i < EACH * WARPS; i++) {
+        const u32 digit = thread_rank() * EACH + i / WARPS;
+        if (digit < DIGITS) visit(storage_.counts[i % WARPS][digit]);
+      }
+    };
+    u32 total = 0;
+    for_each_count([&](u32 count) { total += count; });
+    u32 next = block_exclusive_sum<THREADS>(total, storage_.scan).before;
+    for_each_count([&](u32& count) {
+      const u32 inside = count;
+      count = next;
+      next += inside;
+    });
+    __syncthreads();
   }
 };
 

@@ -1,0 +1,35 @@
+// A histogram of a block's items, in shared memory.
+//
+// An item is an integer, and is the number of its bin. One that is negative, or `bins` or more, is not counted.
+#pragma once
+#include <warpkit/core/thread.cuh>
+
+namespace warpkit {
+
+// Adds the first `count` items of a blocked tile to `counts`. It has no barrier: one must come after the counts are
+// set, and one before they are read, but none between two tiles.
+template <class T, u32 N>
+WARPKIT_FN void block_histogram_add(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
+  static_assert(T(1) / T(2) == 0, "items are integers");
+  const u32 first = detail::thread_rank() * N;
+  // Atomics on one bin take turns, so equal neighbours share one.
+  u32 run = 0;
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    run++;
+    if (i + 1 < N && first + i + 1 < count && items[i + 1] == items[i]) continue;
+    if (first + i < count && u64(items[i]) < bins) atomicAdd(counts + items[i], run);
+    run = 0;
+  }
+}
+
+// Sets `counts` to the histogram of those items. The whole block can read them on return.
+template <class T, u32 N>
+WARPKIT_FN void block_histogram(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
+  for (u32 bin = detail::thread_rank(); bin < bins; bin += detail::launched_threads()) counts[bin] = 0;
+  __syncthreads();
+  block_histogram_add(items, count, counts, bins);
+  __syncthreads();
+}
+
+}  // namespace warpkit
