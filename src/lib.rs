@@ -54,7 +54,7 @@
 //! **Sort and search**
 //!
 //! - Stable sorts: [`sort`](Gpu::sort) and [`sort_pairs`](Gpu::sort_pairs), which work in place, and
-//!   [`argsort`](Gpu::argsort).
+//!   [`argsort`](Gpu::argsort). A table by several columns: [`argsort_columns`](Gpu::argsort_columns).
 //! - On sorted buffers: [`merge`](Gpu::merge), [`merge_pairs_into`](Gpu::merge_pairs_into),
 //!   [`lower_bound`](Gpu::lower_bound), [`upper_bound`](Gpu::upper_bound).
 //! - The best k: [`top_k`](Gpu::top_k); and for a row that is split over several cards,

@@ -26,6 +26,6 @@ pub use histogram::Bins;
 pub use jit::{Expr, ExprInput, Needs, Operator};
 pub use merge::Comparator;
 pub use moe::{Routes, Routing};
-pub use radix_sort::Sorted;
+pub use radix_sort::{SortKey, Sorted};
 pub use sampling::{Batch, History, Sampling, Slots};
 pub use top_k::{PageTable, Rank, Top, TopIndices, TopK};

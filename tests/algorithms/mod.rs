@@ -17,6 +17,7 @@ mod search;
 mod shapes;
 mod softmax;
 mod sort;
+mod sort_columns;
 mod top_k;
 mod top_k_paged;
 mod top_k_shards;

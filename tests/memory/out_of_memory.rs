@@ -2,7 +2,9 @@
 
 use warpkit::memory::{BuddyAllocator, Budget, Pool};
 use warpkit::moe::{Aligned, Alignment, Routing};
-use warpkit::{Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, rows, segments, strided_rows};
+use warpkit::{
+    Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, SortKey, rows, segments, strided_rows,
+};
 
 use crate::support::gpu;
 use crate::support::inputs::{Layout, Pattern, assert_same_bits, tuned};
@@ -45,6 +47,9 @@ kernel_tests! {
         check(&gpu, |gpu, out| gpu.sort_pairs(&mut out.floats, &mut out.words, Order::ASCENDING));
         check(&gpu, |gpu, out| gpu.sort_pairs(strided_rows(&mut out.floats, 5, 8), &mut out.words, Order::ASCENDING));
         check(&gpu, |gpu, out| gpu.sort_pairs(ragged.cut(&mut out.floats), &mut out.words, Order::ASCENDING));
+        check(&gpu, |gpu, Outputs { floats, words, more_words }| {
+            gpu.argsort_columns_into(&*floats, Order::ASCENDING, &[SortKey::new(words, Order::ASCENDING)], more_words)
+        });
         // SAFETY: the function only computes on its arguments.
         let less = unsafe { Comparator::<u32>::new("u32", "less", "bool less(u32 a, u32 b) { return a < b; }") };
         check(&gpu, |gpu, out| gpu.sort_by(ragged.cut(&mut out.words), &less));

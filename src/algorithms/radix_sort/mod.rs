@@ -2,7 +2,9 @@
 
 mod api;
 pub(super) mod arguments;
+mod columns;
 pub(super) mod launch;
 pub(super) mod work_list;
 
 pub use api::Sorted;
+pub use columns::SortKey;
