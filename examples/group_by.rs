@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use warpkit::{Expr, Gpu, Op, Order, Result, first};
+use warpkit::{Expr, Gpu, Op, Order, Result};
 
 const SHOPS: u16 = 200;
 const DAYS: u16 = 365;
@@ -29,19 +29,12 @@ fn on_the_card(gpu: &Gpu, sales: &Sales) -> Result<Totals> {
     let (mut keys, mut values) = (gpu.select(&packed, passes)?, gpu.select(&cents, passes)?);
 
     // Bring equal keys together and sum their values. How many rows are left is known only to the card.
-    gpu.sort_pairs(first(&mut keys.items, &keys.count), &mut values.items, Order::ASCENDING)?;
+    gpu.sort_pairs(&mut keys, &mut values.items, Order::ASCENDING)?;
     let most = usize::from(SHOPS) * usize::from(DAYS);
     let (mut groups, mut sums, mut count) = (gpu.uninit(most)?, gpu.uninit::<u64>(most)?, gpu.uninit(1)?);
-    gpu.reduce_by_key_into(
-        first(&keys.items, &keys.count),
-        &values.items,
-        Op::Sum,
-        &mut groups,
-        &mut sums,
-        &mut count,
-    )?;
+    gpu.reduce_by_key_into(&keys, &values.items, Op::Sum, &mut groups, &mut sums, &mut count)?;
 
-    let count = gpu.download(&count)?[0] as usize;
+    let count = gpu.download_one(&count)? as usize;
     let groups = gpu.download(&groups)?.into_iter().map(|key| ((key >> 16) as u16, key as u16));
     Ok(groups.zip(gpu.download(&sums)?).take(count).collect())
 }
