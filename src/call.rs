@@ -10,7 +10,7 @@ use crate::runtime::abi::{self, Address, Mirrored, RaggedRows, Shape};
 use crate::runtime::{Device, Entry, Kernel, Launch, Range, Topic};
 use crate::tuning::{Policy, Size};
 use crate::types::buffer::{Read, Write};
-use crate::types::shape::{Bounds, Segmentation};
+use crate::types::shape::{Axis, Bounds, Segmentation};
 use crate::{Error, Gpu, Result};
 
 /// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
@@ -52,12 +52,20 @@ impl<'a> Call<'a> {
         Ok(self.hold(buffer.address_mut(&self.gpu.stream)))
     }
 
-    /// Checks `segmentation` against a buffer of `len` items, and describes it for a kernel.
+    /// Checks `segmentation` against a buffer of `len` items, and describes it for a kernel. It refuses an axis.
     pub fn shape(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<Shape> {
+        segmentation.check_not_axis()?;
+        Ok(self.shape_or_axis(segmentation, len)?.0)
+    }
+
+    /// The same for an algorithm that takes an axis. The shape is then that of the rows that its transpose has. The axis
+    /// comes back too, unless it is the last one and those rows are the buffer's own, and not empty.
+    pub fn shape_or_axis(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<(Shape, Option<Axis>)> {
         let (count, longest) = (segmentation.count(len)? as u64, segmentation.longest(len) as u64);
         let rows = Shape { kind: abi::SHAPE_ROWS, count, longest, stride: longest, ..Default::default() };
-        Ok(match segmentation {
-            Segmentation::Whole => rows,
+        let shape = match segmentation {
+            Segmentation::Axis(axis) if axis.inner != 1 || len == 0 => return Ok((rows, Some(axis))),
+            Segmentation::Whole | Segmentation::Axis(_) => rows,
             Segmentation::Rows { stride, .. } => Shape { stride: stride as u64, ..rows },
             Segmentation::RaggedRows { lengths, starts, .. } => {
                 let ragged = RaggedRows {
@@ -74,7 +82,8 @@ impl<'a> Call<'a> {
             Segmentation::First(Bounds { buffer, wide, .. }) => {
                 Shape { kind: abi::SHAPE_FIRST, bounds: self.read(buffer)?, wide: wide.into(), ..rows }
             }
-        })
+        };
+        Ok((shape, None))
     }
 
     /// Memory for this call alone. It starts as garbage.

@@ -39,6 +39,7 @@
 //! | [`ragged_rows`], [`ragged_rows_from`] | A part of each padded row, with the lengths on the device |
 //! | [`segments`] | From each offset to the next, with the offsets on the device |
 //! | [`first`] | One, whose length is a count on the device, such as that of a [`select`](Gpu::select) |
+//! | [`axis`] | The lines along any one dimension of a tensor |
 //!
 //! # Finding a method
 //!
@@ -72,7 +73,7 @@
 //! - From one item to many, as in a join: [`expand`](Gpu::expand).
 //! - Item by item: [`gather`](Gpu::gather), [`scatter`](Gpu::scatter), [`fill`](Gpu::fill), [`iota`](Gpu::iota),
 //!   [`adjacent_difference`](Gpu::adjacent_difference).
-//! - Row by row: [`gather_rows`](Gpu::gather_rows), [`combine_rows`](Gpu::combine_rows).
+//! - Row by row: [`gather_rows`](Gpu::gather_rows), [`combine_rows`](Gpu::combine_rows), [`transpose`](Gpu::transpose).
 //!
 //! **Serve a language model**
 //!
@@ -211,7 +212,9 @@ pub use types::element::{AnyIndex, Element, Float, Index};
 pub use types::op::{Holds, Op};
 pub use types::order::Order;
 pub use types::scan::Scan;
-pub use types::shape::{InOut, Input, Shaped, first, ragged_rows, ragged_rows_from, rows, segments, strided_rows};
+pub use types::shape::{
+    InOut, Input, Shaped, axis, first, ragged_rows, ragged_rows_from, rows, segments, strided_rows,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

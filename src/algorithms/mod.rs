@@ -19,6 +19,7 @@ mod scatter_reduce;
 mod search;
 mod softmax;
 mod top_k;
+mod transpose;
 
 pub use compact::{Groups, Keep, Selected};
 pub use expand::Expanded;

@@ -11,6 +11,7 @@ mod sample;
 mod softmax;
 mod sort;
 mod top_k;
+mod transpose;
 
 use std::cmp::Ordering;
 
@@ -27,6 +28,7 @@ pub use sample::{probabilities, sample};
 pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sort::argsort;
 pub use top_k::{kth_value, top_k};
+pub use transpose::transpose;
 
 use crate::Element;
 

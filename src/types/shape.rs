@@ -4,7 +4,8 @@ use crate::types::buffer::{Of, Read, Write};
 use crate::types::element::Kind;
 use crate::{AnyIndex, Error, Index, Readable, Result, Writable};
 
-/// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`ragged_rows`], [`segments`] or [`first`].
+/// A buffer and a way to cut it, from [`rows`], [`strided_rows`], [`ragged_rows`], [`segments`], [`first`] or
+/// [`axis`].
 #[derive(Clone, Copy)]
 pub struct Shaped<'a, B> {
     pub(crate) buffer: B,
@@ -89,6 +90,36 @@ pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> 
     Shaped { buffer, segmentation: Segmentation::First(Bounds::new(count)) }
 }
 
+/// Views a buffer as an array of `[outer][length][inner]` items, whose segments are the lines along its middle axis.
+///
+/// For one dimension of a contiguous tensor, `outer` is the product of the dimensions before it, and `inner` of those
+/// after it. Results keep the array's layout: one for each segment makes `[outer][inner]`, and k for each make
+/// `[outer][k][inner]`. Indices count along the axis. If `length` is 0, there are still `outer * inner` empty segments.
+///
+/// Reductions and scans by an [`Op`](crate::Op), argmin and argmax, the softmax calls, the radix sorts, top-k, the k-th
+/// value and [`transpose`](crate::Gpu::transpose) take this shape.
+///
+#[doc = gpu_example!()]
+/// use warpkit::{Gpu, Op, axis};
+///
+/// let gpu = Gpu::new(0)?;
+/// // The columns of a matrix of three rows.
+/// let matrix = gpu.upload(&[1, 60, 3, 40, 2, 50])?;
+/// let columns = axis(&matrix, 1, 3, 2);
+/// assert_eq!(gpu.download(&gpu.reduce(columns, Op::Sum)?)?, [6, 150]);
+/// assert_eq!(gpu.download(&gpu.scan(columns, Op::Sum)?)?, [1, 60, 4, 100, 6, 150]);
+/// assert_eq!(gpu.download(&gpu.top_k(columns, 2)?.values)?, [3, 60, 2, 50]);
+/// # Ok::<(), warpkit::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Any other algorithm returns [`Error::InvalidArgument`]. Those above return [`Error::WrongLength`] unless the buffer
+/// has exactly `outer * length * inner` items, and [`Error::TooLarge`] for more than `isize::MAX` segments.
+pub fn axis<B>(buffer: B, outer: usize, length: usize, inner: usize) -> Shaped<'static, B> {
+    Shaped { buffer, segmentation: Segmentation::Axis(Axis { outer, length, inner }) }
+}
+
 /// What an algorithm reads: `&buffer` as a whole, a [`Shaped`] one, or a reference to a [`Selected`](crate::Selected).
 ///
 /// It is sealed, for every `T`:
@@ -114,7 +145,7 @@ pub trait Input<T>: sealed::Parts + Of<T> {}
 )]
 pub trait InOut<T>: sealed::PartsMut + Of<T> {}
 
-pub(crate) use sealed::{Bounds, Parts, PartsMut, Segmentation};
+pub(crate) use sealed::{Axis, Bounds, Parts, PartsMut, Segmentation};
 mod sealed {
     use super::*;
 
@@ -141,6 +172,15 @@ mod sealed {
         },
         Segments(Bounds<'a>),
         First(Bounds<'a>),
+        Axis(Axis),
+    }
+
+    /// An array of `[outer][length][inner]` items. Its segments are called lines.
+    #[derive(Clone, Copy)]
+    pub struct Axis {
+        pub(crate) outer: usize,
+        pub(crate) length: usize,
+        pub(crate) inner: usize,
     }
 
     /// Offsets, lengths, a count or other indices on the device.
@@ -170,6 +210,11 @@ impl Segmentation<'_> {
                 Error::check_length("the rows' lengths", lengths.buffer.items(), rows)?;
                 Error::check_length("the rows' starts", starts.map_or(rows, Read::items), rows).map(|()| rows)
             }
+            Segmentation::Axis(Axis { outer, length, inner }) => {
+                let lines = outer.saturating_mul(inner);
+                Error::check_length("the buffer of an axis", len, lines.saturating_mul(length))?;
+                Error::check_limit("the number of an axis's segments", lines as u64, isize::MAX as u64).map(|()| lines)
+            }
             Segmentation::Rows { columns, stride } if columns <= stride && len == 0 => Ok(0),
             Segmentation::Rows { columns, stride }
                 if columns <= stride && stride > 0 && (len - 1) % stride + 1 >= columns =>
@@ -182,22 +227,30 @@ impl Segmentation<'_> {
 
     /// Whether every item is sure to be in a segment.
     pub(crate) fn covers_all(self) -> bool {
-        matches!(self, Segmentation::Whole)
+        matches!(self, Segmentation::Whole | Segmentation::Axis(_))
             || matches!(self, Segmentation::Rows { columns, stride } if columns == stride)
     }
 
-    /// Whether the host knows every segment's length, which is then the same.
+    /// Whether the segments are rows of one length, which the host knows.
     pub(crate) fn has_equal_rows(self) -> bool {
         matches!(self, Segmentation::Whole | Segmentation::Rows { .. })
     }
 
     pub(crate) fn check_equal_rows(self, what: &'static str) -> Result<()> {
+        self.check_not_axis()?;
         Error::check(self.has_equal_rows(), what, "whole or in equal rows, not ragged rows, segments or `first`")
     }
 
     pub(crate) fn check_column(self) -> Result<()> {
+        self.check_not_axis()?;
         let is_column = matches!(self, Segmentation::Whole | Segmentation::First(_));
         Error::check(is_column, "a column", "a whole buffer or its `first` items, not rows or segments")
+    }
+
+    /// [`Call::shape`](crate::call::Call::shape) makes this check for every algorithm that does not ask for an axis.
+    pub(crate) fn check_not_axis(self) -> Result<()> {
+        let expected = "other than an `axis` for this algorithm: `transpose` turns an axis into rows";
+        Error::check(!matches!(self, Segmentation::Axis(_)), "the shape", expected)
     }
 
     /// Refuses indices too narrow to count a segment's items, with `none` to spare.
@@ -209,6 +262,7 @@ impl Segmentation<'_> {
     pub(crate) fn longest(self, len: usize) -> usize {
         match self {
             Segmentation::Rows { columns, .. } | Segmentation::RaggedRows { columns, .. } => columns,
+            Segmentation::Axis(axis) => axis.length,
             _ => len,
         }
     }

@@ -1,5 +1,6 @@
 //! Each algorithm against its CPU reference.
 
+mod axis;
 mod compact;
 mod elementwise;
 mod expand;

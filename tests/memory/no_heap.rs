@@ -1,7 +1,7 @@
 //! Once warm, the `_into` calls allocate nothing, on the host or on the card.
 
 use warpkit::moe::{Aligned, Alignment, Routing};
-use warpkit::{Bins, Expr, Op, Operator, rows, segments};
+use warpkit::{Bins, Expr, Op, Operator, axis, rows, segments};
 
 use crate::support::{gpu, heap};
 
@@ -21,6 +21,9 @@ kernel_tests! {
             gpu.scan_into(rows(&items, 100), Op::Max, &mut all).unwrap();
             gpu.softmax_into(rows(&items, 6000), &mut all).unwrap();
             gpu.softmax_into(segments(&items, &offsets), &mut all).unwrap();
+            gpu.reduce_into(axis(&items, 1, 3, len / 3), Op::Sum, &mut all.as_view_mut().slice_mut(..len / 3)).unwrap();
+            gpu.scan_into(axis(&items, 1, len / 2, 2), Op::Sum, &mut all).unwrap();
+            gpu.softmax_into(axis(&items, 1, len / 2, 2), &mut all).unwrap();
             gpu.top_k_into(&items, 1, &mut one, &mut index).unwrap();
             gpu.transform_in_place(&mut all, |y| y * 0.5 + Expr::of(&items) * Expr::per_row(&one)).unwrap();
             gpu.reduce_with_into(&items, &add, &mut one).unwrap();

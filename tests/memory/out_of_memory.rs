@@ -3,7 +3,8 @@
 use warpkit::memory::{BuddyAllocator, Budget, Pool};
 use warpkit::moe::{Aligned, Alignment, Routing};
 use warpkit::{
-    Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, SortKey, rows, segments, strided_rows,
+    Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, SortKey, axis, rows, segments,
+    strided_rows,
 };
 
 use crate::support::gpu;
@@ -65,6 +66,17 @@ kernel_tests! {
                 gpu.top_k_into(segments(&items, &offsets), k, &mut floats.slice_mut(..2 * k), &mut words.slice_mut(..2 * k))
             });
         }
+    }
+
+    fn calls_on_an_axis_write_nothing() {
+        let gpu = gpu();
+        let items = gpu.zeros::<f32>(LEN).unwrap();
+        check(&gpu, |gpu, out| gpu.scan_in_place(axis(&mut out.floats, 1, LEN / 2, 2), Op::Sum));
+        check(&gpu, |gpu, out| gpu.sort_pairs(axis(&mut out.floats, 1, LEN / 8, 8), &mut out.words, Order::ASCENDING));
+        check(&gpu, |gpu, Outputs { floats, words, .. }| {
+            let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());
+            gpu.top_k_into(axis(&items, 1, LEN / 2, 2), 5, &mut floats.slice_mut(..10), &mut words.slice_mut(..10))
+        });
     }
 
     fn routing_with_alignment_writes_nothing() {

@@ -3,7 +3,7 @@
 use crate::call::Call;
 use crate::runtime::abi::{Address, Shape};
 use crate::types::buffer::{Read, Write};
-use crate::types::shape::Segmentation;
+use crate::types::shape::{Axis, Segmentation};
 use crate::{Error, Gpu, Result};
 
 /// A call whose items and results have been checked against its shape. They may be the same buffer.
@@ -16,24 +16,34 @@ pub(crate) struct Mapping<'a> {
 
 impl<'a> Mapping<'a> {
     /// The results go to another buffer, which must be as long.
-    pub fn apart(
+    pub fn apart(gpu: &'a Gpu, input: (&'a dyn Read, Segmentation<'a>), results: &'a mut dyn Write) -> Result<Self> {
+        input.1.check_not_axis()?;
+        Ok(Self::apart_or_axis(gpu, input, results)?.0)
+    }
+
+    pub fn in_place(gpu: &'a Gpu, input: (&'a mut dyn Write, Segmentation<'a>)) -> Result<Self> {
+        input.1.check_not_axis()?;
+        Ok(Self::in_place_or_axis(gpu, input)?.0)
+    }
+
+    /// [`apart`](Self::apart), with the shape and the axis of [`Call::shape_or_axis`].
+    pub fn apart_or_axis(
         gpu: &'a Gpu,
         (items, segmentation): (&'a dyn Read, Segmentation<'a>),
         results: &'a mut dyn Write,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Option<Axis>)> {
         Error::check_length("results", results.items(), items.items())?;
         let mut call = gpu.call()?;
-        Ok(Self {
-            shape: call.shape(segmentation, items.items())?,
-            items: call.read(items)?,
-            results: call.write(results)?,
-            call,
-        })
+        let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
+        Ok((Self { shape, items: call.read(items)?, results: call.write(results)?, call }, axis))
     }
 
-    pub fn in_place(gpu: &'a Gpu, (items, segmentation): (&'a mut dyn Write, Segmentation<'a>)) -> Result<Self> {
+    pub fn in_place_or_axis(
+        gpu: &'a Gpu,
+        (items, segmentation): (&'a mut dyn Write, Segmentation<'a>),
+    ) -> Result<(Self, Option<Axis>)> {
         let mut call = gpu.call()?;
-        let (shape, items) = (call.shape(segmentation, items.items())?, call.write(items)?);
-        Ok(Self { call, shape, items, results: items })
+        let ((shape, axis), items) = (call.shape_or_axis(segmentation, items.items())?, call.write(items)?);
+        Ok((Self { call, shape, items, results: items }, axis))
     }
 }

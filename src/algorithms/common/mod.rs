@@ -1,5 +1,6 @@
 //! What the algorithms share on the host.
 
+pub(super) mod axis;
 pub(super) mod column;
 pub(super) mod flat_segments;
 pub(super) mod look_back;

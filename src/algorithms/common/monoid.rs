@@ -13,7 +13,7 @@ use std::fmt::{self, Display};
 
 use super::sizes::Widths;
 use crate::runtime::Entry;
-use crate::runtime::abi::{self, MonoidArguments, RunArguments};
+use crate::runtime::abi::{self, AxisArguments, MonoidArguments, RunArguments};
 use crate::types::element::{Kind, Type};
 use crate::types::op::bits_of;
 use crate::{Error, Op, Result, Scan, bf16, f16, kernels};
@@ -110,6 +110,14 @@ impl Monoid {
         }
     }
 
+    pub fn reduce_axis_kernel(self) -> Entry<AxisArguments> {
+        if self.is_min_or_max() {
+            kernels::reduce_axis_greatest(self.item)
+        } else {
+            kernels::reduce_axis(self.item, self.total())
+        }
+    }
+
     /// The C++ type, for a reduction that NVRTC compiles.
     pub fn reduce_type(self) -> impl Display {
         self.type_name("ArgGreatest")
@@ -124,6 +132,14 @@ impl Monoid {
 
     pub fn scan_kernel(self) -> Entry<MonoidArguments> {
         if self.is_min_or_max() { kernels::scan_greatest(self.item) } else { kernels::scan(self.item, self.result) }
+    }
+
+    pub fn scan_axis_kernel(self) -> Entry<AxisArguments> {
+        if self.is_min_or_max() {
+            kernels::scan_axis_greatest(self.item)
+        } else {
+            kernels::scan_axis(self.item, self.total())
+        }
     }
 
     /// Whether `cuda/kernels/running_sum.cu` has kernels for this, which are quicker on a single segment.

@@ -1,6 +1,7 @@
 //! Sizes a sort's grid and scratch. All else is planned on the device.
 
 use super::arguments::{Operand, checked_value_bytes};
+use super::axis::sort_axis;
 use super::work_list::{allocate_lists, local_sort_size};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::sizes::{extent, has_gaps, most_items};
@@ -25,14 +26,20 @@ pub(super) fn sort<'a>(
 ) -> Result<()> {
     let (len, mut arguments) = (keys.len(), order.arguments(key)?);
     let mut call = gpu.call()?;
-    arguments.shape = call.shape(segmentation, len)?;
+    let (shape, axis) = call.shape_or_axis(segmentation, len)?;
+    arguments.shape = shape;
     arguments.keys = keys.buffers(&mut call, "keys", len)?;
     if let Some((values, bytes)) = values {
         arguments.values = values.buffers(&mut call, "values", len)?;
         arguments.value_bytes = checked_value_bytes(bytes, &[arguments.values.input, arguments.values.output])?;
     }
-    // SAFETY: the shape fits `len` items, which is what each buffer holds.
-    unsafe { launch_sort(&mut call, key, arguments) }
+    // SAFETY: the shape or the axis fits `len` items, which is what each buffer holds.
+    unsafe {
+        match axis {
+            Some(axis) => sort_axis(&mut call, axis, key, arguments),
+            None => launch_sort(&mut call, key, arguments),
+        }
+    }
 }
 
 /// Splits the segments that are too long for a block, and then launches the local sorts.

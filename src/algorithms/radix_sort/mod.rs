@@ -2,6 +2,7 @@
 
 mod api;
 pub(super) mod arguments;
+mod axis;
 mod columns;
 pub(super) mod launch;
 pub(super) mod work_list;

@@ -1,5 +1,6 @@
 //! Checks and launches a reduction by a built-in operator.
 
+use super::axis::reduce_axis;
 use super::strategy::Strategy;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::Widths;
@@ -26,7 +27,7 @@ pub(super) fn reduce(
     output: Output,
 ) -> Result<()> {
     let mut call = gpu.call()?;
-    let shape = call.shape(segmentation, items.items())?;
+    let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
     let monoid = Monoid::new(op, item, result)?;
     let mut arguments = MonoidArguments { items: call.read(items)?, ..monoid.arguments() };
     match output {
@@ -41,6 +42,10 @@ pub(super) fn reduce(
         }
     }
 
+    if let Some(axis) = axis {
+        // SAFETY: the axis fits the items, and the output holds one for each line.
+        return unsafe { reduce_axis(&mut call, axis, monoid, arguments) };
+    }
     let kernel = call.kernel(match Strategy::commutative(&shape) {
         Strategy::Rows => monoid.reduce_rows_kernel(),
         _ => monoid.reduce_segments_kernel(),

@@ -43,12 +43,12 @@ impl Gpu {
         scan: impl Into<Scan<R>>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        launch::scan(Mapping::apart(self, input.parts(), results)?, T::TYPE, R::TYPE, scan.into().erased())
+        launch::scan(Mapping::apart_or_axis(self, input.parts(), results)?, T::TYPE, R::TYPE, scan.into().erased())
     }
 
     /// [`scan`](Self::scan), with each result in the place of its item.
     pub fn scan_in_place<T: Element>(&self, mut items: impl InOut<T>, scan: impl Into<Scan<T>>) -> Result<()> {
-        launch::scan(Mapping::in_place(self, items.parts_mut())?, T::TYPE, T::TYPE, scan.into().erased())
+        launch::scan(Mapping::in_place_or_axis(self, items.parts_mut())?, T::TYPE, T::TYPE, scan.into().erased())
     }
 
     /// The offsets of [`segments`](crate::segments) that have these lengths: where each starts, and where the last ends.

@@ -1,5 +1,6 @@
 //! Launches a scan by a built-in operator.
 
+use super::axis::scan_axis;
 use super::running_sum::plan_running_sum;
 use crate::algorithms::common::column::Column;
 use crate::algorithms::common::flat_segments::launch_row_offsets;
@@ -9,11 +10,17 @@ use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::runtime::abi::{MonoidArguments, RaggedRows, RowOffsetsArguments, SHAPE_ROWS};
 use crate::types::buffer::Write;
 use crate::types::element::{Kind, Type};
+use crate::types::shape::Axis;
 use crate::{Error, Gpu, Result, Scan};
 
-pub(super) fn scan(mapping: Mapping, item: Type, result: Type, scan: Scan<u64>) -> Result<()> {
+pub(super) fn scan((mapping, axis): (Mapping, Option<Axis>), item: Type, result: Type, scan: Scan<u64>) -> Result<()> {
     let Mapping { mut call, shape, items, results } = mapping;
     let monoid = Monoid::new(scan.op, item, result)?;
+    let arguments = MonoidArguments { items, results, ..monoid.scan_arguments(scan) };
+    if let Some(axis) = axis {
+        // SAFETY: the axis fits the items, and the results are as many.
+        return unsafe { scan_axis(&mut call, axis, monoid, arguments) };
+    }
     if shape.count == 0 {
         return Ok(());
     }
@@ -24,9 +31,8 @@ pub(super) fn scan(mapping: Mapping, item: Type, result: Type, scan: Scan<u64>) 
         let (launch, plan) = plan_tiles(&mut call, &kernel, shape, monoid.scan_widths(), Tiled::Scan)?;
         (kernel, launch, plan)
     };
-    let arguments = MonoidArguments { plan, items, results, ..monoid.scan_arguments(scan) };
     // SAFETY: the shape fits the items, and the results are as many.
-    unsafe { call.launch(&kernel, launch, &arguments) }
+    unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) }
 }
 
 pub(super) fn offsets<'a>(gpu: &'a Gpu, lengths: Column<'a>, length: Type, offsets: &'a mut dyn Write) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::{AnyIndex, Error, Gpu, Result};
 
 /// The items as rows: their columns, and their stride.
 fn row_layout(items: Segmentation) -> Result<(usize, usize)> {
+    items.check_not_axis()?;
     match items {
         Segmentation::Whole => Ok((1, 1)),
         Segmentation::Rows { columns, stride } => Ok((columns, stride)),

@@ -35,12 +35,12 @@ impl Gpu {
         input: impl Input<T>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        softmax(Mapping::apart(self, input.parts(), results)?, T::TYPE, R::TYPE, SOFTMAX_PLAIN)
+        softmax(Mapping::apart_or_axis(self, input.parts(), results)?, T::TYPE, R::TYPE, SOFTMAX_PLAIN)
     }
 
     /// [`softmax`](Self::softmax), with each result in the place of its item.
     pub fn softmax_in_place<T: Float>(&self, mut items: impl InOut<T>) -> Result<()> {
-        softmax(Mapping::in_place(self, items.parts_mut())?, T::TYPE, T::TYPE, SOFTMAX_PLAIN)
+        softmax(Mapping::in_place_or_axis(self, items.parts_mut())?, T::TYPE, T::TYPE, SOFTMAX_PLAIN)
     }
 
     /// The logarithm of [`softmax`](Self::softmax), which stays accurate where that underflows.
@@ -70,12 +70,12 @@ impl Gpu {
         input: impl Input<T>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
-        softmax(Mapping::apart(self, input.parts(), results)?, T::TYPE, R::TYPE, SOFTMAX_LOG)
+        softmax(Mapping::apart_or_axis(self, input.parts(), results)?, T::TYPE, R::TYPE, SOFTMAX_LOG)
     }
 
     /// [`log_softmax`](Self::log_softmax), with each result in the place of its item.
     pub fn log_softmax_in_place<T: Float>(&self, mut items: impl InOut<T>) -> Result<()> {
-        softmax(Mapping::in_place(self, items.parts_mut())?, T::TYPE, T::TYPE, SOFTMAX_LOG)
+        softmax(Mapping::in_place_or_axis(self, items.parts_mut())?, T::TYPE, T::TYPE, SOFTMAX_LOG)
     }
 
     /// The logarithm of the sum of each segment's exponentials, without overflow. An empty segment gives −∞.

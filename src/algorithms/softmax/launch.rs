@@ -6,13 +6,14 @@ use crate::algorithms::common::row_group::plan_short_rows;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths, most_items, vectors_in_row};
 use crate::algorithms::reduce::launch::launch_reduction;
 use crate::algorithms::reduce::strategy::Strategy;
+use crate::algorithms::transpose::launch::{lines_to_rows, rows_to_lines, scratch_for_rows};
 use crate::call::Call;
 use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, ROW_VECTORS_IN_FLIGHT, SHAPE_SEGMENTS, Shape, WorkPlan};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SoftmaxPolicy};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::types::shape::Segmentation;
+use crate::types::shape::{Axis, Segmentation};
 use crate::{Error, Gpu, Result, kernels};
 
 /// The bytes in the headers' `OnlineSoftmax`: a maximum, and the sum of the exponentials relative to it.
@@ -25,9 +26,11 @@ pub(super) fn log_sum_exp(
     results: &mut dyn Write,
 ) -> Result<()> {
     let mut call = gpu.call()?;
-    let shape = call.shape(segmentation, items.items())?;
+    let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
     Error::check_length("results", results.items(), shape.count as usize)?;
     let (items, results) = (call.read(items)?, call.write(results)?);
+    // SAFETY: the axis fits the items.
+    let items = axis.map_or(Ok(items), |axis| unsafe { lines_to_rows(&mut call, axis, item.bytes, items) })?;
     let arguments = MonoidArguments { items, results, result_bytes: result.bytes as u32, ..Default::default() };
     // SAFETY: the shape fits the items, and there is a result for each segment.
     unsafe { sum_exponentials(&mut call, item, shape, arguments) }
@@ -51,29 +54,43 @@ unsafe fn sum_exponentials(call: &mut Call, item: Type, shape: Shape, arguments:
 
 /// `op` is `SOFTMAX_PLAIN` or `SOFTMAX_LOG`.
 pub(super) fn softmax(
-    Mapping { mut call, shape, items, results }: Mapping,
+    (Mapping { mut call, shape, items, results }, axis): (Mapping, Option<Axis>),
     item: Type,
     result: Type,
     op: u32,
 ) -> Result<()> {
-    if shape.count == 0 {
+    if shape.count == 0 || shape.longest == 0 {
         return Ok(());
     }
     let arguments = MonoidArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
+    // SAFETY: the shape or the axis fits the items, the results are as many, and so is each copy in scratch.
+    unsafe {
+        let Some(axis) = axis else { return launch_softmax(&mut call, item, shape, arguments) };
+        let items = lines_to_rows(&mut call, axis, item.bytes, items)?;
+        let rows = if result == item { items } else { scratch_for_rows(&mut call, axis, result.bytes)? };
+        launch_softmax(&mut call, item, shape, MonoidArguments { items, results: rows, ..arguments })?;
+        rows_to_lines(&call, axis, result.bytes, rows, results)
+    }
+}
+
+/// # Safety
+///
+/// The shape must have a segment and fit the items, and the results must be as many.
+unsafe fn launch_softmax(call: &mut Call, item: Type, shape: Shape, arguments: MonoidArguments) -> Result<()> {
     let kernel = call.kernel(kernels::softmax_rows(item))?;
-    if let Some((launch, plan)) = plan_one_launch(&call, &kernel, shape, item)? {
-        // SAFETY: the shape fits the items, and the results are as many.
+    if let Some((launch, plan)) = plan_one_launch(call, &kernel, shape, item)? {
+        // SAFETY: as the caller promised.
         return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
     }
 
     let kernel = call.kernel(kernels::softmax_normalize(item))?;
     let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
     let sums = call.scratch(shape.count as usize * ONLINE_SOFTMAX_BYTES)?;
-    let plan = WorkPlan { shape: flatten(&mut call, shape)?, partials: sums, ..Default::default() };
+    let plan = WorkPlan { shape: flatten(call, shape)?, partials: sums, ..Default::default() };
     // SAFETY: as above, and the scratch holds a sum for each segment.
     unsafe {
         let first = MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..arguments };
-        sum_exponentials(&mut call, item, shape, first)?;
+        sum_exponentials(call, item, shape, first)?;
         call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments })
     }
 }

@@ -1,5 +1,6 @@
 //! Checks a top-k or a k-th value, and turns it into a [`Selection`].
 
+use super::axis::on_rows;
 use super::options::{TopIndices, TopK};
 use super::rank::Rank;
 use super::selection::{Selection, Wanted};
@@ -8,7 +9,7 @@ use crate::call::Call;
 use crate::runtime::abi::{MAX_RANKED_ROW, TopKArguments};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
-use crate::types::shape::Segmentation;
+use crate::types::shape::{Axis, Segmentation};
 use crate::{Error, Gpu, Result};
 
 /// Every few ranks take a launch, so this bounds the time that a call spends on the host.
@@ -30,24 +31,30 @@ impl<'a> Outputs<'a> {
         Error::check_limit("first_index", first_index, reach - longest as u64)
     }
 
-    /// The arguments that name the buffers.
-    fn arguments(self, call: &mut Call<'a>, input: (&'a dyn Read, Segmentation<'a>)) -> Result<TopKArguments> {
+    /// The arguments that name the buffers, and the axis of [`Call::shape_or_axis`].
+    fn arguments(
+        self,
+        call: &mut Call<'a>,
+        input: (&'a dyn Read, Segmentation<'a>),
+    ) -> Result<(TopKArguments, Option<Axis>)> {
         let ((items, segmentation), (indices, largest_index)) = (input, self.indices);
-        Ok(TopKArguments {
-            shape: call.shape(segmentation, items.items())?,
+        let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
+        let arguments = TopKArguments {
+            shape,
             items: call.read(items)?,
             values: self.values.map_or(Ok(0), |values| call.write(values))?,
             indices: call.write(indices)?,
             largest_index,
             wide: (largest_index > u32::MAX.into()).into(),
             ..Default::default()
-        })
+        };
+        Ok((arguments, axis))
     }
 }
 
 /// The length of every segment, if the host knows it.
 fn known_length(segmentation: Segmentation, len: usize) -> Option<usize> {
-    segmentation.has_equal_rows().then(|| segmentation.longest(len))
+    (segmentation.has_equal_rows() || matches!(segmentation, Segmentation::Axis(_))).then(|| segmentation.longest(len))
 }
 
 pub(super) fn output_len(segmentation: Segmentation, len: usize, k: usize, has_values: bool) -> Result<usize> {
@@ -93,13 +100,16 @@ pub(super) fn top_k(
     let mut call = gpu.call()?;
     let outputs =
         Outputs { values: outputs.values.map(|values| values as _), indices: (outputs.indices.0, outputs.indices.1) };
+    let (buffers, axis) = outputs.arguments(&mut call, (items, segmentation))?;
     let buffers = TopKArguments {
         indices_of_items: indices_of_items.map_or(Ok(0), |own| call.read(own))?,
         page_table: page_table.map_or(Ok(Default::default()), |table| table.arguments(&mut call))?,
-        ..outputs.arguments(&mut call, (items, segmentation))?
+        ..buffers
     };
     // SAFETY: the lengths are checked above.
-    unsafe { launch_top_k(&mut call, item, options, buffers) }
+    unsafe {
+        on_rows(&mut call, (buffers, axis), item, options.k, |call, rows| launch_top_k(call, item, options, rows))
+    }
 }
 
 /// Of `buffers`, only the shape and what describes the buffers count.
@@ -134,7 +144,14 @@ pub(super) fn kth_value(
     }
 
     let mut call = gpu.call()?;
-    let arguments = TopKArguments { k: ranks.len() as u32, ..outputs.arguments(&mut call, (items, segmentation))? };
+    let buffers = outputs.arguments(&mut call, (items, segmentation))?;
     // SAFETY: the lengths are checked above.
-    select(&mut call, unsafe { Selection::new(item, true, Wanted::Ranks(ranks), arguments) })
+    unsafe {
+        on_rows(&mut call, buffers, item, ranks.len(), |call, rows| {
+            select(
+                call,
+                Selection::new(item, true, Wanted::Ranks(ranks), TopKArguments { k: ranks.len() as u32, ..rows }),
+            )
+        })
+    }
 }

@@ -1,6 +1,7 @@
 //! The best k items of each segment, and the items of given ranks.
 
 mod api;
+mod axis;
 mod by_sorting;
 mod grid_select;
 mod kth_value;
