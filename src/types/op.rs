@@ -36,10 +36,11 @@ pub enum Op {
 /// | `u32` | `u64` |
 /// | `i32` | `i64` |
 /// | `f16`, `bf16` | `f32` |
+/// | `f32` | `f64` |
 #[diagnostic::on_unimplemented(
     message = "a buffer of `{Self}` cannot take the results for items of `{T}`",
     label = "needs items of `{T}`, or wider ones",
-    note = "the wider results are `u32` or `u64` for `u8`, `u64` for `u32`, `i64` for `i32`, and `f32` for `f16` or `bf16`"
+    note = "the wider results are `u32` or `u64` for `u8`, `u64` for `u32`, `i64` for `i32`, `f32` for `f16` or `bf16`, and `f64` for `f32`"
 )]
 pub trait Holds<T: Element>: Element + sealed::Widened<T> {}
 
@@ -67,7 +68,7 @@ macro_rules! wider {
     )*};
 }
 
-wider!(u8 => u32, u8 => u64, u32 => u64, i32 => i64, f16 => f32, bf16 => f32);
+wider!(u8 => u32, u8 => u64, u32 => u64, i32 => i64, f16 => f32, bf16 => f32, f32 => f64);
 
 pub(crate) fn bits_of<T: Element>(value: T) -> u64 {
     bytemuck::bytes_of(&value).iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))

@@ -221,6 +221,7 @@ kernel_tests! {
         check_totals::<u32, u64>(&gpu, SMALL, Op::Sum, Op::Sum.into());
         check_totals::<i32, i64>(&gpu, SPLIT, Op::Sum, Scan::exclusive(Op::Sum).initial(-1 << 40));
         check_totals::<f16, f32>(&gpu, SMALL, Op::Sum, Scan::inclusive(Op::Sum).initial(0.25));
+        check_totals::<f32, f64>(&gpu, SMALL, Op::Sum, Scan::inclusive(Op::Sum).initial(1e12));
         check_totals::<bf16, f32>(&gpu, SMALL, Op::Sum, Op::Sum.into());
     }
 

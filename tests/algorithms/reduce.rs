@@ -60,6 +60,14 @@ kernel_tests! {
         let gpu = small_tiles(&gpu());
         [wider::<u8, u32>, wider::<u8, u64>, wider::<u32, u64>, wider::<i32, i64>, wider::<f16, f32>, wider::<bf16, f32>]
             .iter().for_each(|check| check(&gpu));
+        wider::<f32, f64>(&gpu);
+    }
+
+    fn a_sum_into_f64_keeps_what_f32_would_round_away() {
+        let gpu = gpu();
+        let (items, mut sum) = (gpu.upload(&[1e9f32, 1.0, 0.5]).unwrap(), gpu.zeros::<f64>(1).unwrap());
+        gpu.reduce_into(&items, Op::Sum, &mut sum).unwrap();
+        assert_eq!(gpu.download(&sum).unwrap(), [1_000_000_001.5]);
     }
 
     fn nans_zeros_and_ties_keep_their_place() {

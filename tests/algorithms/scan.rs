@@ -62,6 +62,7 @@ kernel_tests! {
         let gpu = small_tiles(&gpu());
         [wider::<u8, u32>, wider::<u8, u64>, wider::<u32, u64>, wider::<i32, i64>, wider::<f16, f32>, wider::<bf16, f32>]
             .iter().for_each(|check| check(&gpu));
+        wider::<f32, f64>(&gpu);
     }
 
     fn nans_and_zeros_keep_their_bits() {

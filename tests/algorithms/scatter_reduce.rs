@@ -95,6 +95,7 @@ kernel_tests! {
         for groups in [3, MANY] {
             Case::new(Op::Sum, 300, 16, groups).check::<u8, u64, u64>(&gpu);
             Case::new(Op::Sum, 300, 1, groups).check::<i32, i64, i32>(&gpu);
+            Case::new(Op::Sum, 300, 4, groups).check::<f32, f64, u32>(&gpu);
             Case::new(Op::Sum, 300, 8, groups).check::<bf16, f32, i32>(&gpu);
         }
     }

@@ -104,6 +104,14 @@ kernel_tests! {
         every_shape::<f32, f32>(&gpu);
     }
 
+    fn results_of_f64_are_refused() {
+        let gpu = gpu();
+        let (items, mut results) = (gpu.zeros::<f32>(1).unwrap(), gpu.zeros::<f64>(1).unwrap());
+        for refused in [gpu.softmax_into(&items, &mut results), gpu.log_sum_exp_into(&items, &mut results)] {
+            assert!(matches!(refused, Err(warpkit::Error::InvalidArgument { what: "the results of a softmax", .. })));
+        }
+    }
+
     fn a_graph_sees_new_input() {
         let gpu = tuned(&gpu(), "softmax", &[("cluster", 0)]);
         let check = |items: &[f32], results: &[f32]| assert_close(results, &reference::softmax(items), 0.0);

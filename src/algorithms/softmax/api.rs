@@ -22,7 +22,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Only [those of any call](crate#errors).
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for results of `f64`.
+    /// - [Those of any call](crate#errors).
     pub fn softmax<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item::<T>(input.parts())?;
         self.softmax_into(input, &mut results)?;
@@ -57,7 +58,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Only [those of any call](crate#errors).
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for results of `f64`.
+    /// - [Those of any call](crate#errors).
     pub fn log_softmax<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_item::<T>(input.parts())?;
         self.log_softmax_into(input, &mut results)?;
@@ -92,7 +94,8 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// Only [those of any call](crate#errors).
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for results of `f64`.
+    /// - [Those of any call](crate#errors).
     pub fn log_sum_exp<T: Float>(&self, input: impl Input<T>) -> Result<Buffer<T>> {
         let mut results = self.one_for_each_segment::<T>(input.parts())?;
         self.log_sum_exp_into(input, &mut results)?;

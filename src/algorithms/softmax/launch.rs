@@ -19,12 +19,18 @@ use crate::{Error, Gpu, Result, kernels};
 /// The bytes in the headers' `OnlineSoftmax`: a maximum, and the sum of the exponentials relative to it.
 const ONLINE_SOFTMAX_BYTES: usize = 8;
 
+/// `Holds` admits `f64` results for `f32`, but softmax has no digits to give them.
+fn check_result(result: Type) -> Result<()> {
+    Error::check(result.bytes <= size_of::<f32>(), "the results of a softmax", "of the items' type or `f32`, not `f64`")
+}
+
 pub(super) fn log_sum_exp(
     gpu: &Gpu,
     (item, result): (Type, Type),
     (items, segmentation): (&dyn Read, Segmentation),
     results: &mut dyn Write,
 ) -> Result<()> {
+    check_result(result)?;
     let mut call = gpu.call()?;
     let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
     Error::check_length("results", results.items(), shape.count as usize)?;
@@ -59,6 +65,7 @@ pub(super) fn softmax(
     result: Type,
     op: u32,
 ) -> Result<()> {
+    check_result(result)?;
     if shape.count == 0 || shape.longest == 0 {
         return Ok(());
     }

@@ -121,6 +121,7 @@ kernel_tests! {
         check_by_key::<_, u32, u64>(&gpu, &layout, &keys, Op::Sum.into(), 0);
         check_by_key::<_, i32, i64>(&gpu, &layout, &keys, Scan::exclusive(Op::Sum), 0);
         check_by_key::<_, f16, f32>(&gpu, &layout, &keys, Scan::inclusive(Op::Sum).initial(0.5), 0);
+        check_by_key::<_, f32, f64>(&gpu, &layout, &keys, Op::Sum.into(), 0);
         check_by_key::<_, bf16, f32>(&gpu, &layout, &keys, Op::Sum.into(), 0);
     }
 
