@@ -11,7 +11,7 @@ use crate::runtime::{Device, Entry, Kernel, Launch, Range, Topic};
 use crate::tuning::{Policy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::shape::{Axis, Bounds, Segmentation};
-use crate::{Error, Gpu, Result};
+use crate::{Error, Gpu, Result, kernels};
 
 /// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
 const MAX_BUFFERS: usize = abi::EXPRESSION_BUFFERS as usize + 6;
@@ -76,8 +76,9 @@ impl<'a> Call<'a> {
                 };
                 Shape { kind: abi::SHAPE_RAGGED_ROWS, ragged, ..rows }
             }
-            Segmentation::Segments(Bounds { buffer, wide, .. }) => {
-                Shape { kind: abi::SHAPE_SEGMENTS, bounds: self.read(buffer)?, wide: wide.into(), stride: 0, ..rows }
+            Segmentation::Segments(offsets) => {
+                let (bounds, wide) = (self.unsigned_offsets(offsets)?, offsets.wide.into());
+                Shape { kind: abi::SHAPE_SEGMENTS, bounds, wide, stride: 0, ..rows }
             }
             Segmentation::First(Bounds { buffer, wide, .. }) => {
                 Shape { kind: abi::SHAPE_FIRST, bounds: self.read(buffer)?, wide: wide.into(), ..rows }
@@ -149,6 +150,21 @@ impl<'a> Call<'a> {
             Error::Driver(cause) => Error::Fault { kernel: kernel.name().into(), cause },
             other => other,
         })
+    }
+
+    /// Kernels read only unsigned offsets. For signed ones this launches a copy to scratch, in which none is negative.
+    fn unsigned_offsets(&mut self, Bounds { buffer, wide, is_signed }: Bounds<'a>) -> Result<Address> {
+        let (offsets, count) = (self.read(buffer)?, buffer.items());
+        if !is_signed {
+            return Ok(offsets);
+        }
+        // Not `self.kernel`, so that the profiler's range takes the algorithm's name.
+        let kernel = self.gpu.loader().built_in_kernel(kernels::unsigned_offsets())?;
+        let from = RaggedRows { lengths: offsets, starts: 0, wide: wide.into(), is_signed: 1 };
+        let (to, count) = (self.scratch(count * if wide { 8 } else { 4 })?, count as u64);
+        let launch = Launch::new(count.div_ceil(abi::COPY_OFFSETS_THREADS.into()), abi::COPY_OFFSETS_THREADS);
+        // SAFETY: the buffer and the scratch both hold `count` offsets.
+        unsafe { self.launch(&kernel, launch, &abi::CopyOffsetsArguments { from, to, count }) }.map(|()| to)
     }
 
     fn check_owner(&self, buffer: &dyn Read) -> Result<()> {

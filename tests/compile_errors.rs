@@ -11,7 +11,7 @@ const MISTAKES: [(&str, &str); 10] = [
     ("gpu.sort(&floats, Order::ASCENDING)", "pass `&mut buffer`"),
     ("gpu.argmax(&gpu.upload(&[1usize]).unwrap())", "for `usize` use `u64`"),
     ("gpu.softmax(&signed)", "not `f16`, `bf16` or `f32`"),
-    ("gpu.argmax(segments(&floats, &signed))", "use a buffer of `u32` or `u64`"),
+    ("gpu.argmax(first(&floats, &signed))", "use a buffer of `u32` or `u64`"),
     ("gpu.argmax(ragged_rows(&signed, 1, &floats))", "`u32`, `u64`, `i32` or `i64`"),
     ("gpu.reduce_into(&floats, Op::Sum, &mut vec![0f32])", "is not a writable buffer"),
     ("gpu.reduce_into(&floats, Op::Sum, &mut signed)", "cannot take the results for items of `f32`"),

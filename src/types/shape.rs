@@ -79,7 +79,19 @@ pub fn ragged_rows_from<'a, B, I: AnyIndex>(
 ///
 /// Offsets should not decrease. They stay on the device, which clamps them to the buffer, so bad ones give
 /// unspecified results but touch no other memory. Items outside every segment are neither read nor written.
-pub fn segments<B, I: Index>(buffer: B, offsets: &impl Readable<I>) -> Shaped<'_, B> {
+///
+/// They are `u32`, `u64`, or `i32` or `i64` as in Arrow and cuSPARSE. A negative one counts as 0, which costs
+/// signed offsets one more small launch and a copy in scratch.
+///
+#[doc = gpu_example!()]
+/// use warpkit::{Gpu, Op, segments};
+///
+/// let gpu = Gpu::new(0)?;
+/// let (items, offsets) = (gpu.upload(&[1, 2, 3, 4])?, gpu.upload(&[0i32, 3, 3, 4])?);
+/// assert_eq!(gpu.download(&gpu.reduce(segments(&items, &offsets), Op::Sum)?)?, [6, 0, 4]);
+/// # Ok::<(), warpkit::Error>(())
+/// ```
+pub fn segments<B, I: AnyIndex>(buffer: B, offsets: &impl Readable<I>) -> Shaped<'_, B> {
     Shaped { buffer, segmentation: Segmentation::Segments(Bounds::new(offsets)) }
 }
 

@@ -1,8 +1,9 @@
-//! Rows whose sizes are valid but extreme, through every family that takes rows.
+//! Shapes that are valid but extreme, through every family that takes them.
 
-use warpkit::{Expr, Gpu, Index, Op, Order, Result, Sampling, reference, strided_rows};
+use warpkit::{AnyIndex, Expr, Gpu, Index, Op, Order, Result, Sampling, reference, segments, strided_rows};
 
 use crate::support::gpu;
+use crate::support::inputs::Pattern;
 
 /// A length, columns and a stride. Any row that has items is the only one.
 const EXTREMES: [(usize, usize, usize); 5] =
@@ -36,7 +37,28 @@ fn check(gpu: &Gpu, (len, columns, stride): (usize, usize, usize)) -> Result<()>
     Ok(())
 }
 
+/// The results of each family on these segments, as bits.
+fn on_segments<I: AnyIndex>(gpu: &Gpu, offsets: &[I]) -> Result<Vec<Vec<u32>>> {
+    let (items, offsets) = (gpu.upload(&Pattern::Bell.items::<f32>(700, 1))?, gpu.upload(offsets)?);
+    let input = segments(&items, &offsets);
+    let floats = [gpu.reduce(input, Op::Sum)?, gpu.scan(input, Op::Sum)?, gpu.softmax(input)?];
+    let indices = [gpu.argsort(input, Order::ASCENDING)?.indices, gpu.top_k(input, 2)?.indices];
+    let floats = floats.iter().map(|floats| Ok(bytemuck::cast_slice(&gpu.download(floats)?).to_vec()));
+    floats.chain(indices.iter().map(|indices| gpu.download(indices))).collect()
+}
+
 kernel_tests! {
+    fn smoke_signed_offsets_count_as_zero_if_negative() {
+        let gpu = gpu();
+        let rising = || (0..260).chain([690]);
+        let expected = on_segments(&gpu, &Vec::from_iter([0u32, 0].into_iter().chain(rising()).chain([700]))).unwrap();
+        let narrow = [i32::MIN, -1].into_iter().chain(rising().map(|at| at as i32)).chain([i32::MAX]);
+        let wide = [-1 << 32, -5].into_iter().chain(rising().map(i64::from)).chain([1 << 32]);
+        assert!(on_segments(&gpu, &Vec::from_iter(narrow)).unwrap() == expected);
+        assert!(on_segments(&gpu, &Vec::from_iter(wide)).unwrap() == expected);
+        assert!(on_segments::<i32>(&gpu, &[]).unwrap() == on_segments::<u32>(&gpu, &[]).unwrap());
+    }
+
     fn no_rows_no_columns_and_vast_strides() {
         let gpu = gpu();
         for shape in EXTREMES {

@@ -10,13 +10,14 @@ kernel_tests! {
         let (gpu, len) = (gpu(), 12_000);
         let (items, offsets) = (gpu.zeros::<f32>(len).unwrap(), gpu.upload(&[0, len as u32]).unwrap());
         let (mut one, mut all) = (gpu.zeros::<f32>(1).unwrap(), gpu.zeros::<f32>(len).unwrap());
-        let mut index = gpu.zeros::<u32>(1).unwrap();
+        let (mut index, signed) = (gpu.zeros::<u32>(1).unwrap(), gpu.upload(&[-1, len as i64]).unwrap());
         // SAFETY: it touches no memory.
         let add = unsafe { Operator::new("f32", "warpkit::Sum{}", "") }.commutative().identity(0.0);
         let mut allocations = || {
             let before = heap::allocations();
             gpu.reduce_into(&items, Op::Sum, &mut one).unwrap();
             gpu.argmax_into(segments(&items, &offsets), &mut index).unwrap();
+            gpu.argmax_into(segments(&items, &signed), &mut index).unwrap();
             gpu.scan_into(&items, Op::Sum, &mut all).unwrap();
             gpu.scan_into(rows(&items, 100), Op::Max, &mut all).unwrap();
             gpu.softmax_into(rows(&items, 6000), &mut all).unwrap();
