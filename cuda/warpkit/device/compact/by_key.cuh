@@ -36,7 +36,8 @@ struct StagedValues {
   // The N items from `at`, a multiple of N.
   WARPKIT_FN Item* items(u32 at) const { return reinterpret_cast<Item*>(&total(at)); }
 
-  WARPKIT_FN void start_loading(const Load<Item>& load, u64 begin, u32 count) const {
+  template <class Loader>
+  WARPKIT_FN void start_loading(const Loader& load, u64 begin, u32 count) const {
     stage_warp_tile<N, STEPS, UNROLLED>(load, begin, count, Item(), [&](u32 at) { return items(at); });
   }
 
@@ -62,9 +63,9 @@ struct StagedValues {
   }
 };
 
-// A scan by key or a reduction by key.
-template <class Monoid, u32 SHARE = COMPACT_FULL_SHARE>
-WARPKIT_FN void combine_by_key(const RunArguments& a) {
+// A scan by key or a reduction by key. `loader()` gives the loader of the values.
+template <class Monoid, u32 SHARE, class Keys, class LoaderOf>
+WARPKIT_FN void combine_runs_of(const RunArguments& a, const Keys& keys, LoaderOf loader) {
   using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
   __shared__ typename WarpTile<SegmentedPair<Total>, SHARE>::Storage storage;
@@ -75,10 +76,10 @@ WARPKIT_FN void combine_by_key(const RunArguments& a) {
 
   // Find the heads while the values load.
   const WarpTile<SegmentedPair<Total>, SHARE> tile(a.monoid.plan, storage);
-  values.start_loading(items_of<Monoid>(a.monoid), tile.begin, tile.count);
-  const u32 flags = read_heads(a, tile);
+  values.start_loading(loader(), tile.begin, tile.count);
+  const u32 flags = read_heads(keys, tile);
   if (tile.is_idle()) return;
-  tile.prefetch([&](u64 at, u32 count) { items_of<Monoid>(a.monoid).prefetch(at, count); });
+  tile.prefetch([&](u64 at, u32 count) { loader().prefetch(at, count); });
   await_copies();
   __syncwarp();
 
@@ -87,7 +88,7 @@ WARPKIT_FN void combine_by_key(const RunArguments& a) {
   const SegmentedPair<Total> none = {monoid.identity(), 0};
   const SegmentedPair<Total> mine = {values.scan_own(monoid, a.monoid, flags), u32(__popc(flags))};
   const auto published = tile.publish(mine, join, none);
-  Heads<SHARE> heads(a, tile, flags, published.before.heads);
+  Heads<SHARE, Keys> heads(a, keys, tile, flags, published.before.heads);
   const SegmentedPair<Total> before = tile.before(published, join, none);
   const u32 first_head = flags ? __ffs(flags) - 1 : SHARE;
   const bool is_narrow = sizeof(Item) < sizeof(Total) && a.monoid.result_bytes == sizeof(Item);
@@ -119,6 +120,11 @@ WARPKIT_FN void combine_by_key(const RunArguments& a) {
   } else {
     heads.write_totals([&](u32 i) { return bit_cast<Bits<Total>>(values.total(heads.list[i])); });
   }
+}
+
+template <class Monoid, u32 SHARE = COMPACT_FULL_SHARE>
+WARPKIT_FN void combine_by_key(const RunArguments& a) {
+  combine_runs_of<Monoid, SHARE>(a, StoredKeys{a}, [&] { return items_of<Monoid>(a.monoid); });
 }
 
 }  // namespace warpkit::detail

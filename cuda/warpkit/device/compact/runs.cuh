@@ -46,21 +46,43 @@ struct HeadFlags {
   }
 };
 
-template <class T, u32 SHARE>
-WARPKIT_FN u32 read_heads(const RunArguments& a, const WarpTile<T, SHARE>& tile) {
-  const u32 changes = tile.read_flags(HeadFlags<u32, true>{a}, [&] {
-    return with_width(a.key_bytes, [&](auto width) { return tile.flags_step_by_step(HeadFlags<decltype(width)>{a}); });
-  });
-  tile.prefetch([&](u64 at, u32 count) {
+// Keys in a buffer. `ComputedKeys` (jit/runs.cuh) offers the same of an expression.
+struct StoredKeys {
+  const RunArguments& a;
+
+  WARPKIT_FN u32 bytes() const { return a.key_bytes; }
+
+  // The keys from `begin` on, if they have four bytes.
+  WARPKIT_FN const u32* words(u64 begin) const { return static_cast<const u32*>(a.keys) + begin; }
+
+  // Flags this thread's keys that differ from the one before.
+  template <class T, u32 SHARE>
+  WARPKIT_FN u32 changes(const WarpTile<T, SHARE>& tile) const {
+    return tile.read_flags(HeadFlags<u32, true>{a}, [&] {
+      return with_width(a.key_bytes, [&](auto width) { return tile.flags_step_by_step(HeadFlags<decltype(width)>{a}); });
+    });
+  }
+
+  WARPKIT_FN void prefetch(u64 at, u32 count) const {
     prefetch_to_l2(static_cast<const u8*>(a.keys) + at * a.key_bytes, count * a.key_bytes);
-  });
+  }
+
+  WARPKIT_FN void copy(const BoundedOutput& output, const FlagList& list, u32 first, u32 count, u64 begin) const {
+    copy_listed(output, list, first, count, a.keys, a.key_bytes, begin);
+  }
+};
+
+template <class Keys, class T, u32 SHARE>
+WARPKIT_FN u32 read_heads(const Keys& keys, const WarpTile<T, SHARE>& tile) {
+  const u32 changes = keys.changes(tile);
+  tile.prefetch([&](u64 at, u32 count) { keys.prefetch(at, count); });
   const u64 first = tile.begin + lane_index() * SHARE, until_end = tile.length - first;
   return changes | (first == 0) | (until_end < SHARE ? 1u << until_end : 0);
 }
 
 // A warp's heads. It lists them before it knows how many come earlier, and reads the first few hundred 32-bit keys
 // again right then: by the end of the wait for earlier tiles they may have left the cache.
-template <u32 SHARE>
+template <u32 SHARE, class Keys>
 class Heads {
   static constexpr u32 HELD = SHARE / 4 + 1;
 
@@ -68,10 +90,10 @@ class Heads {
   FlagList list;
 
   template <class T>
-  WARPKIT_FN Heads(const RunArguments& a, const WarpTile<T, SHARE>& tile, u32 flags, u32 before_in_tile)
-      : list(flags, before_in_tile, SHARE), a_(a), begin_(tile.begin), runs_(list.count - tile.holds_end()) {
-    const u32* const keys = static_cast<const u32*>(a.keys) + begin_;
-    for_each_held([&](u32 row, u32 i) { keys_[row] = keys[list[i]]; });
+  WARPKIT_FN Heads(const RunArguments& a, const Keys& keys, const WarpTile<T, SHARE>& tile, u32 flags, u32 before_in_tile)
+      : list(flags, before_in_tile, SHARE), a_(a), keys_(keys), begin_(tile.begin), runs_(list.count - tile.holds_end()) {
+    const auto words = keys.words(begin_);
+    for_each_held([&](u32 row, u32 i) { held_[row] = words[list[i]]; });
   }
 
   // `ended_by(i)` is the total of the run before the i-th listed head. The very first head has none.
@@ -85,13 +107,13 @@ class Heads {
   WARPKIT_FN void write_keys() const {
     const BoundedOutput& output = a_.first_keys;
     u32* const to = static_cast<u32*>(output.items) + list.start;
-    for_each_held([&](u32 row, u32 i) { store_if(list.start + i < output.room, to + i, keys_[row]); });
-    if (held() < runs_) copy_listed(output, list, held(), runs_ - held(), a_.keys, a_.key_bytes, begin_);
+    for_each_held([&](u32 row, u32 i) { store_if(list.start + i < output.room, to + i, held_[row]); });
+    if (held() < runs_) keys_.copy(output, list, held(), runs_ - held(), begin_);
     if (runs_ < list.count && lane_index() == 0) *output.count = list.start + runs_;
   }
 
  private:
-  WARPKIT_FN u32 held() const { return a_.key_bytes == sizeof(u32) ? min(runs_, HELD * WARP_SIZE) : 0; }
+  WARPKIT_FN u32 held() const { return keys_.bytes() == sizeof(u32) ? min(runs_, HELD * WARP_SIZE) : 0; }
 
   template <class Visit>
   WARPKIT_FN void for_each_held(Visit visit) const {
@@ -103,27 +125,28 @@ class Heads {
   }
 
   const RunArguments& a_;
+  Keys keys_;
   u64 begin_;
   u32 runs_;
-  Array<u32, HELD> keys_ = {};
+  Array<u32, HELD> held_ = {};
 };
 
 // With no room for totals, this is `unique`.
-template <u32 SHARE>
-WARPKIT_FN void encode_runs(const RunArguments& a) {
+template <u32 SHARE, class Keys>
+WARPKIT_FN void encode_runs_of(const RunArguments& a, const Keys& keys) {
   __shared__ typename WarpTile<SegmentedPair<u32>, SHARE>::Storage storage;
   pdl_launch_dependents();
   pdl_wait();
 
   // Find the heads.
   const WarpTile<SegmentedPair<u32>, SHARE> tile(a.monoid.plan, storage);
-  const u32 flags = read_heads(a, tile);
+  const u32 flags = read_heads(keys, tile);
   if (tile.is_idle()) return;
 
   // Count those before this thread's, and the items since the last of them.
   const SegmentedPair<u32> mine = {SHARE + (flags != 0) - bit_width(flags), u32(__popc(flags))};
   const auto published = tile.publish(mine, SegmentedOp<Sum, Sum>{}, {});
-  Heads<SHARE> heads(a, tile, flags, published.before.heads);
+  Heads<SHARE, Keys> heads(a, keys, tile, flags, published.before.heads);
   const SegmentedPair<u32> before = tile.before(published, SegmentedOp<Sum, Sum>{}, {});
 
   // A length is the distance between two heads.
@@ -132,6 +155,11 @@ WARPKIT_FN void encode_runs(const RunArguments& a) {
   const u32 previous_head = 0 - shuffle(before.total, 0);
   heads.write_keys();
   heads.write_totals([&](u32 i) { return list[i] - (i ? list[i - 1] : previous_head); });
+}
+
+template <u32 SHARE>
+WARPKIT_FN void encode_runs(const RunArguments& a) {
+  encode_runs_of<SHARE>(a, StoredKeys{a});
 }
 
 }  // namespace warpkit::detail

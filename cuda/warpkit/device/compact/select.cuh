@@ -41,9 +41,27 @@ struct Bitmap {
   WARPKIT_FN void prefetch(u64 at, u32 count) const { prefetch_to_l2(bits + at / 8, count / 8); }
 };
 
+// Items of 1, 2, 4 or 8 bytes in a buffer, or their indices. jit/select.cuh has the other kinds of items.
+struct StoredItems {
+  const SelectArguments& a;
+
+  WARPKIT_FN void prefetch(u64 at, u32 count) const {
+    prefetch_to_l2(static_cast<const u8*>(a.items) + at * a.item_bytes, count * a.item_bytes);
+  }
+
+  // The warp writes its listed items. Its first item is at `begin`.
+  WARPKIT_FN void write(const BoundedOutput& output, const FlagList& list, u64 begin) const {
+    if (a.item_bytes) {
+      copy_listed(output, list, 0, list.count, a.items, a.item_bytes, begin);
+    } else {
+      write_results(output, list.start, list.count, [&](u32 i) { return u32(begin) + list[i]; });
+    }
+  }
+};
+
 // The predicate also has `prefetch`, as a loader does.
-template <class Predicate>
-WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicate) {
+template <class Predicate, class Items>
+WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicate, const Items& items) {
   __shared__ WarpTile<u32>::Storage storage;
   pdl_launch_dependents();
   pdl_wait();
@@ -56,9 +74,7 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicat
 
   // Items are read only where they are wanted. If that is nearly every cache line, they can be on their way meanwhile.
   const bool is_dense = a.rejected.count || __popc(__ballot_sync(ALL_LANES, flags)) > 3 * WARP_SIZE / 4;
-  if (is_dense && a.item_bytes && lane_index() == 0) {
-    prefetch_to_l2(static_cast<const u8*>(a.items) + tile.begin * a.item_bytes, tile.count * a.item_bytes);
-  }
+  if (is_dense && a.item_bytes && lane_index() == 0) items.prefetch(tile.begin, tile.count);
 
   // Count the flags before this thread's, and list the warp's during the wait.
   const Prefix<u32> published = tile.publish(__popc(flags), Sum{}, 0);
@@ -74,18 +90,14 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicat
       const u32 items_before = min(tile.begin + lane_index() * COMPACT_FULL_SHARE, tile.length);
       list = FlagList(~flags & tile.live(), items_before - before);
     }
-    if (a.item_bytes) {
-      copy_listed(output, list, 0, list.count, a.items, a.item_bytes, tile.begin);
-    } else {
-      write_results(output, list.start, list.count, [&](u32 i) { return u32(tile.begin) + list[i]; });
-    }
+    items.write(output, list, tile.begin);
     if (tile.holds_end() && lane_index() == 0) *output.count = list.start + list.count;
   }
 }
 
 template <class Predicate>
 WARPKIT_FN void select_flagged(const SelectArguments& a) {
-  select_where(a, Predicate{a.flags});
+  select_where(a, Predicate{a.flags}, StoredItems{a});
 }
 
 }  // namespace warpkit::detail

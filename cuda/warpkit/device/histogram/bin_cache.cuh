@@ -36,8 +36,8 @@ static_assert(sizeof(BinCache) == BIN_CACHE_BYTES);
 
 // The grid adds 1 to `counts[bin_of(item)]` for each item whose bin is under `bins`. Dynamic shared memory is a
 // BinCache.
-template <class T, class BinOf>
-WARPKIT_FN void count_through_cache(const T* items, u32 length, BinOf bin_of, u32* counts, u32 bins) {
+template <class Items, class BinOf>
+WARPKIT_FN void count_through_cache(Items items, u32 length, BinOf bin_of, u32* counts, u32 bins) {
   constexpr u32 ROUND_ITEMS = 16;  // For each thread.
   BinCache& cache = *dynamic_shared<BinCache>();
   for (u32 slot = threadIdx.x; slot < BinCache::SLOTS; slot += blockDim.x)
@@ -51,7 +51,7 @@ WARPKIT_FN void count_through_cache(const T* items, u32 length, BinOf bin_of, u3
     const u64 end = min(first + ROUND_ITEMS * step, u64(length));
     __syncthreads();
     // Each item is loaded while the one before is counted.
-    T next = items[min(first + threadIdx.x, end - 1)];
+    auto next = items[min(first + threadIdx.x, end - 1)];
 #pragma unroll 1
     for (u64 at = first + threadIdx.x; at < end; at += step) {
       const u32 bin = bin_of(next);

@@ -172,11 +172,11 @@ WARPKIT_FN void for_each_item(const T* items, u32 length, Visit visit) {
   if (thread < length - vectors * N) visit(items[thread < head ? thread : thread + vectors * N]);
 }
 
-template <template <class> class Bins, class T>
-WARPKIT_FN void histogram(const HistogramArguments& a) {
+// `items` is a pointer to T, or an iterator that has its own `for_each_item`.
+template <template <class> class Bins, class T, class Items>
+WARPKIT_FN void histogram_of(const HistogramArguments& a, Items items) {
   constexpr u32 BATCH = is_same<Bins<T>, EdgeBins<T>> ? 1 : sizeof(T) < 4 ? sizeof(T) : 4;
   const Bins<T> bin_of = {a};
-  const T* const items = static_cast<const T*>(a.items);
   pdl_launch_dependents();
   pdl_wait();
   const u32 length = a.shape.segment(0).length;
@@ -198,6 +198,11 @@ WARPKIT_FN void histogram(const HistogramArguments& a) {
   for (u32 bin = threadIdx.x; bin < a.bins; bin += blockDim.x) {
     if (counts[bin]) atomicAdd(a.counts + bin, counts[bin]);
   }
+}
+
+template <template <class> class Bins, class T>
+WARPKIT_FN void histogram(const HistogramArguments& a) {
+  histogram_of<Bins, T>(a, static_cast<const T*>(a.items));
 }
 
 }  // namespace warpkit::detail

@@ -53,11 +53,12 @@ WARPKIT_FN BoundRange common_range(u64 length, K least, K greatest, KeyAt key_at
   return range;
 }
 
-template <class T, class KeyOf>
-WARPKIT_FN void search_by(const SearchArguments& a, KeyOf key_of) {
+template <class T, class QueriesOf, class KeyOf>
+WARPKIT_FN void search_by(const SearchArguments& a, QueriesOf queries_of, KeyOf key_of) {
   using K = Key<T>;
   constexpr u32 BATCH = SEARCH_BATCH;
-  const T *sorted = static_cast<const T*>(a.sorted), *queries = static_cast<const T*>(a.queries);
+  const T* const sorted = static_cast<const T*>(a.sorted);
+  const auto queries = queries_of();
   const u64 length = a.sorted_shape.segment(0).length, count = a.query_shape.segment(0).length;
 
   // The leaves share the length + 1 possible bounds. The last ones overlap, so that none reaches past the end.
@@ -124,12 +125,18 @@ WARPKIT_FN void search_by(const SearchArguments& a, KeyOf key_of) {
   }
 }
 
-template <class T>
-WARPKIT_FN void search(const SearchArguments& a) {
+// `queries_of()` gives a pointer to T, or an iterator like one.
+template <class T, class QueriesOf>
+WARPKIT_FN void search_for(const SearchArguments& a, QueriesOf queries_of) {
   pdl_wait();
   pdl_launch_dependents();
-  if (a.order.float_sign) return search_by<T>(a, [&](T item) { return a.order.key(item); });
-  search_by<T>(a, [&](T item) { return Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
+  if (a.order.float_sign) return search_by<T>(a, queries_of, [&](T item) { return a.order.key(item); });
+  search_by<T>(a, queries_of, [&](T item) { return Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
+}
+
+template <class T>
+WARPKIT_FN void search(const SearchArguments& a) {
+  search_for<T>(a, [&] { return static_cast<const T*>(a.queries); });
 }
 
 }  // namespace warpkit::detail
