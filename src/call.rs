@@ -13,8 +13,8 @@ use crate::types::buffer::{Read, Write};
 use crate::types::shape::{Axis, Bounds, Segmentation};
 use crate::{Error, Gpu, Result, kernels};
 
-/// A partition by an expression takes the most: the expression's, a column and two results, each with its count.
-const MAX_BUFFERS: usize = abi::EXPRESSION_BUFFERS as usize + 6;
+/// A partition by an expression takes the most: those of two expressions, a count, and two results with theirs.
+const MAX_BUFFERS: usize = 2 * abi::EXPRESSION_BUFFERS as usize + 6;
 
 /// Holds the stream's scratch, and the guards of the buffers that the kernels use, until all is launched.
 pub(crate) struct Call<'a> {

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each mistake, and a part of its error. `floats` and `signed` are buffers of `f32` and of `i32`.
-const MISTAKES: [(&str, &str); 10] = [
+const MISTAKES: [(&str, &str); 11] = [
     ("gpu.argmax(&vec![1f32])", "gpu.upload(&items)"),
     ("gpu.argmax(floats)", "pass `&buffer`"),
     ("gpu.sort(&floats, Order::ASCENDING)", "pass `&mut buffer`"),
@@ -15,6 +15,7 @@ const MISTAKES: [(&str, &str); 10] = [
     ("gpu.argmax(ragged_rows(&signed, 1, &floats))", "`u32`, `u64`, `i32` or `i64`"),
     ("gpu.reduce_into(&floats, Op::Sum, &mut vec![0f32])", "is not a writable buffer"),
     ("gpu.reduce_into(&floats, Op::Sum, &mut signed)", "cannot take the results for items of `f32`"),
+    ("gpu.unique(floats)", "pass `&buffer`, an `Expr` by value"),
     ("gpu.transform(&floats)", "pass an `Expr` by value"),
 ];
 

@@ -24,7 +24,7 @@ mod transpose;
 pub use compact::{Groups, Keep, Selected};
 pub use expand::Expanded;
 pub use histogram::Bins;
-pub use jit::{Expr, ExprInput, Needs, Operator};
+pub use jit::{AnyInput, AnyReadable, Expr, ExprInput, Needs, Operator};
 pub use merge::Comparator;
 pub use moe::{Routes, Routing};
 pub use radix_sort::{SortKey, Sorted};

@@ -15,8 +15,8 @@ use super::modules::{ALL, TARGETS};
 use super::{Device, Kernel, Settings, Topic};
 use crate::{Error, Result};
 
-/// The most bytes that tell one generated kernel from another of its name.
-pub(crate) const MAX_CACHE_KEY: usize = 1408;
+/// The most bytes that tell one generated kernel from another of its name. A kernel holds up to two expressions.
+pub(crate) const MAX_CACHE_KEY: usize = 2816;
 
 /// Tells the headers that a kernel's blocks and grid extend only along x, as in all of the library's launches.
 const ONE_DIMENSIONAL: &str = "-DWARPKIT_ONE_DIMENSIONAL";

@@ -145,7 +145,7 @@ pub fn axis<B>(buffer: B, outer: usize, length: usize, inner: usize) -> Shaped<'
     label = "not a reference to a device buffer",
     note = "pass `&buffer`, or a shape such as `rows(&buffer, columns)`",
     note = "`gpu.upload(&items)?` copies a slice of the host to the device",
-    note = "an `Expr` goes to `transform`, `transform_reduce` or `transform_scan`"
+    note = "an `Expr` goes to `transform`, `transform_reduce`, `transform_scan` or a call that takes an `AnyInput`"
 )]
 pub trait Input<T>: sealed::Parts + Of<T> {}
 

@@ -29,6 +29,9 @@ kernel_tests! {
             gpu.transform_in_place(&mut all, |y| y * 0.5 + Expr::of(&items) * Expr::per_row(&one)).unwrap();
             gpu.reduce_with_into(&items, &add, &mut one).unwrap();
             gpu.select_into(&items, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
+            gpu.select_into(Expr::of(&items) * 2.0, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
+            gpu.reduce_by_key_into(&items, &Expr::of(&items).abs(), Op::Sum, &mut all, &mut one, &mut index).unwrap();
+            gpu.histogram_into(Expr::of(&items).abs(), Bins::even(1, 0.0..=1.0), &mut index).unwrap();
             gpu.unique_into(&items, &mut all, &mut index).unwrap();
             gpu.histogram_into(&items, Bins::even(1, 0.0..=1.0), &mut index).unwrap();
             heap::allocations() - before

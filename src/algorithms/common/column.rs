@@ -24,8 +24,17 @@ impl<'a> Call<'a> {
     }
 
     /// A column whose items are counted in a `u32`.
-    pub(crate) fn counted_column(&mut self, column: Column<'a>) -> Result<(Shape, Address)> {
-        Error::check_limit("a column's length", column.0.items() as u64, MAX_COUNTED)?;
-        self.column(column)
+    pub(crate) fn counted_column(&mut self, (items, segmentation): Column<'a>) -> Result<(Shape, Address)> {
+        Ok((self.counted_shape(segmentation, items.items())?, self.read(items)?))
     }
+
+    /// The shape of such a column.
+    pub(crate) fn counted_shape(&mut self, segmentation: Segmentation<'a>, len: usize) -> Result<Shape> {
+        check_counted(len)?;
+        self.column_shape(segmentation, len)
+    }
+}
+
+pub(crate) fn check_counted(len: usize) -> Result<()> {
+    Error::check_limit("a column's length", len as u64, MAX_COUNTED)
 }

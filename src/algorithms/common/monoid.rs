@@ -205,7 +205,15 @@ impl Monoid {
         if self.is_plain_sum() { kernels::by_key_sum(self.item) } else { self.scan_by_key_kernel() }
     }
 
-    /// The same with a quarter of the items for each thread, if there is one.
+    /// The C++ type, for a kernel that NVRTC compiles.
+    pub fn by_key_type(self, is_reduction: bool) -> impl Display {
+        fmt::from_fn(move |f| match is_reduction && self.is_plain_sum() {
+            true => write!(f, "PlainSum<{}>", self.item.arithmetic()),
+            false => self.scan_type().fmt(f),
+        })
+    }
+
+    /// A reduction's kernel with a quarter of the items for each thread, if there is one.
     pub fn small_reduce_by_key_kernel(self) -> Option<Entry<RunArguments>> {
         self.is_plain_sum().then(|| kernels::by_key_sum_quarter(self.item))
     }

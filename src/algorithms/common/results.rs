@@ -12,7 +12,12 @@ impl Gpu {
         &self,
         (items, segmentation): (&dyn Read, Segmentation),
     ) -> Result<Buffer<R>> {
-        if segmentation.covers_all() { self.uninit(items.items()) } else { self.zeros(items.items()) }
+        self.one_for_each_of(items.items(), segmentation)
+    }
+
+    /// The same for `len` items, which need not be in a buffer.
+    pub(crate) fn one_for_each_of<R: Pod>(&self, len: usize, segmentation: Segmentation) -> Result<Buffer<R>> {
+        if segmentation.covers_all() { self.uninit(len) } else { self.zeros(len) }
     }
 
     pub(crate) fn one_for_each_segment<R: Pod>(

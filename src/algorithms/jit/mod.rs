@@ -5,4 +5,5 @@ mod expression;
 
 pub(crate) use custom::Function;
 pub use custom::Operator;
-pub use expression::{Expr, ExprInput, Needs};
+pub(crate) use expression::{AnyColumn, Declaration, Formula, Items, Named};
+pub use expression::{AnyInput, AnyReadable, Expr, ExprInput, Needs};

@@ -1,13 +1,14 @@
 //! The public binary searches of a sorted column.
 
 use super::launch::search;
-use crate::{Buffer, Element, Gpu, Index, Input, Order, Result, Writable};
+use crate::{AnyInput, Buffer, Element, Gpu, Index, Input, Order, Result, Writable};
 
 impl Gpu {
     /// For each query, how many of the sorted items come before it in `order`, by binary search.
     ///
     /// Both inputs are a whole buffer or its [`first`](crate::first) items, and places past the queries' count are
-    /// zero. If the items are not sorted, the results are unspecified, but no more than their number.
+    /// zero. If the items are not sorted, the results are unspecified, but no more than their number. The
+    /// queries may be an [expression](AnyInput).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Order};
@@ -22,6 +23,7 @@ impl Gpu {
     ///
     /// - [`Error::InvalidArgument`] for rows or segments, or for an order with a range of bits.
     /// - [`Error::TooLarge`] if the results are `u32` and the sorted buffer has more than `u32::MAX` items.
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
@@ -29,10 +31,11 @@ impl Gpu {
     pub fn lower_bound<T: Element>(
         &self,
         sorted: impl Input<T>,
-        queries: impl Input<T>,
+        queries: impl AnyInput<T>,
         order: Order,
     ) -> Result<Buffer<u32>> {
-        let mut bounds = self.one_for_each_item(queries.parts())?;
+        let (items, segmentation) = queries.any_parts();
+        let mut bounds = self.one_for_each_of(items.count()?, segmentation)?;
         self.lower_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
     }
 
@@ -40,11 +43,11 @@ impl Gpu {
     pub fn lower_bound_into<T: Element, I: Index>(
         &self,
         sorted: impl Input<T>,
-        queries: impl Input<T>,
+        queries: impl AnyInput<T>,
         order: Order,
         bounds: &mut impl Writable<I>,
     ) -> Result<()> {
-        search::<T, I>(self, sorted.parts(), queries.parts(), &order, false, bounds)
+        search::<T, I>(self, sorted.parts(), queries.any_parts(), &order, false, bounds)
     }
 
     /// [`lower_bound`](Self::lower_bound), counting the items that equal the query too.
@@ -64,10 +67,11 @@ impl Gpu {
     pub fn upper_bound<T: Element>(
         &self,
         sorted: impl Input<T>,
-        queries: impl Input<T>,
+        queries: impl AnyInput<T>,
         order: Order,
     ) -> Result<Buffer<u32>> {
-        let mut bounds = self.one_for_each_item(queries.parts())?;
+        let (items, segmentation) = queries.any_parts();
+        let mut bounds = self.one_for_each_of(items.count()?, segmentation)?;
         self.upper_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
     }
 
@@ -75,10 +79,10 @@ impl Gpu {
     pub fn upper_bound_into<T: Element, I: Index>(
         &self,
         sorted: impl Input<T>,
-        queries: impl Input<T>,
+        queries: impl AnyInput<T>,
         order: Order,
         bounds: &mut impl Writable<I>,
     ) -> Result<()> {
-        search::<T, I>(self, sorted.parts(), queries.parts(), &order, true, bounds)
+        search::<T, I>(self, sorted.parts(), queries.any_parts(), &order, true, bounds)
     }
 }

@@ -1,8 +1,10 @@
 //! Checks and launches a search.
 
 use crate::algorithms::common::column::Column;
-use crate::runtime::Launch;
-use crate::runtime::abi::{SEARCH_BATCH, SEARCH_MAX_THREADS, SearchArguments};
+use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
+use crate::call::Call;
+use crate::runtime::abi::{FusedSearchArguments, SEARCH_BATCH, SEARCH_MAX_THREADS, SearchArguments};
+use crate::runtime::{Kernel, Launch};
 use crate::{Element, Error, Gpu, Index, Order, Result, Writable, kernels};
 
 /// A larger tree leaves the L1 cache too little for the steps below it.
@@ -11,39 +13,59 @@ const MOST_TREE_BYTES: u32 = 64 << 10;
 pub(super) fn search<T: Element, I: Index>(
     gpu: &Gpu,
     sorted: Column,
-    queries: Column,
+    (queries, segmentation): AnyColumn,
     order: &Order,
     is_upper: bool,
     bounds: &mut impl Writable<I>,
 ) -> Result<()> {
     Error::check(order.bits.is_none(), "a search's order", "one that compares all bits")?;
-    Error::check_length("results", bounds.items(), queries.0.items())?;
+    let len = queries.count()?;
+    Error::check_length("results", bounds.items(), len)?;
     sorted.1.check_indices_reach(sorted.0.items(), I::NONE.into())?;
     let mut call = gpu.call()?;
-    let ((sorted_shape, sorted), (query_shape, queries)) = (call.column(sorted)?, call.column(queries)?);
-    let kernel = call.kernel(kernels::search(T::TYPE))?;
-
-    // Few queries get small blocks, to spread over the card. A tree has no more nodes than its block has queries.
-    let (batches, key_bytes) = (query_shape.longest.div_ceil(SEARCH_BATCH.into()), size_of::<T>().max(4) as u64);
-    let multiprocessors = u64::from(call.device().multiprocessors);
-    let threads = (batches / multiprocessors).next_power_of_two().clamp(64, SEARCH_MAX_THREADS.into());
-    let block_queries = (query_shape.longest / multiprocessors).max(threads * u64::from(SEARCH_BATCH));
-    let most_nodes = u64::from(MOST_TREE_BYTES.min(kernel.max_shared())) / key_bytes;
-    let levels = block_queries.min(2 * sorted_shape.longest + 1).min(most_nodes).ilog2();
-    let mut launch = Launch { shared: (key_bytes << levels) as u32, pdl: true, ..Launch::new(0, threads as u32) };
-    launch.blocks = batches.div_ceil(threads).min(kernel.resident_blocks(launch)?.into());
-
-    let arguments = SearchArguments {
+    let ((sorted_shape, sorted), query_shape) = (call.column(sorted)?, call.column_shape(segmentation, len)?);
+    let mut search = SearchArguments {
         sorted_shape,
         query_shape,
         order: T::TYPE.order(order.descending),
         sorted,
-        queries,
         bounds: call.write(bounds)?,
-        levels,
         wide: (size_of::<I>() == 8).into(),
         upper: is_upper.into(),
+        ..Default::default()
     };
-    // SAFETY: each shape fits its buffer, and there is a result for each query.
-    unsafe { call.launch(&kernel, launch, &arguments) }
+    match queries {
+        Items::Stored(queries) => {
+            search.queries = call.read(queries)?;
+            let kernel = call.kernel(kernels::search(T::TYPE))?;
+            let launch = plan(&call, &kernel, size_of::<T>(), &mut search)?;
+            // SAFETY: each shape fits its buffer, and there is a result for each query.
+            unsafe { call.launch(&kernel, launch, &search) }
+        }
+        Items::Computed(formula) => {
+            let queries = formula.bind(&mut call, &query_shape)?;
+            let declaration = Declaration { name: "search", header: "jit/search", max_threads: SEARCH_MAX_THREADS };
+            // The kernel has one search for floats and one for integers.
+            let formula = Named { name: "Formula", formula, copies: 2 * SEARCH_BATCH as usize };
+            let body = format_args!("fused_search<Formula, {}>", T::TYPE.unsigned());
+            let kernel = call.fused_kernel(declaration, &[Some(formula)], body)?;
+            let launch = plan(&call, &kernel, size_of::<T>(), &mut search)?;
+            // SAFETY: as above.
+            unsafe { call.launch(&kernel, launch, &FusedSearchArguments { queries, search }) }
+        }
+    }
+}
+
+/// Also sets the levels of the tree.
+fn plan<A>(call: &Call, kernel: &Kernel<A>, item_bytes: usize, search: &mut SearchArguments) -> Result<Launch> {
+    let (sorted, queries) = (search.sorted_shape.longest, search.query_shape.longest);
+    // Few queries get small blocks, to spread over the card. A tree has no more nodes than its block has queries.
+    let (batches, key_bytes) = (queries.div_ceil(SEARCH_BATCH.into()), item_bytes.max(4) as u64);
+    let multiprocessors = u64::from(call.device().multiprocessors);
+    let threads = (batches / multiprocessors).next_power_of_two().clamp(64, SEARCH_MAX_THREADS.into());
+    let block_queries = (queries / multiprocessors).max(threads * u64::from(SEARCH_BATCH));
+    let most_nodes = u64::from(MOST_TREE_BYTES.min(kernel.max_shared())) / key_bytes;
+    search.levels = block_queries.min(2 * sorted + 1).min(most_nodes).ilog2();
+    let launch = Launch { shared: (key_bytes << search.levels) as u32, pdl: true, ..Launch::new(0, threads as u32) };
+    Ok(Launch { blocks: batches.div_ceil(threads).min(kernel.resident_blocks(launch)?.into()), ..launch })
 }

@@ -1,5 +1,7 @@
+use bytemuck::Pod;
 use rand::Rng;
-use warpkit::{Expr, Gpu, Keep, first, reference, rows, segments};
+use warpkit::cudarc::driver::DevicePtr;
+use warpkit::{Error, Expr, Gpu, Keep, RawSlice, first, reference, rows, segments};
 
 use crate::support::columns::{assert_counted, assert_refused, edges, full, live, small_tiles};
 use crate::support::inputs::{Item, Layout, Pattern, rng};
@@ -33,7 +35,51 @@ fn check<T: Item>(gpu: &Gpu, layout: &Layout, percent: u32, shift: usize) {
     assert_counted(gpu, &kept.items, &kept.count, &indices, case);
 }
 
+/// Partitions items of any type, which start `shift` bytes from aligned. There is room for only some of the rejected.
+fn check_pod<T: Pod + PartialEq>(gpu: &Gpu, len: usize, shift: usize) {
+    let (bytes, flags) = (Pattern::Bits.items::<u8>(len * size_of::<T>(), 1), flags(len, 60));
+    let items = Vec::from_iter(bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+    let (held, by_flags) = (shifted(gpu, &bytes, shift), gpu.upload(&flags).unwrap());
+    // SAFETY: the shift keeps the type's alignment, and the bytes outlive the downloads below.
+    let column =
+        unsafe { RawSlice::<T>::new(gpu.stream().context(), held.device_ptr(gpu.stream()).0 + shift as u64, len) };
+    let (mut kept, mut rejected) = (gpu.zeros::<T>(len).unwrap(), gpu.zeros::<T>(len).unwrap());
+    let (mut count, mut rest, room) = (gpu.zeros(1).unwrap(), gpu.zeros(1).unwrap(), len / 4);
+    let keep = Keep::flags(&by_flags);
+    gpu.partition_into(
+        &column,
+        keep,
+        (&mut kept, &mut count),
+        (&mut rejected.as_view_mut().slice_mut(..room), &mut rest),
+    )
+    .unwrap();
+
+    let (mut due, mut others) = reference::partition(&items, |at| flags[at] != 0);
+    assert_eq!([&count, &rest].map(|count| gpu.download(count).unwrap()[0] as usize), [due.len(), others.len()]);
+    others.truncate(room);
+    for (results, due) in [(&kept, &mut due), (&rejected, &mut others)] {
+        due.resize(len, T::zeroed());
+        assert!(gpu.download(results).unwrap() == *due, "{} at byte {shift}", std::any::type_name::<T>());
+    }
+}
+
 kernel_tests! {
+    fn smoke_items_of_any_size_and_alignment() {
+        let gpu = small_tiles(&gpu());
+        check_pod::<[u8; 3]>(&gpu, 4500, 1);
+        check_pod::<[u32; 2]>(&gpu, 2100, 0);
+        check_pod::<[u32; 2]>(&gpu, 2100, 4);
+        check_pod::<[u64; 6]>(&gpu, 2100, 0);
+    }
+
+    fn items_of_no_size_or_of_too_many_bytes_are_refused() {
+        let gpu = gpu();
+        let (flags, mut count) = (gpu.upload(&[1u8]).unwrap(), gpu.zeros(1).unwrap());
+        assert_refused(gpu.select(&gpu.uninit::<()>(1).unwrap(), Keep::flags(&flags)), "the items");
+        let [huge, mut kept] = [(); 2].map(|()| gpu.uninit::<[[u64; 512]; 512]>(1).unwrap());
+        assert!(matches!(gpu.select_into(&huge, Keep::flags(&flags), &mut kept, &mut count), Err(Error::TooLarge { .. })));
+    }
+
     fn smoke_every_width() {
         let gpu = small_tiles(&gpu());
         let layout = full(&gpu, 4500);

@@ -1,5 +1,6 @@
 //! What NVRTC compiles at run time.
 
+mod columns;
 mod custom;
 mod expressions;
 mod operands;

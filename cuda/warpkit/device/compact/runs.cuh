@@ -59,7 +59,8 @@ struct StoredKeys {
   template <class T, u32 SHARE>
   WARPKIT_FN u32 changes(const WarpTile<T, SHARE>& tile) const {
     return tile.read_flags(HeadFlags<u32, true>{a}, [&] {
-      return with_width(a.key_bytes, [&](auto width) { return tile.flags_step_by_step(HeadFlags<decltype(width)>{a}); });
+      return with_width(a.key_bytes,
+                        [&](auto width) { return tile.flags_step_by_step(HeadFlags<decltype(width)>{a}); });
     });
   }
 
@@ -90,8 +91,13 @@ class Heads {
   FlagList list;
 
   template <class T>
-  WARPKIT_FN Heads(const RunArguments& a, const Keys& keys, const WarpTile<T, SHARE>& tile, u32 flags, u32 before_in_tile)
-      : list(flags, before_in_tile, SHARE), a_(a), keys_(keys), begin_(tile.begin), runs_(list.count - tile.holds_end()) {
+  WARPKIT_FN Heads(const RunArguments& a, const Keys& keys, const WarpTile<T, SHARE>& tile, u32 flags,
+                   u32 before_in_tile)
+      : list(flags, before_in_tile, SHARE),
+        a_(a),
+        keys_(keys),
+        begin_(tile.begin),
+        runs_(list.count - tile.holds_end()) {
     const auto words = keys.words(begin_);
     for_each_held([&](u32 row, u32 i) { held_[row] = words[list[i]]; });
   }

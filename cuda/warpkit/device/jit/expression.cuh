@@ -1,122 +1,13 @@
-// Kernels whose items are computed from an element-wise expression, and never stored.
-//
-// The host writes a `Formula` for each expression, and NVRTC compiles it. It has
-//   Result                                             the expression's type
-//   USES_ROWS                                          whether it depends on an item's segment
-//   IS_CALLED                                          whether it is too large to have a copy for each item
-//   Operands<N> fetch<N>(arguments, at)                loads N items from each of its buffers
-//   Result evaluate(arguments, operands, i, place)     the result for the i-th of those
-//   void prefetch(arguments, at, count)
+// The transform, the reduction and the scan of an expression (evaluate.cuh).
 #pragma once
-#include <warpkit/device/jit/operations.cuh>
+#include <warpkit/device/jit/evaluate.cuh>
 #include <warpkit/device/reduce/reduce.cuh>
 #include <warpkit/device/scan/scan.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 EXPRESSION_BUFFERS = 8;
-WARPKIT_MIRROR constexpr u32 EXPRESSION_SCALARS = 64;
 // The vectors that a thread of `transform` has in flight.
 WARPKIT_MIRROR constexpr u32 TRANSFORM_BATCH = 2;
-
-WARPKIT_MIRROR struct ExpressionArguments {
-  MonoidArguments monoid;  // A transform uses only its shape and its results.
-  const void* buffers[EXPRESSION_BUFFERS];
-  u64 lengths[EXPRESSION_BUFFERS];  // Of the buffers that are read at computed indices.
-  u64 scalars[EXPRESSION_SCALARS];
-
-  template <class T>
-  WARPKIT_FN const T* buffer(u32 slot) const {
-    return static_cast<const T*>(buffers[slot]);
-  }
-
-  template <class T>
-  WARPKIT_FN operations::Table<T> table(u32 slot) const {
-    return {buffer<T>(slot), lengths[slot]};
-  }
-};
-
-template <class T, u32 N>
-WARPKIT_FN T item_of(const Words<T, N>& words, u32 i) {
-  return bit_cast<Array<T, N>>(words)[i];
-}
-
-// Where an item stands.
-struct Place {
-  u64 index, row, column;
-};
-
-// A loader (common/load_store.cuh) of a formula's results. It gives their bits as type T.
-template <class Formula, class T>
-struct Evaluate {
-  const ExpressionArguments& a;
-
-  template <u32 N>
-  using Operands = typename Formula::template Operands<N>;
-
-  // Whether operands wait in registers until `unpack`. That lets several loads be in flight, but too many would spill.
-  // A formula that is called spends its time on arithmetic, and gains nothing by it.
-  template <u32 N>
-  static constexpr bool DEFERS = !Formula::IS_CALLED && sizeof(Operands<N>) <= 32;
-
-  template <u32 N>
-  WARPKIT_FN auto words(u64 at, bool = false) const {
-    if constexpr (DEFERS<N>) {
-      return Formula::template fetch<N>(a, at);
-    } else if constexpr (Formula::IS_CALLED) {
-      return called_results<N>(a, at);
-    } else {
-      return results<N>(Formula::template fetch<N>(a, at), at);
-    }
-  }
-
-  // One copy of the loads, and of the search for the items' rows, which are also slow to compile.
-  template <u32 N>
-  WARPKIT_CALLED_FN static Array<T, N> called_results(const ExpressionArguments& a, u64 at) {
-    return Evaluate{a}.results<N>(Formula::template fetch<N>(a, at), at);
-  }
-
-  template <u32 N, class Fetched>
-  WARPKIT_FN Array<T, N> unpack(const Fetched& fetched, u64 at) const {
-    if constexpr (DEFERS<N>) {
-      return results<N>(fetched, at);
-    } else {
-      return fetched;
-    }
-  }
-
-  WARPKIT_FN T operator()(u64 at) const { return unpack<1>(words<1>(at), at)[0]; }
-
-  template <u32 N>
-  WARPKIT_FN void stage(T* to, u64 at) const {
-    store_aligned(to, unpack<N>(words<N>(at), at));
-  }
-
-  WARPKIT_FN void prefetch(u64 at, u32 count) const { Formula::prefetch(a, at, count); }
-
-  template <u32 N>
-  WARPKIT_FN Array<T, N> results(const Operands<N>& operands, u64 at) const {
-    Array<T, N> items;
-    const Shape& shape = a.monoid.plan.shape;
-    // One iteration for each segment that the items lie in. Mostly that is one, and its values are loaded once.
-#pragma unroll 1
-    for (u32 done = 0; done < N;) {
-      const u64 first = at + done;
-      u64 row = 0;
-      Span span = {};
-      if constexpr (Formula::USES_ROWS) {
-        if (shape.count > 1) row = shape.kind == SHAPE_SEGMENTS ? shape.segment_at(first) : first / shape.stride;
-        span = shape.segment(row);
-      }
-#pragma unroll
-      for (u32 i = 0; i < N; i++) {
-        if (i >= done) items[i] = bit_cast<T>(Formula::evaluate(a, operands, i, {at + i, row, at + i - span.begin}));
-      }
-      done = span.end() > first ? min(span.end() - at, u64(N)) : N;
-    }
-    return items;
-  }
-};
 
 // The items that a shape covers, as vectors of N. Those at the ends may be shorter, and past an end they are empty.
 template <u32 N>

@@ -118,6 +118,21 @@ WARPKIT_FN To with_bits(From a) {
   return bit_cast<To>(a);
 }
 
+// An array of one field, and an array with one more.
+template <class T>
+WARPKIT_FN Array<T, 1> zip(T field) {
+  return {field};
+}
+
+template <class T, u32 N>
+WARPKIT_FN Array<T, N + 1> zip(const Array<T, N>& earlier, T field) {
+  Array<T, N + 1> fields;
+#pragma unroll
+  for (u32 i = 0; i < N; i++) fields[i] = earlier[i];
+  fields[N] = field;
+  return fields;
+}
+
 // A buffer that is read at computed indices.
 template <class T>
 struct Table {

@@ -1,9 +1,9 @@
 //! The public methods on runs of equal keys.
 
 use super::launch::Runs;
-use crate::algorithms::common::column::Column;
 use crate::algorithms::compact::select::Selected;
-use crate::{Buffer, Element, Gpu, Holds, Input, Op, Readable, Result, Scan, Writable};
+use crate::algorithms::jit::AnyColumn;
+use crate::{AnyInput, AnyReadable, Buffer, Element, Gpu, Holds, Op, Result, Scan, Writable};
 
 /// A key and a total for each run. The buffers are as long as the input's, and unspecified past the count.
 #[derive(Debug)]
@@ -20,8 +20,8 @@ pub struct Groups<K, T> {
 impl Gpu {
     /// The first key of each run of consecutive equal keys. Sort them first to get each distinct key once.
     ///
-    /// Keys are equal as the sort sees them: −0.0 equals +0.0, and NaN equals NaN. The input is a whole buffer or its
-    /// [`first`](crate::first) items.
+    /// Keys are equal as the sort sees them: −0.0 equals +0.0, and NaN equals NaN. The input is a whole buffer or an
+    /// [expression](AnyInput), or the [`first`](crate::first) items of one.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::Gpu;
@@ -37,23 +37,24 @@ impl Gpu {
     ///
     /// - [`Error::InvalidArgument`] for rows or segments.
     /// - [`Error::TooLarge`] for a buffer of more than 2³² − 2 items.
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     /// [`Error::TooLarge`]: crate::Error::TooLarge
-    pub fn unique<K: Element>(&self, keys: impl Input<K>) -> Result<Selected<K>> {
-        let mut unique = self.room_to_select(keys.parts())?;
+    pub fn unique<K: Element>(&self, keys: impl AnyInput<K>) -> Result<Selected<K>> {
+        let mut unique = self.room_to_select(keys.any_parts())?;
         self.unique_into(keys, &mut unique.items, &mut unique.count).map(|()| unique)
     }
 
     /// [`unique`](Self::unique) into a buffer of any length. The count includes the runs for which there was no room.
     pub fn unique_into<K: Element>(
         &self,
-        keys: impl Input<K>,
+        keys: impl AnyInput<K>,
         first_keys: &mut impl Writable<K>,
         count: &mut impl Writable<u32>,
     ) -> Result<()> {
-        Runs::of(self, keys.parts(), K::TYPE)?.writing((first_keys, count), None)?.encode()
+        Runs::of(self, keys.any_parts(), K::TYPE)?.writing((first_keys, count), None)?.encode()
     }
 
     /// [`unique`](Self::unique), with the length of each run: run-length encoding.
@@ -72,24 +73,24 @@ impl Gpu {
     /// # Errors
     ///
     /// As for [`unique`](Self::unique).
-    pub fn run_lengths<K: Element>(&self, keys: impl Input<K>) -> Result<Groups<K, u32>> {
-        let mut runs = self.room_to_group(keys.parts())?;
+    pub fn run_lengths<K: Element>(&self, keys: impl AnyInput<K>) -> Result<Groups<K, u32>> {
+        let mut runs = self.room_to_group(keys.any_parts())?;
         self.run_lengths_into(keys, &mut runs.keys, &mut runs.totals, &mut runs.count).map(|()| runs)
     }
 
     /// [`run_lengths`](Self::run_lengths) into buffers of any length.
     pub fn run_lengths_into<K: Element>(
         &self,
-        keys: impl Input<K>,
+        keys: impl AnyInput<K>,
         first_keys: &mut impl Writable<K>,
         lengths: &mut impl Writable<u32>,
         count: &mut impl Writable<u32>,
     ) -> Result<()> {
-        Runs::of(self, keys.parts(), K::TYPE)?.writing((first_keys, count), Some(lengths))?.encode()
+        Runs::of(self, keys.any_parts(), K::TYPE)?.writing((first_keys, count), Some(lengths))?.encode()
     }
 
     /// [`unique`](Self::unique), with each run's values [reduced](Self::reduce). There is a value for each item of the
-    /// keys' buffer. Floats give the same bits on every run.
+    /// keys' buffer, from a buffer or an [expression](AnyReadable). Floats give the same bits on every run.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Op};
@@ -110,11 +111,11 @@ impl Gpu {
     /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn reduce_by_key<K: Element, T: Element>(
         &self,
-        keys: impl Input<K>,
-        values: &impl Readable<T>,
+        keys: impl AnyInput<K>,
+        values: &impl AnyReadable<T>,
         op: Op,
     ) -> Result<Groups<K, T>> {
-        let mut runs = self.room_to_group(keys.parts())?;
+        let mut runs = self.room_to_group(keys.any_parts())?;
         self.reduce_by_key_into(keys, values, op, &mut runs.keys, &mut runs.totals, &mut runs.count).map(|()| runs)
     }
 
@@ -122,15 +123,15 @@ impl Gpu {
     /// the values.
     pub fn reduce_by_key_into<K: Element, T: Element, R: Holds<T>>(
         &self,
-        keys: impl Input<K>,
-        values: &impl Readable<T>,
+        keys: impl AnyInput<K>,
+        values: &impl AnyReadable<T>,
         op: Op,
         first_keys: &mut impl Writable<K>,
         totals: &mut impl Writable<R>,
         count: &mut impl Writable<u32>,
     ) -> Result<()> {
-        let runs = Runs::of(self, keys.parts(), K::TYPE)?.writing((first_keys, count), Some(totals))?;
-        runs.combine(values, (T::TYPE, R::TYPE), Scan::inclusive(op), None)
+        let runs = Runs::of(self, keys.any_parts(), K::TYPE)?.writing((first_keys, count), Some(totals))?;
+        runs.combine(values.any_items(), (T::TYPE, R::TYPE), Scan::inclusive(op), None)
     }
 
     /// A [`scan`](Self::scan) of the values that starts again with each run of equal keys. Places past the keys' count
@@ -150,11 +151,12 @@ impl Gpu {
     /// As for [`reduce_by_key`](Self::reduce_by_key).
     pub fn scan_by_key<K: Element, T: Element>(
         &self,
-        keys: impl Input<K>,
-        values: &impl Readable<T>,
+        keys: impl AnyInput<K>,
+        values: &impl AnyReadable<T>,
         scan: impl Into<Scan<T>>,
     ) -> Result<Buffer<T>> {
-        let mut results = self.one_for_each_item::<T>(keys.parts())?;
+        let (items, segmentation) = keys.any_parts();
+        let mut results = self.one_for_each_of::<T>(items.count()?, segmentation)?;
         self.scan_by_key_into(keys, values, scan, &mut results).map(|()| results)
     }
 
@@ -162,16 +164,16 @@ impl Gpu {
     /// than the values.
     pub fn scan_by_key_into<K: Element, T: Element, R: Holds<T>>(
         &self,
-        keys: impl Input<K>,
-        values: &impl Readable<T>,
+        keys: impl AnyInput<K>,
+        values: &impl AnyReadable<T>,
         scan: impl Into<Scan<R>>,
         results: &mut impl Writable<R>,
     ) -> Result<()> {
         let scan = scan.into().erased();
-        Runs::of(self, keys.parts(), K::TYPE)?.combine(values, (T::TYPE, R::TYPE), scan, Some(results))
+        Runs::of(self, keys.any_parts(), K::TYPE)?.combine(values.any_items(), (T::TYPE, R::TYPE), scan, Some(results))
     }
 
-    fn room_to_group<K: Element, T: Element>(&self, keys: Column) -> Result<Groups<K, T>> {
+    fn room_to_group<K: Element, T: Element>(&self, keys: AnyColumn) -> Result<Groups<K, T>> {
         let Selected { items, count } = self.room_to_select(keys)?;
         Ok(Groups { totals: self.uninit(items.len())?, keys: items, count })
     }

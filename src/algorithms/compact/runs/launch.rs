@@ -1,8 +1,9 @@
 //! Checks and launches the kernels on runs of equal keys.
 
-use crate::algorithms::common::column::Column;
+use super::fused::FusedRuns;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::compact::plan::{Counted, Footprint, plan_compaction};
+use crate::algorithms::jit::{AnyColumn, Items};
 use crate::call::Call;
 use crate::runtime::Entry;
 use crate::runtime::abi::{COMPACT_FULL_SHARE, MonoidArguments, RUN_VALUES_PADDING, RunArguments};
@@ -13,16 +14,18 @@ use crate::{Error, Gpu, Result, Scan, kernels};
 /// A call on a column of keys.
 pub(super) struct Runs<'a> {
     call: Call<'a>,
+    keys: Items<'a>,
+    key: Type,
     arguments: RunArguments,
 }
 
 impl<'a> Runs<'a> {
-    pub fn of(gpu: &'a Gpu, keys: Column<'a>, key: Type) -> Result<Self> {
+    pub fn of(gpu: &'a Gpu, (keys, segmentation): AnyColumn<'a>, key: Type) -> Result<Self> {
         let mut call = gpu.call()?;
         let mut arguments =
             RunArguments { key_order: key.order(false), key_bytes: key.bytes as u32, ..Default::default() };
-        (arguments.monoid.plan.shape, arguments.keys) = call.counted_column(keys)?;
-        Ok(Self { call, arguments })
+        arguments.monoid.plan.shape = call.counted_shape(segmentation, keys.count()?)?;
+        Ok(Self { call, keys, key, arguments })
     }
 
     /// Adds the outputs that have an item for each run.
@@ -41,27 +44,25 @@ impl<'a> Runs<'a> {
         } else {
             (kernels::run_lengths(), COMPACT_FULL_SHARE)
         };
-        let bytes = Footprint {
-            share,
-            item: self.arguments.key_bytes as usize,
-            staged: 0,
-            total: 2 * size_of::<u32>(),
-            threads: [256, 416],
-        };
-        self.launch(entry, bytes)
+        let bytes =
+            Footprint { share, item: self.key.bytes, staged: 0, total: 2 * size_of::<u32>(), threads: [256, 416] };
+        match self.keys {
+            Items::Stored(keys) => self.launch(entry, keys, bytes),
+            Items::Computed(_) => self.fused().encode(bytes),
+        }
     }
 
     /// Combines each run's values: a scan if there are `results`, and else a reduction.
     pub fn combine(
         mut self,
-        values: &'a dyn Read,
+        values: Items<'a>,
         (item, result): (Type, Type),
         scan: Scan<u64>,
         results: Option<&'a mut dyn Write>,
     ) -> Result<()> {
         let (plan, monoid) = (self.arguments.monoid.plan, Monoid::new(scan.op, item, result)?);
         let (len, is_reduction) = (plan.shape.longest as usize, results.is_none());
-        Error::check_length("the values", values.items(), len)?;
+        values.check_count("the values", len)?;
         if let Some(results) = &results {
             Error::check_length("results", results.items(), len)?;
             // The kernel knows a scan by the address of its results, and an empty buffer may have none.
@@ -71,24 +72,28 @@ impl<'a> Runs<'a> {
         }
         self.arguments.monoid = MonoidArguments {
             plan,
-            items: self.call.read(values)?,
             results: results.map_or(Ok(0), |results| self.call.write(results))?,
             ..monoid.scan_arguments(scan)
         };
+        let footprint = |share, threads| Footprint {
+            share,
+            item: self.key.bytes + item.bytes,
+            staged: share * monoid.total().bytes as u32 + RUN_VALUES_PADDING,
+            total: 2 * monoid.total().bytes,
+            threads: [threads, 256],
+        };
+        let (Items::Stored(keys), Items::Stored(values)) = (self.keys, values) else {
+            let bytes = footprint(COMPACT_FULL_SHARE, 256);
+            return self.fused().combine(values, monoid, is_reduction, bytes);
+        };
+        self.arguments.monoid.items = self.call.read(values)?;
         let (entry, share, threads) = match monoid.small_reduce_by_key_kernel() {
             _ if !is_reduction => (monoid.scan_by_key_kernel(), COMPACT_FULL_SHARE, 256),
             Some(entry) if self.is_small() => (entry, COMPACT_FULL_SHARE / 4, 512),
             _ => (monoid.reduce_by_key_kernel(), COMPACT_FULL_SHARE, 256),
         };
-        let staged = share * monoid.total().bytes as u32 + RUN_VALUES_PADDING;
-        let bytes = Footprint {
-            share,
-            item: self.arguments.key_bytes as usize + item.bytes,
-            staged,
-            total: 2 * monoid.total().bytes,
-            threads: [threads, 256],
-        };
-        self.launch(entry, bytes)
+        let bytes = footprint(share, threads);
+        self.launch(entry, keys, bytes)
     }
 
     /// Whether the input is so short that, with the full share of items for each thread, a multiprocessor would get
@@ -98,8 +103,14 @@ impl<'a> Runs<'a> {
             <= u64::from(self.call.device().multiprocessors * 256 * COMPACT_FULL_SHARE)
     }
 
-    fn launch(self, entry: Entry<RunArguments>, bytes: Footprint) -> Result<()> {
-        let Self { mut call, mut arguments } = self;
+    fn fused(self) -> FusedRuns<'a> {
+        let Self { call, keys, key, arguments } = self;
+        FusedRuns { call, keys: keys.formula(key.bytes), key, arguments }
+    }
+
+    fn launch(self, entry: Entry<RunArguments>, keys: &'a dyn Read, bytes: Footprint) -> Result<()> {
+        let Self { mut call, mut arguments, .. } = self;
+        arguments.keys = call.read(keys)?;
         let kernel = &call.kernel(entry)?;
         let launch;
         (launch, arguments.monoid.plan) = plan_compaction(&mut call, kernel, arguments.monoid.plan.shape, bytes)?;

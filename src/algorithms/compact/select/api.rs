@@ -1,10 +1,13 @@
 //! The public selections and partitions.
 
+use bytemuck::Pod;
+
 use super::keep::Keep;
 use super::launch::select;
-use crate::algorithms::common::column::Column;
+use crate::algorithms::common::column::check_counted;
 use crate::algorithms::compact::plan::Counted;
-use crate::{Buffer, Element, Gpu, Input, Result, Writable};
+use crate::algorithms::jit::AnyColumn;
+use crate::{AnyInput, Buffer, Gpu, Result, Writable};
 
 /// Some of a column's items. A reference to it is an input, and means `first(&items, &count)`.
 #[derive(Debug)]
@@ -23,8 +26,11 @@ impl<T> Selected<T> {
 }
 
 impl Gpu {
-    /// The items to keep, in their order: stream compaction. The input is a whole buffer or its [`first`](crate::first)
-    /// items.
+    /// The items to keep, in their order: stream compaction. The input is a whole buffer or an
+    /// [expression](AnyInput), or the [`first`](crate::first) items of one.
+    ///
+    /// The items may be any [`Pod`]. NVRTC compiles the kernel on first use, unless they have 1, 2, 4 or 8 bytes and their
+    /// buffers are aligned to that. An expression is computed only for the items that are written.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op};
@@ -40,28 +46,28 @@ impl Gpu {
     ///
     /// - [`Error::WrongLength`] if the flags or the condition are not as long as the input's buffer, or if the bitmap
     ///   is too short for it.
-    /// - [`Error::InvalidArgument`] for rows or segments.
-    /// - [`Error::TooLarge`] for a buffer of more than 2³² − 2 items.
-    /// - Those of [`transform`](Self::transform), if an expression says what to keep.
+    /// - [`Error::InvalidArgument`] for rows or segments, or for items of no size.
+    /// - [`Error::TooLarge`] for a buffer of more than 2³² − 2 items, or for items of more than 1 MiB.
+    /// - Those of [`transform`](Self::transform), if NVRTC compiles the kernel.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     /// [`Error::TooLarge`]: crate::Error::TooLarge
     /// [`Error::WrongLength`]: crate::Error::WrongLength
-    pub fn select<'a, T: Element>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<T>> {
-        let mut kept = self.room_to_select(input.parts())?;
+    pub fn select<'a, T: Pod>(&self, input: impl AnyInput<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<T>> {
+        let mut kept = self.room_to_select(input.any_parts())?;
         self.select_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
     }
 
     /// [`select`](Self::select) into a buffer of any length. The count includes the items for which there was no room.
-    pub fn select_into<'a, T: Element>(
+    pub fn select_into<'a, T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         keep: impl Into<Keep<'a>>,
         kept: &mut impl Writable<T>,
         count: &mut impl Writable<u32>,
     ) -> Result<()> {
-        select(self, input.parts(), Some(size_of::<T>()), &keep.into(), (kept, count), None)
+        select(self, input.any_parts(), Some(size_of::<T>()), &keep.into(), (kept, count), None)
     }
 
     /// The indices of the items that [`select`](Self::select) keeps, with which to [`gather`](Self::gather) columns.
@@ -80,23 +86,23 @@ impl Gpu {
     /// # Errors
     ///
     /// As for [`select`](Self::select).
-    pub fn select_indices<'a, T>(&self, input: impl Input<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<u32>> {
-        let mut kept = self.room_to_select(input.parts())?;
+    pub fn select_indices<'a, T>(&self, input: impl AnyInput<T>, keep: impl Into<Keep<'a>>) -> Result<Selected<u32>> {
+        let mut kept = self.room_to_select(input.any_parts())?;
         self.select_indices_into(input, keep, &mut kept.items, &mut kept.count).map(|()| kept)
     }
 
     /// [`select_indices`](Self::select_indices) into a buffer of any length.
     pub fn select_indices_into<'a, T>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         keep: impl Into<Keep<'a>>,
         indices: &mut impl Writable<u32>,
         count: &mut impl Writable<u32>,
     ) -> Result<()> {
-        select(self, input.parts(), None, &keep.into(), (indices, count), None)
+        select(self, input.any_parts(), None, &keep.into(), (indices, count), None)
     }
 
-    /// The items to keep and then the others, each in their order. For indices, partition an [`iota`](Self::iota).
+    /// The items to keep and then the others, each in their order. For indices, partition [`Expr::index`](crate::Expr::index).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Keep};
@@ -113,28 +119,28 @@ impl Gpu {
     /// # Errors
     ///
     /// As for [`select`](Self::select).
-    pub fn partition<'a, T: Element>(
+    pub fn partition<'a, T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         keep: impl Into<Keep<'a>>,
     ) -> Result<(Selected<T>, Selected<T>)> {
-        let column = input.parts();
+        let column = input.any_parts();
         let (mut kept, mut rejected) = (self.room_to_select(column)?, self.room_to_select(column)?);
         select(self, column, Some(size_of::<T>()), &keep.into(), kept.parts(), Some(rejected.parts()))?;
         Ok((kept, rejected))
     }
 
     /// [`partition`](Self::partition) into two buffers of any length, each with its count.
-    pub fn partition_into<'a, T: Element>(
+    pub fn partition_into<'a, T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         keep: impl Into<Keep<'a>>,
         kept: (&mut impl Writable<T>, &mut impl Writable<u32>),
         rejected: (&mut impl Writable<T>, &mut impl Writable<u32>),
     ) -> Result<()> {
         select(
             self,
-            input.parts(),
+            input.any_parts(),
             Some(size_of::<T>()),
             &keep.into(),
             (kept.0, kept.1),
@@ -142,7 +148,9 @@ impl Gpu {
         )
     }
 
-    pub(crate) fn room_to_select<T: Element>(&self, (items, _): Column) -> Result<Selected<T>> {
-        Ok(Selected { items: self.uninit(items.items())?, count: self.uninit(1)? })
+    pub(crate) fn room_to_select<T: Pod>(&self, (items, _): AnyColumn) -> Result<Selected<T>> {
+        let len = items.count()?;
+        check_counted(len)?;
+        Ok(Selected { items: self.uninit(len)?, count: self.uninit(1)? })
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod as_input;
+mod fused;
 mod keep;
 mod launch;
 

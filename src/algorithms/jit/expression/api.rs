@@ -77,7 +77,7 @@ impl Gpu {
         results: &mut impl Writable<T>,
     ) -> Result<()> {
         let (expr, segmentation) = input.parts();
-        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Items(results))?.transform(expr.needs())
+        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Items(results))?.transform()
     }
 
     /// [`transform`](Self::transform), with each result in the place of the item that `change` is given.
@@ -102,7 +102,7 @@ impl Gpu {
     ) -> Result<()> {
         let expr = change(Expr::leaf(|formula| formula.add_operand(Operand::Replaced).map(Source::Items)));
         let (items, segmentation) = items.parts_mut();
-        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::InPlace(items))?.transform(expr.needs())
+        Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::InPlace(items))?.transform()
     }
 
     /// [`reduce`](Self::reduce) over an expression's values, which are never stored.
@@ -175,7 +175,6 @@ impl Gpu {
     }
 
     fn for_each_value<T: Element>(&self, (expr, segmentation): (&Expr<T>, Segmentation)) -> Result<Buffer<T>> {
-        let len = expr.formula.length(None)?;
-        if segmentation.covers_all() { self.uninit(len) } else { self.zeros(len) }
+        self.one_for_each_of(expr.formula.length(None)?, segmentation)
     }
 }

@@ -1,10 +1,10 @@
 //! Checks a formula's operands for one call, and finds its kernel.
 
 use std::fmt;
-use std::io::Cursor;
+use std::io::{self, Cursor};
 
 use super::formula::{Formula, Operand, Source};
-use super::source::Declaration;
+use super::source::{Declaration, Named};
 use crate::call::Call;
 use crate::runtime::abi::{Address, ExpressionArguments, Mirrored, SHAPE_SEGMENTS, Shape};
 use crate::runtime::{Kernel, MAX_CACHE_KEY};
@@ -15,14 +15,20 @@ use crate::{Error, Result};
 const MAX_LENGTH: u64 = 1 << 44;
 
 impl<'a> Formula<'a> {
-    /// The formula's buffers and scalars, for a kernel. `replaced` are the items of an in-place transform.
-    pub(super) fn bind(
+    /// The formula's buffers and scalars, for a kernel. The shape must fit its [`length`](Self::length).
+    pub(crate) fn bind(&self, call: &mut Call<'a>, shape: &Shape) -> Result<ExpressionArguments> {
+        self.bind_in_place(call, shape, None)
+    }
+
+    /// The same, where `replaced` are the items of an in-place transform.
+    pub(super) fn bind_in_place(
         &self,
         call: &mut Call<'a>,
         shape: &Shape,
         replaced: Option<(Address, Type)>,
     ) -> Result<ExpressionArguments> {
         let mut arguments = ExpressionArguments::default();
+        arguments.monoid.plan.shape = *shape;
         for (slot, operand) in self.operands.iter().enumerate() {
             arguments.buffers[slot] = match operand {
                 Operand::Items(buffer, _) => call.read(buffer)?,
@@ -59,25 +65,8 @@ impl<'a> Formula<'a> {
         Ok(arguments)
     }
 
-    /// The kernel that runs `body`, which must determine `declaration`.
-    pub(super) fn kernel<A: Mirrored>(
-        &self,
-        call: &Call,
-        name: &str,
-        declaration: Declaration,
-        body: fmt::Arguments,
-    ) -> Result<Kernel<A>> {
-        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
-        let written =
-            std::io::Write::write_fmt(&mut cache_key, body).and_then(|()| self.write_cache_key(&mut cache_key));
-        written.expect("a cache key has room for the longest formula");
-        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
-        let source = |name: &str, arguments: &str| self.program(name, arguments, declaration, &body.to_string());
-        call.generated_kernel(format_args!("{name}_kernel"), cache_key, "", source)
-    }
-
     /// The one length of the buffers of items, and of `results` if there is a result for each.
-    pub(super) fn length(&self, results: Option<usize>) -> Result<usize> {
+    pub(crate) fn length(&self, results: Option<usize>) -> Result<usize> {
         self.within_limits?;
         let mut lengths = self.operands.iter().filter_map(|operand| match operand {
             Operand::Items(buffer, _) => Some(buffer.items()),
@@ -89,5 +78,35 @@ impl<'a> Formula<'a> {
         lengths.try_for_each(|other| Error::check_length("a buffer of the expression", other, len))?;
         Error::check_length("results", results.unwrap_or(len), len)?;
         Error::check_limit("an expression's length", len as u64, MAX_LENGTH).map(|()| len)
+    }
+
+    /// Refuses a formula that has a length of its own, other than `len`.
+    pub(crate) fn check_length(&self, what: &'static str, len: usize) -> Result<()> {
+        self.length(Some(len)).map(drop).map_err(|error| match error {
+            Error::WrongLength { what: "results", expected, .. } => {
+                Error::WrongLength { what, expected: len, actual: expected }
+            }
+            other => other,
+        })
+    }
+}
+
+impl Call<'_> {
+    /// The kernel that runs `body`, which names the `formulas` that there are. It must determine all but the formulas'
+    /// steps.
+    pub(crate) fn fused_kernel<A: Mirrored>(
+        &self,
+        declaration: Declaration,
+        formulas: &[Option<Named>],
+        body: fmt::Arguments,
+    ) -> Result<Kernel<A>> {
+        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
+        let written = io::Write::write_fmt(&mut cache_key, body).and_then(|()| {
+            formulas.iter().flatten().try_for_each(|named| named.formula.write_cache_key(&mut cache_key))
+        });
+        written.expect("a cache key has room for the longest formulas");
+        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
+        let source = |name: &str, arguments: &str| declaration.program(name, arguments, formulas, &body.to_string());
+        self.generated_kernel(format_args!("{}_kernel", declaration.name), cache_key, "", source)
     }
 }

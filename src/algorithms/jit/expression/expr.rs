@@ -1,9 +1,9 @@
 //! The type of an expression, and its leaves.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{any, fmt};
 
 use super::formula::{Formula, Limit, Operand, Place, Scalar, Source};
 use super::function::Function;
@@ -16,7 +16,7 @@ use crate::{AnyIndex, Element, Readable};
 /// Build one with Rust's operators and the methods below, and run it with [`Gpu::transform`](crate::Gpu::transform),
 /// [`transform_reduce`](crate::Gpu::transform_reduce) or [`transform_scan`](crate::Gpu::transform_scan), whole or cut
 /// into [`rows`](crate::rows) like a buffer. NVRTC compiles one kernel for each form of expression, whatever its
-/// scalars.
+/// scalars. An expression can also stand in for a buffer wherever a call takes an [`AnyInput`](crate::AnyInput).
 ///
 #[doc = gpu_example!()]
 /// use warpkit::{Expr, Gpu, Op, rows};
@@ -43,7 +43,7 @@ use crate::{AnyIndex, Element, Readable};
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Expr<'a, T> {
-    pub(super) formula: Formula<'a>,
+    pub(crate) formula: Formula<'a>,
     value: PhantomData<T>,
 }
 
@@ -154,12 +154,9 @@ impl<'a, T: Element> Expr<'a, T> {
 
     /// What its kernels need and allow.
     pub fn needs(&self) -> Needs {
-        let widths =
-            self.formula.operands.iter().map(|operand| if let Operand::Items(_, bytes) = operand { bytes } else { 0 });
-        let alignment = VECTOR_BYTES as usize;
         Needs {
-            vector_items: alignment / widths.fold(size_of::<T>(), usize::max),
-            alignment,
+            vector_items: self.formula.vector_items(size_of::<T>()),
+            alignment: VECTOR_BYTES as usize,
             shared_per_item: size_of::<T>(),
         }
     }
@@ -186,6 +183,31 @@ impl<'a> Expr<'a, bool> {
     /// ```
     pub fn bit<I: AnyIndex>(bitmap: &'a impl Readable<u8>, index: Expr<'a, I>) -> Self {
         Self::function(Function::Bit, &[&Expr::<u8>::table(Operand::Table(bitmap)), &index.formula])
+    }
+}
+
+impl<'a, T: Element, const N: usize> Expr<'a, [T; N]> {
+    /// Several values for each item, as an array. What they have in common is loaded and computed once.
+    ///
+    /// It has no operators of its own. It can be the items of a [`select`](crate::Gpu::select).
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let (xs, ys) = (gpu.upload(&[1, -2, 3])?, gpu.upload(&[10, 20, 30])?);
+    /// let (x, y) = (Expr::of(&xs), Expr::of(&ys));
+    /// let points = gpu.select(Expr::zip([x, y + x]), x.gt(0))?;
+    /// assert_eq!(gpu.download(&points.items)?[..2], [[1, 11], [3, 33]]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// The values share one expression's limits, and each counts as an operation. An empty array does not compile.
+    pub fn zip(values: [Expr<'a, T>; N]) -> Self {
+        const { assert!(N > 0, "`zip` needs at least one expression") };
+        let zip = |arguments: &[&Formula<'a>]| Formula::function(Function::Zip, T::NAME, arguments);
+        let formula = values[1..].iter().fold(zip(&[&values[0].formula]), |all, next| zip(&[&all, &next.formula]));
+        Self { formula, value: PhantomData }
     }
 }
 
@@ -232,8 +254,8 @@ impl<T: Element> From<T> for Expr<'_, T> {
     }
 }
 
-impl<T: Value> fmt::Debug for Expr<'_, T> {
+impl<T> fmt::Debug for Expr<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Expr<{}>({} steps)", T::NAME, self.formula.steps.iter().count())
+        write!(f, "Expr<{}>({} steps)", any::type_name::<T>(), self.formula.steps.iter().count())
     }
 }

@@ -8,6 +8,7 @@ use std::ptr;
 
 use super::function::Function;
 use crate::Error;
+use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::runtime::abi::{EXPRESSION_BUFFERS, EXPRESSION_SCALARS};
 use crate::types::buffer::Read;
 
@@ -72,7 +73,7 @@ pub(super) struct Scalar {
     pub bits: u64,
 }
 
-/// A field of `Place` in `device/jit/expression.cuh`.
+/// A field of `Place` in `device/jit/evaluate.cuh`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Place {
     Index,
@@ -138,6 +139,30 @@ impl<'a> Formula<'a> {
         Self::EMPTY.extended(|formula| source(formula).and_then(|source| formula.add_step(Step { source, type_name })))
     }
 
+    /// Reads a buffer's items as unsigned integers of so many bytes.
+    pub(super) fn of_bits(items: &'a dyn Read, bytes: usize) -> Self {
+        static NAMES: [&str; 4] = ["u8", "u16", "u32", "u64"];
+        let source = |formula: &mut Self| formula.add_operand(Operand::Items(items, bytes)).map(Source::Items);
+        Self::leaf(&NAMES[bytes.ilog2() as usize], source)
+    }
+
+    /// The bytes in an item of each buffer that is read item by item.
+    fn widths(&self) -> impl Iterator<Item = usize> {
+        self.operands
+            .iter()
+            .filter_map(|operand| if let Operand::Items(_, bytes) = operand { Some(bytes) } else { None })
+    }
+
+    /// How many bytes those buffers hold for each item.
+    pub(crate) fn bytes_read(&self) -> usize {
+        self.widths().sum()
+    }
+
+    /// How many items fill a vector of the widest of those buffers, or of results of so many bytes.
+    pub(crate) fn vector_items(&self, result_bytes: usize) -> usize {
+        VECTOR_BYTES as usize / self.widths().fold(result_bytes, usize::max)
+    }
+
     /// There is at least one argument.
     pub(super) fn function(function: Function, type_name: &'static &'static str, arguments: &[&Self]) -> Self {
         arguments[0].extended(|formula| {
@@ -195,7 +220,9 @@ impl<'a> Formula<'a> {
     }
 
     /// Writes bytes that determine the formula's source, and nothing of its buffers or scalars' values.
-    pub(super) fn write_cache_key(&self, out: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn write_cache_key(&self, out: &mut impl Write) -> io::Result<()> {
+        // These set it apart from the text or the formula before it.
+        out.write_all(&[0, self.last_step()])?;
         self.steps.iter().try_for_each(|Step { source, type_name }| {
             // Each step is four bytes and a type's name. The first byte is a function's, or else one of the last few.
             let bytes = match source {

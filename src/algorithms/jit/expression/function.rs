@@ -49,6 +49,7 @@ functions! {
     BitCast "with_bits" 0,
     Gather "gather" 6,
     Bit "bit" 8,
+    Zip "zip" 0,
     MulAdd "mul_add" 1,
     Floor "floor" 1,
     Exp "exp" 15,
@@ -63,7 +64,7 @@ functions! {
 impl Function {
     /// Whether it takes `f16` and `bf16` as they are, and so keeps their bits. The others take them as `f32`.
     pub fn keeps_bits(self) -> bool {
-        matches!(self, Self::BitCast | Self::Gather)
+        matches!(self, Self::BitCast | Self::Gather | Self::Zip)
     }
 
     /// Whether its operands do not determine the type of its result, which is then a template argument.

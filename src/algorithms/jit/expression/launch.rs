@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::expr::Needs;
 use super::formula::Formula;
-use super::source::Declaration;
+use super::source::{Declaration, Named};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::{has_gaps, items_at_once, most_items};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
@@ -52,12 +51,13 @@ impl<'a> Fused<'a> {
         Error::check_length("results", results.items(), if is_total { shape.count as usize } else { len })?;
 
         let results = call.write(results)?;
-        let mut arguments = formula.bind(&mut call, &shape, is_in_place.then_some((results, item)))?;
+        let mut arguments = formula.bind_in_place(&mut call, &shape, is_in_place.then_some((results, item)))?;
         arguments.monoid.results = results;
         Ok(Self { call, formula, item, shape, arguments })
     }
 
-    pub fn transform(self, Needs { vector_items, .. }: Needs) -> Result<()> {
+    pub fn transform(self) -> Result<()> {
+        let vector_items = self.formula.vector_items(self.item.bytes);
         let copies = (abi::TRANSFORM_BATCH as usize + 1) * vector_items;
         let kernel =
             self.kernel("transform", MAX_THREADS, copies, format_args!("transform<Formula, {vector_items}>"))?;
@@ -102,12 +102,13 @@ impl<'a> Fused<'a> {
 
     fn kernel(
         &self,
-        name: &str,
+        name: &'static str,
         max_threads: u32,
         copies: usize,
         body: fmt::Arguments,
     ) -> Result<Kernel<ExpressionArguments>> {
-        self.formula.kernel(&self.call, name, Declaration { header: "jit/expression", max_threads, copies }, body)
+        let formula = Named { name: "Formula", formula: self.formula, copies };
+        self.call.fused_kernel(Declaration { name, header: "jit/expression", max_threads }, &[Some(formula)], body)
     }
 
     fn launch(

@@ -2,14 +2,18 @@
 
 mod api;
 mod bind;
-mod condition;
 mod expr;
 mod formula;
 mod function;
 mod inlining;
+mod input;
 mod launch;
 mod operators;
 mod source;
 
 pub use api::ExprInput;
 pub use expr::{Expr, Needs};
+pub(crate) use formula::Formula;
+pub(crate) use input::{AnyColumn, Items};
+pub use input::{AnyInput, AnyReadable};
+pub(crate) use source::{Declaration, Named};
