@@ -12,7 +12,7 @@ using namespace warpkit::detail;
 using Widening = Arithmetic<f32, f64>;
 
 WARPKIT_KERNEL(reduce_rows_f32_f64, MonoidArguments, (1024), built_in_reduce_rows<Widening>)
-WARPKIT_KERNEL(reduce_segments_f32_f64, MonoidArguments, (TILE_MAX_THREADS), built_in_reduce_segments<Widening>)
+WARPKIT_KERNEL(reduce_segments_f32_f64, MonoidArguments, (TILE_MAX_THREADS, 3), built_in_reduce_segments<Widening>)
 WARPKIT_KERNEL(reduce_axis_f32_f64, AxisArguments, (AXIS_THREADS), reduce_axis<Widening>)
 WARPKIT_KERNEL(scan_f32_f64, MonoidArguments, (TILE_MAX_THREADS, 4), built_in_scan<Widening, f64>)
 WARPKIT_KERNEL(scan_axis_f32_f64, AxisArguments, (AXIS_THREADS), scan_axis<Widening>)
