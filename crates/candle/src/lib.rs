@@ -8,7 +8,7 @@
 
 mod device;
 mod error;
-mod rows;
+mod lines;
 
 pub use warpkit::{self, Order, Sampling, TopK};
 
@@ -19,16 +19,16 @@ use candle_core::shape::Dim;
 use candle_core::{D, DType, Tensor};
 use warpkit::{Batch, bf16, f16};
 
-use rows::Rows;
+use lines::Lines;
 
-/// Calls the method of `Rows` with the Rust type of its items, which must be one of those listed, or any element.
+/// Calls the method of `Lines` with the Rust type of its items, which must be one of those listed, or any element.
 macro_rules! by_dtype {
-    ($rows:ident.$method:ident $arguments:tt) => {
-        by_dtype!($rows.$method $arguments, U8 u8, U32 u32, I16 i16, I32 i32, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)
+    ($lines:ident.$method:ident $arguments:tt) => {
+        by_dtype!($lines.$method $arguments, U8 u8, U32 u32, I16 i16, I32 i32, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)
     };
-    ($rows:ident.$method:ident $arguments:tt, $($dtype:ident $item:ty),*) => {
-        match $rows.dtype() {
-            $(DType::$dtype => $rows.$method::<$item> $arguments,)*
+    ($lines:ident.$method:ident $arguments:tt, $($dtype:ident $item:ty),*) => {
+        match $lines.dtype() {
+            $(DType::$dtype => $lines.$method::<$item> $arguments,)*
             dtype => Err(Error::UnsupportedDType { op: stringify!($method), dtype }),
         }
     };
@@ -36,8 +36,8 @@ macro_rules! by_dtype {
 
 /// warpkit's algorithms along one dimension of a CUDA tensor.
 ///
-/// Each queues its work on the tensor's own stream and returns at once. A contiguous tensor is read in place along its
-/// last dimension. Anything else costs one copy, and along another dimension the result is a transposed view.
+/// Each queues its work on the tensor's own stream and returns at once. A contiguous tensor goes to warpkit as it is,
+/// along any dimension, and gives contiguous results. Any other layout may cost a copy, and its result may be a view.
 ///
 /// Items compare in [`Element`](warpkit::Element)'s order, where NaN is the largest. Indices are `U32`.
 ///
@@ -67,28 +67,28 @@ pub trait TensorExt: sealed::Sealed {
 
 impl TensorExt for Tensor {
     fn top_k(&self, k: impl Into<TopK>, dim: impl Dim) -> Result<(Tensor, Tensor)> {
-        let rows = Rows::for_values("top_k", self, dim)?;
-        by_dtype!(rows.top_k(k.into()))
+        let lines = Lines::for_values("top_k", self, dim)?;
+        by_dtype!(lines.top_k(k.into()))
     }
 
     fn sort(&self, dim: impl Dim, order: Order) -> Result<Tensor> {
-        let rows = Rows::for_values("sort", self, dim)?;
-        by_dtype!(rows.sort(order))
+        let lines = Lines::for_values("sort", self, dim)?;
+        by_dtype!(lines.sort(order))
     }
 
     fn argsort(&self, dim: impl Dim, order: Order) -> Result<Tensor> {
-        let rows = Rows::new("argsort", self, dim)?;
-        by_dtype!(rows.argsort(order))
+        let lines = Lines::new("argsort", self, dim)?;
+        by_dtype!(lines.argsort(order))
     }
 
     fn cumulative_sum(&self, dim: impl Dim) -> Result<Tensor> {
-        let rows = Rows::for_values("cumulative_sum", self, dim)?;
-        by_dtype!(rows.cumulative_sum())
+        let lines = Lines::for_values("cumulative_sum", self, dim)?;
+        by_dtype!(lines.cumulative_sum())
     }
 
     fn sample<'a>(&self, slots: impl Into<Batch<'a>>) -> Result<Tensor> {
-        let rows = Rows::new("sample", self, D::Minus1)?;
-        by_dtype!(rows.sample(slots.into()), F16 f16, BF16 bf16, F32 f32)
+        let lines = Lines::new("sample", self, D::Minus1)?;
+        by_dtype!(lines.sample(slots.into()), F16 f16, BF16 bf16, F32 f32)
     }
 }
 

@@ -99,6 +99,17 @@ fn every_view_and_dimension_matches_candle() -> Result {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_middle_dimension_needs_no_copy_by_candle() -> Result {
+    // candle cannot copy I32 on the device.
+    let cpu = random(&[4, 7, 33], 3, DType::I32)?;
+    let cuda = cpu.to_device(&Device::new_cuda(0)?)?;
+    assert!(cuda.cumulative_sum(1)?.is_contiguous());
+    check_sums(&cpu, &cuda, 1)?;
+    check_orders(&cpu, &cuda, 1)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn empty_tensors_keep_their_shape() -> Result {
     let whole = random(&[4, 3], 9, DType::F32)?.to_device(&Device::new_cuda(0)?)?;
     for empty in [whole.narrow(0, 4, 0)?, whole.narrow(1, 3, 0)?, whole.narrow(0, 4, 0)?.narrow(1, 2, 1)?] {
