@@ -29,9 +29,9 @@ fn check_histogram(kernels: &Kernels, count: usize) {
         items.extend(vec![rng.random_range(-9..110i16); rng.random_range(1..7)]);
     }
     let rows = kernels.run("histogram", &items, count);
-    for bin in 0..100 {
+    for (bin, (&once, &thrice)) in rows[0][..100].iter().zip(&rows[1]).enumerate() {
         let expected = items[..count].iter().filter(|&&item| item == bin as i16).count() as i16;
-        assert_eq!([rows[0][bin], rows[1][bin]], [expected, 3 * expected], "bin {bin} of {count} items");
+        assert_eq!([once, thrice], [expected, 3 * expected], "bin {bin} of {count} items");
     }
 }
 
