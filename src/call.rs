@@ -13,8 +13,9 @@ use crate::types::buffer::{Read, Write};
 use crate::types::shape::{Axis, Bounds, Segmentation};
 use crate::{Error, Gpu, Result, kernels};
 
-/// A partition by an expression takes the most: those of two expressions, a count, and two results with theirs.
-const MAX_BUFFERS: usize = 2 * abi::EXPRESSION_BUFFERS as usize + 6;
+/// Several reductions of an expression take the most: its buffers, two of ragged rows, and the results. A partition of
+/// one expression by another takes one fewer.
+const MAX_BUFFERS: usize = (abi::EXPRESSION_BUFFERS + 2 + abi::MAX_REDUCED_FIELDS) as usize;
 
 /// Holds the stream's scratch, and the guards of the buffers that the kernels use, until all is launched.
 pub(crate) struct Call<'a> {

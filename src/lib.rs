@@ -88,7 +88,8 @@
 //! **Run your own code**, which NVRTC compiles on first use
 //!
 //! - An element-wise [`Expr`]: [`transform`](Gpu::transform), [`transform_reduce`](Gpu::transform_reduce),
-//!   [`transform_scan`](Gpu::transform_scan). It can also replace a buffer wherever a call takes an [`AnyInput`].
+//!   [`transform_reduce_each`](Gpu::transform_reduce_each), [`transform_scan`](Gpu::transform_scan).
+//!   It can also replace a buffer wherever a call takes an [`AnyInput`].
 //! - An [`Operator`] or a [`Comparator`] in CUDA C++: [`reduce_with`](Gpu::reduce_with), [`scan_with`](Gpu::scan_with),
 //!   [`sort_by`](Gpu::sort_by).
 //! - A whole kernel, on warpkit's warp and block headers: [`compile`](Gpu::compile).

@@ -109,7 +109,7 @@ pub fn first<B, I: Index>(buffer: B, count: &impl Readable<I>) -> Shaped<'_, B> 
 /// `[outer][k][inner]`. Indices count along the axis. If `length` is 0, there are still `outer * inner` empty segments.
 ///
 /// Reductions and scans by an [`Op`](crate::Op), argmin and argmax, the softmax calls, the radix sorts, top-k, the k-th
-/// value and [`transpose`](crate::Gpu::transpose) take this shape.
+/// value, the transforms of an [`Expr`](crate::Expr) and [`transpose`](crate::Gpu::transpose) take this shape.
 ///
 #[doc = gpu_example!()]
 /// use warpkit::{Gpu, Op, axis};

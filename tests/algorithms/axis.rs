@@ -290,6 +290,35 @@ kernel_tests! {
         }
     }
 
+    fn an_expression_knows_its_line_and_its_place_in_it() {
+        let gpu = gpu();
+        for array in [SMALL, SPLIT, Array(150, 16, 2), Array(2, 70, 65), Array(3, 50, 1), EMPTY[0], EMPTY[1], EMPTY[2]] {
+            let Array(outer, length, inner) = array;
+            let [items, of_lines, along] = [array.len(), outer * inner, length].map(|len| Pattern::Bits.items::<i32>(len, len as u64));
+            let on_card = [&items, &of_lines, &along].map(|items| gpu.upload(items).unwrap());
+            let x = Expr::of(&on_card[0]) ^ Expr::per_row(&on_card[1]) ^ Expr::per_column(&on_card[2]);
+            let value = |at: usize| items[at] ^ of_lines[at / (length * inner) * inner + at % inner] ^ along[at / inner % length];
+            let values = Vec::from_iter((0..array.len()).map(value));
+            let check = |results: &Buffer<i32>, each: &dyn Fn(&[i32]) -> Vec<i32>| {
+                assert_same_bits(&gpu.download(results).unwrap(), &array.map(&values, each), array);
+            };
+
+            check(&gpu.transform(array.of(x)).unwrap(), &|line| line.to_vec());
+            check(&gpu.transform_scan(array.of(x), Op::Sum).unwrap(), &|line| reference::scan(line, Op::Sum));
+            for op in [Op::Sum, Op::Min] {
+                check(&gpu.transform_reduce(array.of(x), op).unwrap(), &|line| vec![reference::reduce(line, op)]);
+            }
+            // So many totals leave a block fewer shares.
+            let ops = [Op::Sum, Op::Min, Op::Max, Op::Xor, Op::Or];
+            for (results, op) in gpu.transform_reduce_each(array.of(Expr::zip([x; 5])), ops).unwrap().iter().zip(ops) {
+                check(results, &|line| vec![reference::reduce(line, op)]);
+            }
+            if length > 0 {
+                check(&gpu.top_k(array.of(x), 1).unwrap().values, &|line| vec![reference::reduce(line, Op::Max)]);
+            }
+        }
+    }
+
     fn other_algorithms_refuse_it_by_name() {
         let gpu = gpu();
         let (mut items, indices) = (gpu.zeros::<f32>(24).unwrap(), gpu.zeros::<u32>(2).unwrap());
@@ -301,7 +330,7 @@ kernel_tests! {
                 gpu.reduce_with(array.of(&items), &add).err(),
                 gpu.scan_with(array.of(&items), &add).err(),
                 gpu.sort_by(array.of(&mut items), &less).err(),
-                gpu.transform(array.of(Expr::of(&items))).err(),
+                gpu.reduce_with(array.of(Expr::of(&items)), &add).err(),
                 gpu.unique(array.of(&items)).err(),
                 gpu.histogram(array.of(&items), Bins::even(1, 0.0..=1.0)).err(),
                 gpu.sample(array.of(&items), &mut slots).err(),

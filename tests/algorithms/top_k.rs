@@ -1,5 +1,5 @@
 use rand::Rng;
-use warpkit::{Error, Gpu, Index, Rank, TopK, bf16, f16, reference, rows, segments};
+use warpkit::{Error, Expr, Gpu, Index, Rank, TopK, bf16, f16, reference, rows, segments};
 
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, random_size, rng, tuned};
 use crate::support::{gpu, on_simulator};
@@ -52,6 +52,22 @@ fn indices(gpu: &Gpu, items: &[f32], k: usize) -> Vec<u32> {
 }
 
 kernel_tests! {
+    fn an_expression_gives_what_its_stored_values_give() {
+        let gpu = gpu();
+        for layout in [Layout::whole(9001), Layout::strided(5, 70, 73), Layout::ragged(&gpu, &[0, 3, 700, 40], 5), Layout::first(&gpu, 0, 0)] {
+            let items = Pattern::Bell.items::<f32>(layout.len, 1);
+            let (on_card, values) = (gpu.upload(&items).unwrap(), Vec::from_iter(items.iter().map(|x| x.abs())));
+            let (computed, stored) = (layout.cut(Expr::of(&on_card).abs()), gpu.upload(&values).unwrap());
+            let median = [Rank::MEDIAN];
+            let tops = [gpu.top_k(computed, 7), gpu.top_k(layout.cut(&stored), 7)];
+            for found in [tops, [gpu.kth_value(computed, &median), gpu.kth_value(layout.cut(&stored), &median)]] {
+                let [actual, expected] = found.map(Result::unwrap);
+                assert_same_bits(&gpu.download(&actual.values).unwrap(), &gpu.download(&expected.values).unwrap(), &layout);
+                assert_same_bits(&gpu.download(&actual.indices).unwrap(), &gpu.download(&expected.indices).unwrap(), &layout);
+            }
+        }
+    }
+
     fn smoke_every_type() {
         fn one<T: Item>(gpu: &Gpu) {
             for (coin, pattern) in [Pattern::Bits, Pattern::Bits, Pattern::Extremes, Pattern::Extremes].into_iter().enumerate() {

@@ -32,6 +32,9 @@ kernel_tests! {
             gpu.select_into(Expr::of(&items) * 2.0, Expr::of(&items).gt(0.0), &mut all, &mut index).unwrap();
             gpu.reduce_by_key_into(&items, &Expr::of(&items).abs(), Op::Sum, &mut all, &mut one, &mut index).unwrap();
             gpu.histogram_into(Expr::of(&items).abs(), Bins::even(1, 0.0..=1.0), &mut index).unwrap();
+            gpu.top_k_into(Expr::of(&items).abs(), 1, &mut one, &mut index).unwrap();
+            gpu.reduce_with_into(Expr::of(&items).abs(), &add, &mut one).unwrap();
+            gpu.transform_reduce_each_into(Expr::zip([Expr::of(&items)]), [Op::Max], [&mut one]).unwrap();
             gpu.unique_into(&items, &mut all, &mut index).unwrap();
             gpu.histogram_into(&items, Bins::even(1, 0.0..=1.0), &mut index).unwrap();
             heap::allocations() - before

@@ -60,6 +60,7 @@ kernel_tests! {
         let gpu = gpu();
         let (items, offsets) = (gpu.zeros::<f32>(LEN).unwrap(), gpu.upload(&[0, 9, LEN as u32]).unwrap());
         check(&gpu, |gpu, out| gpu.top_k_into(&items, LEN, &mut out.floats, &mut out.words));
+        check(&gpu, |gpu, out| gpu.top_k_into(Expr::of(&items), LEN, &mut out.floats, &mut out.words));
         for k in [50, 500, LEN / 2] {
             check(&gpu, |gpu, Outputs { floats, words, .. }| {
                 let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());
@@ -72,6 +73,7 @@ kernel_tests! {
         let gpu = gpu();
         let items = gpu.zeros::<f32>(LEN).unwrap();
         check(&gpu, |gpu, out| gpu.scan_in_place(axis(&mut out.floats, 1, LEN / 2, 2), Op::Sum));
+        check(&gpu, |gpu, out| gpu.transform_scan_into(axis(Expr::of(&items), 1, LEN / 2, 2), Op::Sum, &mut out.floats));
         check(&gpu, |gpu, out| gpu.sort_pairs(axis(&mut out.floats, 1, LEN / 8, 8), &mut out.words, Order::ASCENDING));
         check(&gpu, |gpu, Outputs { floats, words, .. }| {
             let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());

@@ -15,18 +15,13 @@ pub(crate) struct Mapping<'a> {
 }
 
 impl<'a> Mapping<'a> {
-    /// The results go to another buffer, which must be as long.
-    pub fn apart(gpu: &'a Gpu, input: (&'a dyn Read, Segmentation<'a>), results: &'a mut dyn Write) -> Result<Self> {
-        input.1.check_not_axis()?;
-        Ok(Self::apart_or_axis(gpu, input, results)?.0)
-    }
-
     pub fn in_place(gpu: &'a Gpu, input: (&'a mut dyn Write, Segmentation<'a>)) -> Result<Self> {
         input.1.check_not_axis()?;
         Ok(Self::in_place_or_axis(gpu, input)?.0)
     }
 
-    /// [`apart`](Self::apart), with the shape and the axis of [`Call::shape_or_axis`].
+    /// The results go to another buffer, which must be as long. The shape and the axis are those of
+    /// [`Call::shape_or_axis`].
     pub fn apart_or_axis(
         gpu: &'a Gpu,
         (items, segmentation): (&'a dyn Read, Segmentation<'a>),

@@ -12,7 +12,7 @@ const TILE: u64 = AXIS_SCAN_TILE as u64;
 /// # Safety
 ///
 /// The axis must fit the items, and the results must be as many.
-pub(super) unsafe fn scan_axis(call: &mut Call, axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Result<()> {
+pub(crate) unsafe fn scan_axis(call: &mut Call, axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Result<()> {
     let [outer, length, inner] = axis.sizes();
     if axis.sizes().contains(&0) {
         return Ok(());

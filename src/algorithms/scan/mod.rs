@@ -1,6 +1,6 @@
 //! Running totals (prefix sums) within each segment, in a single pass with decoupled look-back.
 
 mod api;
-mod axis;
+pub(super) mod axis;
 mod launch;
 pub(super) mod running_sum;

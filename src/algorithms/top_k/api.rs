@@ -3,7 +3,7 @@
 use super::launch::{Outputs, output_len, top_k};
 use super::merge_shards::merge_shards;
 use super::options::{TopIndices, TopK};
-use crate::{AnyIndex, Buffer, Element, Gpu, Index, Input, Readable, Result, Writable};
+use crate::{AnyIndex, AnyInput, Buffer, Element, Gpu, Index, Readable, Result, Writable};
 
 /// What [`Gpu::top_k`] and [`Gpu::kth_value`] return: the items picked from each segment, one segment after another.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ impl Gpu {
     /// a tie. `k` may be as large as a row. A segment whose length is on the device may turn out shorter than `k`: its
     /// result is then padded with [`Index::NONE`] and the worst value of the order.
     ///
+    /// The kernels read some items twice, so an [expression](AnyInput) is first stored in scratch.
+    ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, rows};
     ///
@@ -36,12 +38,13 @@ impl Gpu {
     ///
     /// - [`Error::TooLarge`] if `k` is more than a row or a whole buffer holds, or more than 2³¹ (less, in a segment
     ///   longer than that); or if an index, counted from `first_index`, might not fit its type.
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::TooLarge`]: crate::Error::TooLarge
-    pub fn top_k<T: Element>(&self, input: impl Input<T>, k: impl Into<TopK>) -> Result<Top<T>> {
-        let (options, (items, segmentation)) = (k.into(), input.parts());
-        let len = output_len(segmentation, items.items(), options.k, true)?;
+    pub fn top_k<T: Element>(&self, input: impl AnyInput<T>, k: impl Into<TopK>) -> Result<Top<T>> {
+        let (options, (items, segmentation)) = (k.into(), input.any_parts());
+        let len = output_len(segmentation, items.count()?, options.k, true)?;
         let mut top = Top { values: self.uninit(len)?, indices: self.uninit(len)? };
         self.top_k_into(input, options, &mut top.values, &mut top.indices)?;
         Ok(top)
@@ -50,13 +53,13 @@ impl Gpu {
     /// [`top_k`](Self::top_k) into buffers of k items for each segment. The indices may be `u32` or `u64`.
     pub fn top_k_into<T: Element, I: Index>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         k: impl Into<TopK>,
         values: &mut impl Writable<T>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
         let outputs = Outputs { values: Some(values), indices: (indices, I::LARGEST) };
-        top_k(self, T::TYPE, input.parts(), None, k.into().into(), outputs)
+        top_k(self, T::TYPE, input.any_parts(), None, k.into().into(), outputs)
     }
 
     /// Finds only the indices of the best k items of each segment, in rising order, as sparse attention takes them.
@@ -87,6 +90,7 @@ impl Gpu {
     /// - [`Error::InvalidArgument`] for a page table with a `first_index`, with 64-bit numbers, or with no columns, rows
     ///   or tokens to a page.
     /// - [`Error::WrongLength`] unless each segment has a row of the table, or a number for one.
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
@@ -94,11 +98,11 @@ impl Gpu {
     /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn top_k_indices<'a, T: Element>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         k: impl Into<TopIndices<'a>>,
     ) -> Result<Buffer<i32>> {
-        let (options, (items, segmentation)) = (k.into(), input.parts());
-        let mut indices = self.uninit(output_len(segmentation, items.items(), options.top_k.k, false)?)?;
+        let (options, (items, segmentation)) = (k.into(), input.any_parts());
+        let mut indices = self.uninit(output_len(segmentation, items.count()?, options.top_k.k, false)?)?;
         self.top_k_indices_into(input, options, &mut indices)?;
         Ok(indices)
     }
@@ -106,11 +110,18 @@ impl Gpu {
     /// [`top_k_indices`](Self::top_k_indices) into a buffer of k indices for each segment, of any [`AnyIndex`] type.
     pub fn top_k_indices_into<'a, T: Element, I: AnyIndex>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         k: impl Into<TopIndices<'a>>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
-        top_k(self, T::TYPE, input.parts(), None, k.into(), Outputs { values: None, indices: (indices, I::LARGEST) })
+        top_k(
+            self,
+            T::TYPE,
+            input.any_parts(),
+            None,
+            k.into(),
+            Outputs { values: None, indices: (indices, I::LARGEST) },
+        )
     }
 
     /// [`top_k_into`](Self::top_k_into) that reports the caller's own index for each item, [`Index::NONE`] included.
@@ -133,6 +144,7 @@ impl Gpu {
     /// - [`Error::WrongLength`] unless there is an index for each item of the buffer.
     /// - [`Error::InvalidArgument`] if the options have a `first_index`.
     /// - [`Error::TooLarge`] as for [`top_k`](Self::top_k).
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
@@ -140,14 +152,14 @@ impl Gpu {
     /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn top_k_indexed_into<T: Element, I: Index>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         indices_of_items: &impl Readable<I>,
         k: impl Into<TopK>,
         values: &mut impl Writable<T>,
         indices: &mut impl Writable<I>,
     ) -> Result<()> {
         let outputs = Outputs { values: Some(values), indices: (indices, I::LARGEST) };
-        top_k(self, T::TYPE, input.parts(), Some(indices_of_items), k.into().into(), outputs)
+        top_k(self, T::TYPE, input.any_parts(), Some(indices_of_items), k.into().into(), outputs)
     }
 
     /// Merges the sorted [`top_k`](Self::top_k) results of each row's shards into the best k of the whole row.

@@ -5,6 +5,7 @@ use super::options::{TopIndices, TopK};
 use super::rank::Rank;
 use super::selection::{Selection, Wanted};
 use super::strategy::select;
+use crate::algorithms::jit::AnyColumn;
 use crate::call::Call;
 use crate::runtime::abi::{MAX_RANKED_ROW, TopKArguments};
 use crate::types::buffer::{Read, Write};
@@ -32,16 +33,12 @@ impl<'a> Outputs<'a> {
     }
 
     /// The arguments that name the buffers, and the axis of [`Call::shape_or_axis`].
-    fn arguments(
-        self,
-        call: &mut Call<'a>,
-        input: (&'a dyn Read, Segmentation<'a>),
-    ) -> Result<(TopKArguments, Option<Axis>)> {
+    fn arguments(self, call: &mut Call<'a>, item: Type, input: AnyColumn<'a>) -> Result<(TopKArguments, Option<Axis>)> {
         let ((items, segmentation), (indices, largest_index)) = (input, self.indices);
-        let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
+        let (shape, axis) = call.shape_or_axis(segmentation, items.count()?)?;
         let arguments = TopKArguments {
             shape,
-            items: call.read(items)?,
+            items: call.in_memory(items, item, (shape, axis))?,
             values: self.values.map_or(Ok(0), |values| call.write(values))?,
             indices: call.write(indices)?,
             largest_index,
@@ -77,12 +74,12 @@ pub(super) fn rank_output_len(segmentation: Segmentation, len: usize, ranks: &[R
 pub(super) fn top_k(
     gpu: &Gpu,
     item: Type,
-    (items, segmentation): (&dyn Read, Segmentation),
+    (items, segmentation): AnyColumn,
     indices_of_items: Option<&dyn Read>,
     TopIndices { top_k: options, page_table }: TopIndices,
     outputs: Outputs,
 ) -> Result<()> {
-    let len = items.items();
+    let len = items.count()?;
     let results = output_len(segmentation, len, options.k, outputs.values.is_some())?;
     outputs.check(results, options.first_index, segmentation.longest(len))?;
     if let Some(own) = indices_of_items {
@@ -100,7 +97,7 @@ pub(super) fn top_k(
     let mut call = gpu.call()?;
     let outputs =
         Outputs { values: outputs.values.map(|values| values as _), indices: (outputs.indices.0, outputs.indices.1) };
-    let (buffers, axis) = outputs.arguments(&mut call, (items, segmentation))?;
+    let (buffers, axis) = outputs.arguments(&mut call, item, (items, segmentation))?;
     let buffers = TopKArguments {
         indices_of_items: indices_of_items.map_or(Ok(0), |own| call.read(own))?,
         page_table: page_table.map_or(Ok(Default::default()), |table| table.arguments(&mut call))?,
@@ -131,20 +128,21 @@ pub(crate) unsafe fn launch_top_k(call: &mut Call, item: Type, options: TopK, bu
 pub(super) fn kth_value(
     gpu: &Gpu,
     item: Type,
-    (items, segmentation): (&dyn Read, Segmentation),
+    (items, segmentation): AnyColumn,
     ranks: &[Rank],
     values: &mut dyn Write,
     indices: (&mut dyn Write, u64),
 ) -> Result<()> {
-    let results = rank_output_len(segmentation, items.items(), ranks)?;
+    let len = items.count()?;
+    let results = rank_output_len(segmentation, len, ranks)?;
     let outputs = Outputs { values: Some(values), indices: (indices.0, indices.1) };
-    outputs.check(results, 0, segmentation.longest(items.items()))?;
+    outputs.check(results, 0, segmentation.longest(len))?;
     if results == 0 {
         return Ok(());
     }
 
     let mut call = gpu.call()?;
-    let buffers = outputs.arguments(&mut call, (items, segmentation))?;
+    let buffers = outputs.arguments(&mut call, item, (items, segmentation))?;
     // SAFETY: the lengths are checked above.
     unsafe {
         on_rows(&mut call, buffers, item, ranks.len(), |call, rows| {

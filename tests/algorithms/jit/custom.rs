@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use warpkit::cudarc::driver::{LaunchConfig, PushKernelArg};
-use warpkit::{Comparator, Diagnostics, Error, Operator, Scan, segments};
+use warpkit::{Comparator, Diagnostics, Error, Expr, Operator, Scan, segments};
 
 use super::{assert_instructions_at_most, laid_out, layouts};
 use crate::support::inputs::{Layout, Pattern, rng};
@@ -78,6 +78,40 @@ fn check_large_type<const N: usize>(has_identity: bool) {
 }
 
 kernel_tests! {
+    fn a_struct_of_expressions_keeps_its_order_on_every_shape() {
+        let (gpu, op) = (gpu(), operator::<[u32; 3]>("Matrix", "product", MATRIX));
+        for layout in layouts(&gpu, 3001) {
+            let items = Pattern::Bits.items::<u32>(layout.len, 1);
+            let on_card = gpu.upload(&items).unwrap();
+            let x = Expr::of(&on_card);
+            let input = layout.cut(Expr::zip([x | 1, Expr::column().cast(), (x >> 8) | 1]));
+            let running = Vec::from_iter(layout.segments.iter().map(|row| {
+                let matrices = items[row.clone()].iter().zip(0..).map(|(x, column)| Matrix(x | 1, column, (x >> 8) | 1));
+                let step = |total: &mut Matrix, next| {
+                    *total = product(*total, next);
+                    Some([total.0, total.1, total.2])
+                };
+                Vec::from_iter(matrices.scan(Matrix(1, 0, 1), step))
+            }));
+            let totals = Vec::from_iter(running.iter().map(|row| row.last().copied().unwrap_or_default()));
+            assert!(gpu.download(&gpu.reduce_with(input, &op).unwrap()).unwrap() == totals, "{layout:?}");
+            let scanned = gpu.download(&gpu.scan_with(input, &op).unwrap()).unwrap();
+            assert!(scanned == laid_out(&layout, vec![[0; 3]; layout.len], running), "{layout:?}");
+        }
+    }
+
+    /// The user's names are also names in warpkit's headers, and the operator has the kernels for an identity.
+    fn smoke_a_commutative_operator_takes_an_expression() {
+        let source = "using Formula = u32; Formula reduce(Formula a, Formula b) { return a + b; }";
+        let (gpu, add) = (gpu(), operator::<u32>("Formula", "reduce", source).commutative().identity(0));
+        for len in [1, 383, 9001] {
+            let odd = (Expr::index().cast::<u32>() * 2 + 1).with_len(len as usize);
+            assert_eq!(gpu.download(&gpu.reduce_with(odd, &add).unwrap()).unwrap(), [len * len]);
+            let squares = gpu.download(&gpu.scan_with(odd, Scan::exclusive(&add)).unwrap()).unwrap();
+            assert!(squares.into_iter().eq((0..len).map(|at| at * at)), "{len}");
+        }
+    }
+
     fn the_kernels_of_a_large_type_stay_small() {
         check_large_type::<128>(false);
         check_large_type::<127>(true);

@@ -4,6 +4,7 @@ mod columns;
 mod custom;
 mod expressions;
 mod operands;
+mod reduce_each;
 
 use warpkit::Gpu;
 

@@ -11,11 +11,15 @@ namespace warpkit::detail {
 // The vectors that a thread has in flight.
 WARPKIT_MIRROR constexpr u32 ROW_VECTORS_IN_FLIGHT = 4;
 
+// The items in one of a reduction's vectors. A type whose items are computed from narrower ones may ask for more.
+template <class Item>
+constexpr u32 REDUCED_AT_ONCE = ITEMS_AT_ONCE<sizeof(Item)>;
+
 // The total of the vectors that fall to thread `rank` of `size`, among `length` items from `begin`: whole vectors only.
 template <class Loader, class Monoid, class Length>
 WARPKIT_FN auto reduce_vectors(const Loader& load, const Monoid& monoid, u64 begin, Length length, u32 rank, u32 size,
                                bool streams = false) {
-  constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>;
+  constexpr u32 N = REDUCED_AT_ONCE<typename Monoid::Item>;
   auto total = monoid.identity();
   const auto words = [&](Length at) { return load.template words<N>(begin + at, streams); };
   for_each_batched<ROW_VECTORS_IN_FLIGHT, Length>(rank * N, length, size * N, words, [&](const auto& held, Length at) {
@@ -48,7 +52,7 @@ struct RowGroup {
   // where the row lies.
   template <class Loader, class Monoid>
   WARPKIT_FN auto reduce_share(const Loader& load, const Monoid& monoid) const {
-    constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>;
+    constexpr u32 N = REDUCED_AT_ONCE<typename Monoid::Item>;
     const u64 body = span.length / N * N;
     auto total = reduce_vectors(load, monoid, span.begin, body, rank, size);
 #pragma unroll 1

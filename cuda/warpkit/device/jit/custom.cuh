@@ -67,28 +67,43 @@ WARPKIT_FN auto user_monoid(const CustomArguments& a) {
 template <class T>
 using UserItem = Conditional<is_large<T>, OpaqueItem<T>, T>;
 
-template <class T, class Op, bool HAS_IDENTITY, u32 STRATEGY>
-WARPKIT_FN void custom_reduce(const CustomArguments& a) {
+// Where a kernel finds its arguments and its items. `ComputedInput` (custom_input.cuh) is the other such type.
+struct StoredInput {
+  using Arguments = CustomArguments;
+
+  WARPKIT_FN static const CustomArguments& custom(const Arguments& a) { return a; }
+
+  template <class Item>
+  WARPKIT_FN static Load<Item> loader(const Arguments& a) {
+    return {static_cast<const Item*>(a.items)};
+  }
+};
+
+template <class T, class Op, bool HAS_IDENTITY, u32 STRATEGY, class Input = StoredInput>
+WARPKIT_FN void custom_reduce(const typename Input::Arguments& arguments) {
   using Item = UserItem<T>;
+  const CustomArguments& a = Input::custom(arguments);
   const auto store = [&](u64 at, auto total) { static_cast<Item*>(a.results)[at] = static_cast<Item>(total); };
-  reduce<STRATEGY>(a.plan, Load<Item>{static_cast<const Item*>(a.items)}, user_monoid<T, Op, HAS_IDENTITY>(a), store);
+  reduce<STRATEGY>(a.plan, Input::template loader<Item>(arguments), user_monoid<T, Op, HAS_IDENTITY>(a), store);
 }
 
-template <class T, class Op, bool HAS_IDENTITY>
-WARPKIT_FN void custom_scan(const CustomArguments& a) {
+template <class T, class Op, bool HAS_IDENTITY, class Input = StoredInput>
+WARPKIT_FN void custom_scan(const typename Input::Arguments& arguments) {
   using Item = UserItem<T>;
+  const CustomArguments& a = Input::custom(arguments);
   const auto monoid = user_monoid<T, Op, HAS_IDENTITY>(a);
   const auto initial = a.has_initial ? monoid.map(from_words<Item>(a.initial), 0) : monoid.identity();
-  scan(a.plan, Load<Item>{static_cast<const Item*>(a.items)}, monoid, Store<Item>{static_cast<Item*>(a.results)},
-       initial, a.exclusive);
+  scan(a.plan, Input::template loader<Item>(arguments), monoid, Store<Item>{static_cast<Item*>(a.results)}, initial,
+       a.exclusive);
 }
 
 // The quicker scan of a whole buffer, for an operator with an identity and a type that divides a vector.
-template <class T, class Op, u32 SLOTS>
-WARPKIT_FN void custom_running_sum(const CustomArguments& a) {
+template <class T, class Op, u32 SLOTS, class Input = StoredInput>
+WARPKIT_FN void custom_running_sum(const typename Input::Arguments& arguments) {
+  const CustomArguments& a = Input::custom(arguments);
   const UserMonoid<T, Op> monoid = {a};
   const T initial = from_words<T>(a.has_initial ? a.initial : a.identity);
-  const Load<T> load = {static_cast<const T*>(a.items)};
+  const auto load = Input::template loader<T>(arguments);
   const Store<T> store = {static_cast<T*>(a.results), a.plan.ahead > 0};
   running_sum<SLOTS, T>(a.plan, load, store, initial, a.exclusive, monoid, monoid.identity());
 }

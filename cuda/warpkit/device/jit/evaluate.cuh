@@ -18,10 +18,11 @@ WARPKIT_MIRROR constexpr u32 EXPRESSION_BUFFERS = 8;
 WARPKIT_MIRROR constexpr u32 EXPRESSION_SCALARS = 64;
 
 WARPKIT_MIRROR struct ExpressionArguments {
-  MonoidArguments monoid;  // Its shape places the items. Only expression.cuh uses the rest.
+  MonoidArguments monoid;  // Its shape places the items. Only a transform, a reduction and a scan use the rest.
   const void* buffers[EXPRESSION_BUFFERS];
   u64 lengths[EXPRESSION_BUFFERS];  // Of the buffers that are read at computed indices.
   u64 scalars[EXPRESSION_SCALARS];
+  u64 inner;  // Only for `AlongAxis`.
 
   template <class T>
   WARPKIT_FN const T* buffer(u32 slot) const {
@@ -42,6 +43,22 @@ WARPKIT_FN T item_of(const Words<T, N>& words, u32 i) {
 // Where an item stands.
 struct Place {
   u64 index, row, column;
+};
+
+// A formula whose segments are the lines along the middle axis of [outer][length][inner] items. The shape in its
+// arguments is that of the transpose's rows.
+template <class Formula>
+struct AlongAxis : Formula {
+  static constexpr bool USES_ROWS = false;
+
+  template <class Operands>
+  WARPKIT_FN static auto evaluate(const ExpressionArguments& a, const Operands& operands, u32 i, Place place) {
+    if constexpr (Formula::USES_ROWS) {
+      const u64 length = a.monoid.plan.shape.longest, plane = place.index / a.inner, slab = plane / length;
+      place.row = place.index - (plane - slab) * a.inner, place.column = plane - slab * length;
+    }
+    return Formula::evaluate(a, operands, i, place);
+  }
 };
 
 // A loader (common/load_store.cuh) of a formula's results. It gives their bits as type T.

@@ -19,7 +19,7 @@ WARPKIT_MIRROR constexpr u32 SEGMENT_END_COST = 8;
 // address, so that a sum's rounding does not depend on where the buffer lies.
 template <class Loader, class Monoid>
 WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin, u32 count, u32 lanes) {
-  constexpr u32 N = ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>, BATCH = 3;
+  constexpr u32 N = REDUCED_AT_ONCE<typename Monoid::Item>, BATCH = 3;
   const u32 rank = lane_index() & (lanes - 1);
   const u32 head = min((0 - u32(begin)) & (max(N, lanes) - 1), count), body = (count - head) / N * N;
   const u32 scalars = count - body;
@@ -47,7 +47,7 @@ WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin
 // ones in turn by groups of lanes.
 template <class Loader, class Monoid>
 WARPKIT_FN auto reduce_pieces(const Loader& load, const Monoid& monoid, u64 begin, u32 count) {
-  constexpr u32 ITEMS_PER_LANE = 12 * ITEMS_AT_ONCE<sizeof(typename Monoid::Item)>, GROUP = 8;
+  constexpr u32 ITEMS_PER_LANE = 12 * REDUCED_AT_ONCE<typename Monoid::Item>, GROUP = 8;
   auto total = monoid.identity();
 #pragma unroll 1
   for (u32 shortest; (shortest = warp_reduce(count - 1, Min{})) != ~0u;) {

@@ -2,12 +2,16 @@
 
 use bytemuck::Pod;
 
+use super::launch::Start;
 use super::operator::Operator;
 use crate::algorithms::common::mapping::Mapping;
-use crate::{Buffer, Gpu, InOut, Input, Result, Scan, Writable};
+use crate::{AnyInput, Buffer, Gpu, InOut, Result, Scan, Writable};
 
 impl Gpu {
     /// [`reduce`](Self::reduce) by an [`Operator`].
+    ///
+    /// The input may be an [expression](AnyInput). For an operator on a struct, [`zip`](crate::Expr::zip) its fields, and
+    /// let `T` be their array.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Operator, rows};
@@ -27,14 +31,16 @@ impl Gpu {
     /// - [`Error::InvalidArgument`] if `T` has no size or is aligned to more than 16 bytes, and [`Error::TooLarge`] if
     ///   it has more than 128 bytes.
     /// - [`Error::NoCompiler`] without NVRTC.
+    /// - Those of [`transform`](Self::transform), for an expression.
     /// - [Those of any call](crate#errors).
     ///
     /// [`Error::Compile`]: crate::Error::Compile
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
     /// [`Error::NoCompiler`]: crate::Error::NoCompiler
     /// [`Error::TooLarge`]: crate::Error::TooLarge
-    pub fn reduce_with<T: Pod>(&self, input: impl Input<T>, op: &Operator<T>) -> Result<Buffer<T>> {
-        let mut results = self.one_for_each_segment(input.parts())?;
+    pub fn reduce_with<T: Pod>(&self, input: impl AnyInput<T>, op: &Operator<T>) -> Result<Buffer<T>> {
+        let (items, segmentation) = input.any_parts();
+        let mut results = self.uninit(segmentation.count(items.count()?)?)?;
         self.reduce_with_into(input, op, &mut results)?;
         Ok(results)
     }
@@ -42,11 +48,11 @@ impl Gpu {
     /// [`reduce_with`](Self::reduce_with) into a buffer of one item for each segment.
     pub fn reduce_with_into<T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         op: &Operator<T>,
         results: &mut impl Writable<T>,
     ) -> Result<()> {
-        op.reduce(self, input.parts(), results)
+        op.reduce(self, input.any_parts(), results)
     }
 
     /// [`scan`](Self::scan) by an [`Operator`]: `&op` for an inclusive one, or `Scan::exclusive(&op)`.
@@ -68,10 +74,11 @@ impl Gpu {
     /// As for [`reduce_with`](Self::reduce_with).
     pub fn scan_with<'a, T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         scan: impl Into<Scan<T, &'a Operator<T>>>,
     ) -> Result<Buffer<T>> {
-        let mut results = self.one_for_each_item(input.parts())?;
+        let (items, segmentation) = input.any_parts();
+        let mut results = self.one_for_each_of(items.count()?, segmentation)?;
         self.scan_with_into(input, scan, &mut results)?;
         Ok(results)
     }
@@ -79,12 +86,12 @@ impl Gpu {
     /// [`scan_with`](Self::scan_with) into a buffer as long as the input's.
     pub fn scan_with_into<'a, T: Pod>(
         &self,
-        input: impl Input<T>,
+        input: impl AnyInput<T>,
         scan: impl Into<Scan<T, &'a Operator<T>>>,
         results: &mut impl Writable<T>,
     ) -> Result<()> {
         let Scan { op, exclusive, initial } = scan.into();
-        op.scan(Mapping::apart(self, input.parts(), results)?, exclusive, initial)
+        op.scan(self, input.any_parts(), Start { exclusive, initial }, results)
     }
 
     /// [`scan_with`](Self::scan_with), with each result in the place of its item.
@@ -94,6 +101,6 @@ impl Gpu {
         scan: impl Into<Scan<T, &'a Operator<T>>>,
     ) -> Result<()> {
         let Scan { op, exclusive, initial } = scan.into();
-        op.scan(Mapping::in_place(self, items.parts_mut())?, exclusive, initial)
+        op.scan_in_place(Mapping::in_place(self, items.parts_mut())?, Start { exclusive, initial })
     }
 }

@@ -5,9 +5,10 @@ use std::fmt;
 use std::io::{Cursor, Write};
 use std::sync::{Mutex, PoisonError};
 
+use crate::algorithms::jit::Named;
 use crate::call::Call;
 use crate::runtime::abi::{CUSTOM_WORDS, Mirrored};
-use crate::runtime::{Kernel, USER_FILE};
+use crate::runtime::{Kernel, MAX_CACHE_KEY, USER_FILE};
 use crate::{Error, Result};
 
 /// What the user gave, and the layout of the type in Rust.
@@ -53,17 +54,34 @@ impl Function {
         launch_bounds: impl fmt::Display,
         more: fmt::Arguments,
     ) -> Result<Kernel<A>> {
+        self.kernel_with(None, call, header, template, launch_bounds, more)
+    }
+
+    /// The same in a program that also defines a formula, if there is one, for `more` to name.
+    pub fn kernel_with<A: Mirrored>(
+        &self,
+        formula: Option<Named>,
+        call: &Call,
+        header: &str,
+        template: &str,
+        launch_bounds: impl fmt::Display,
+        more: fmt::Arguments,
+    ) -> Result<Kernel<A>> {
         let Text { size, alignment, .. } = self.text;
         Error::check(size > 0 && alignment <= 16, "a custom type", "of some size, and aligned to at most 16 bytes")?;
         Error::check_limit("a custom type's size", size as u64, u64::from(CUSTOM_WORDS) * 8)?;
-        let mut cache_key = Cursor::new([0; 64]);
-        write!(cache_key, "{} {more}", self.id).expect("there are only a few more parameters");
+        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
+        let written = write!(cache_key, "{} {more}", self.id)
+            .and_then(|()| formula.map_or(Ok(()), |named| named.formula.write_cache_key(&mut cache_key)));
+        written.expect("a cache key has room for the longest formula");
+        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
         let source = |name: &str, arguments: &str| {
             let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
             let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({launch_bounds}), {body})");
-            format!("#include <warpkit/device/{header}.cuh>\n{}\n{kernel}\n", self.text.declarations())
+            let formula = formula.map(|named| named.formula.definition(named.name, named.copies)).unwrap_or_default();
+            format!("#include <warpkit/device/{header}.cuh>\n{formula}{}\n{kernel}\n", self.text.declarations())
         };
-        call.generated_kernel(format_args!("{template}_kernel"), cache_key.get_ref(), &self.text.source, source)
+        call.generated_kernel(format_args!("{template}_kernel"), cache_key, &self.text.source, source)
     }
 }
 

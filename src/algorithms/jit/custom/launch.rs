@@ -4,20 +4,28 @@ use std::fmt::Display;
 
 use bytemuck::Pod;
 
+use super::input::{Computed, OperatorInput, Stored};
 use super::operator::Operator;
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
+use crate::algorithms::jit::{AnyColumn, Items};
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::algorithms::scan::running_sum::plan_running_sum;
 use crate::call::Call;
-use crate::runtime::abi::{CUSTOM_WORDS, CustomArguments, MOST_INLINED_FIELDS, SHAPE_ROWS, TILE_MAX_THREADS};
-use crate::types::buffer::{Read, Write};
-use crate::types::shape::Segmentation;
+use crate::runtime::abi::{
+    Address, CUSTOM_WORDS, CustomArguments, MOST_INLINED_FIELDS, SHAPE_ROWS, Shape, TILE_MAX_THREADS,
+};
+use crate::types::buffer::Write;
 use crate::{Error, Gpu, Result};
 
 const MAX_THREADS: u32 = 1024;
-const HEADER: &str = "jit/custom";
+
+/// How a scan starts each segment.
+pub(super) struct Start<T> {
+    pub exclusive: bool,
+    pub initial: Option<T>,
+}
 
 impl<T: Pod> Operator<T> {
     /// Without an identity, a total is an item and a 32-bit flag. That of a large type is whole words either way.
@@ -28,34 +36,70 @@ impl<T: Pod> Operator<T> {
         Widths { item, total: if self.identity.is_some() { plain } else { flagged } }
     }
 
-    pub(super) fn reduce(
+    pub(super) fn reduce(&self, gpu: &Gpu, (items, segmentation): AnyColumn, results: &mut dyn Write) -> Result<()> {
+        let mut call = gpu.call()?;
+        let shape = call.shape(segmentation, items.count()?)?;
+        Error::check_length("results", results.items(), shape.count as usize)?;
+        let results = call.write(results)?;
+        match items {
+            Items::Stored(items) => self.reduce_from(Stored(call.read(items)?), call, shape, results),
+            Items::Computed(formula) => {
+                self.reduce_from(Computed(formula, formula.bind(&mut call, &shape)?), call, shape, results)
+            }
+        }
+    }
+
+    pub(super) fn scan(
         &self,
         gpu: &Gpu,
-        (items, segmentation): (&dyn Read, Segmentation),
+        (items, segmentation): AnyColumn,
+        start: Start<T>,
         results: &mut dyn Write,
     ) -> Result<()> {
+        let len = items.count()?;
+        Error::check_length("results", results.items(), len)?;
         let mut call = gpu.call()?;
-        let shape = call.shape(segmentation, items.items())?;
-        Error::check_length("results", results.items(), shape.count as usize)?;
-        let (items, results) = (call.read(items)?, call.write(results)?);
+        let (shape, results) = (call.shape(segmentation, len)?, call.write(results)?);
+        match items {
+            Items::Stored(items) => self.scan_from(Stored(call.read(items)?), call, shape, start, results),
+            Items::Computed(formula) => {
+                self.scan_from(Computed(formula, formula.bind(&mut call, &shape)?), call, shape, start, results)
+            }
+        }
+    }
 
+    pub(super) fn scan_in_place(
+        &self,
+        Mapping { call, shape, items, results }: Mapping,
+        start: Start<T>,
+    ) -> Result<()> {
+        self.scan_from(Stored(items), call, shape, start, results)
+    }
+
+    fn reduce_from(&self, input: impl OperatorInput, mut call: Call, shape: Shape, results: Address) -> Result<()> {
         let strategy = if self.is_commutative { Strategy::commutative(&shape) } else { Strategy::Tiles };
         let more = format_args!("{}, {}", self.identity.is_some(), strategy as u32);
-        let kernel = self.function.kernel(&call, HEADER, "custom_reduce", strategy.most_threads(), more)?;
+        let kernel = input.kernel(&self.function, &call, "custom_reduce", strategy.most_threads(), more)?;
         if shape.count == 0 {
             return Ok(());
         }
         let (launch, plan) = strategy.plan(&mut call, &kernel, shape, self.widths())?;
-        let arguments = CustomArguments { plan, items, results, identity: words(self.identity), ..Default::default() };
+        let arguments = CustomArguments { plan, results, identity: words(self.identity), ..Default::default() };
         // SAFETY: the shape fits the items, there is a result for each segment, and the operator's maker vouched for
         // it.
-        unsafe { call.launch(&kernel, launch, &arguments) }
+        unsafe { call.launch(&kernel, launch, &input.arguments(arguments)) }
     }
 
-    pub(super) fn scan(&self, mapping: Mapping, exclusive: bool, initial: Option<T>) -> Result<()> {
-        let Mapping { mut call, shape, items, results } = mapping;
+    fn scan_from(
+        &self,
+        input: impl OperatorInput,
+        mut call: Call,
+        shape: Shape,
+        Start { exclusive, initial }: Start<T>,
+        results: Address,
+    ) -> Result<()> {
         let kernel = |call: &Call, template, threads, more: &dyn Display| {
-            self.function.kernel(call, HEADER, template, threads, format_args!("{more}"))
+            input.kernel(&self.function, call, template, threads, format_args!("{more}"))
         };
         let is_whole = shape.kind == SHAPE_ROWS && shape.count == 1;
         let (kernel, launch, plan) = if shape.count == 0 {
@@ -70,9 +114,9 @@ impl<T: Pod> Operator<T> {
         };
         let (has_initial, exclusive) = (initial.is_some().into(), exclusive.into());
         let (identity, initial) = (words(self.identity), words(initial));
-        let arguments = CustomArguments { plan, items, results, identity, initial, has_initial, exclusive };
+        let arguments = CustomArguments { plan, items: 0, results, identity, initial, has_initial, exclusive };
         // SAFETY: the shape fits the items, the results are as many, and the maker of the operator vouched for it.
-        unsafe { call.launch(&kernel, launch, &arguments) }
+        unsafe { call.launch(&kernel, launch, &input.arguments(arguments)) }
     }
 }
 

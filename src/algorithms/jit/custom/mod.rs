@@ -2,6 +2,7 @@
 
 mod api;
 mod function;
+mod input;
 mod launch;
 mod operator;
 

@@ -3,6 +3,8 @@
 use super::expr::Expr;
 use super::formula::{Operand, Source};
 use super::launch::{Fused, Output};
+use super::reduce_each::reduce_each;
+use crate::types::buffer::Write;
 use crate::types::shape::Segmentation;
 use crate::{Buffer, Element, Gpu, InOut, Op, Result, Scan, Shaped, Writable};
 
@@ -137,7 +139,59 @@ impl Gpu {
         Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Totals(results))?.reduce(op)
     }
 
-    /// [`scan`](Self::scan) over an expression's values, which are never stored.
+    /// Several reductions in one pass: each field of a [zipped](Expr::zip) expression, by its own operator. Each gives a
+    /// buffer of one item for each segment.
+    ///
+    /// Floats give the same bits on every run. They may round differently from those of
+    /// [`transform_reduce`](Self::transform_reduce), and a minimum or a maximum may be any one of the zeros or NaNs that
+    /// tie for it.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Expr, Gpu, Op, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let items = gpu.upload(&[1f32, 3.0, 5.0, 0.0, 8.0, 2.0])?;
+    /// let x = Expr::of(&items);
+    /// let [least, greatest] = gpu.transform_reduce_each(rows(Expr::zip([x, x]), 3), [Op::Min, Op::Max])?;
+    /// let (least, greatest) = (Expr::per_row(&least), Expr::per_row(&greatest));
+    /// let scaled = gpu.transform(rows((x - least) / (greatest - least), 3))?;
+    /// assert_eq!(gpu.download(&scaled)?, [0.0, 0.5, 1.0, 0.0, 1.0, 0.25]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TooLarge`] for more than 12 fields.
+    /// - Those of [`transform_reduce`](Self::transform_reduce).
+    ///
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
+    pub fn transform_reduce_each<'a, T: Element, const N: usize>(
+        &self,
+        input: impl ExprInput<'a, [T; N]>,
+        ops: [Op; N],
+    ) -> Result<[Buffer<T>; N]> {
+        let (expr, segmentation) = input.parts();
+        let count = segmentation.count(expr.formula.length(None)?)?;
+        let results: Vec<_> = (0..N).map(|_| self.uninit(count)).collect::<Result<_>>()?;
+        let mut results: [Buffer<T>; N] = results.try_into().expect("there is a buffer for each field");
+        self.transform_reduce_each_into(input, ops, results.each_mut())?;
+        Ok(results)
+    }
+
+    /// [`transform_reduce_each`](Self::transform_reduce_each) into a buffer for each field, of one item for each segment.
+    pub fn transform_reduce_each_into<'a, T: Element, const N: usize>(
+        &self,
+        input: impl ExprInput<'a, [T; N]>,
+        ops: [Op; N],
+        results: [&mut impl Writable<T>; N],
+    ) -> Result<()> {
+        let (expr, segmentation) = input.parts();
+        let mut results = results.map(|results| results as &mut dyn Write);
+        reduce_each(self, (&expr.formula, segmentation), T::TYPE, &ops, &mut results)
+    }
+
+    /// [`scan`](Self::scan) over an expression's values. They are never stored, except in scratch for an
+    /// [`axis`](crate::axis).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op, Scan};

@@ -189,7 +189,9 @@ impl<'a> Expr<'a, bool> {
 impl<'a, T: Element, const N: usize> Expr<'a, [T; N]> {
     /// Several values for each item, as an array. What they have in common is loaded and computed once.
     ///
-    /// It has no operators of its own. It can be the items of a [`select`](crate::Gpu::select).
+    /// It has no operators of its own. It can be the items of a [`select`](crate::Gpu::select), the input of an
+    /// [`Operator`](crate::Operator) on a struct of `N` fields, or that of
+    /// [`transform_reduce_each`](crate::Gpu::transform_reduce_each).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu};
@@ -217,12 +219,12 @@ impl Expr<'_, u64> {
         Self::leaf(|_| Ok(Source::Place(Place::Index)))
     }
 
-    /// The number of the item's row or segment.
+    /// The number of the item's row or segment. The lines of an [`axis`](crate::axis) count as `[outer][inner]`.
     pub fn row() -> Self {
         Self::leaf(|_| Ok(Source::Place(Place::Row)))
     }
 
-    /// The item's index within its row or segment.
+    /// The item's index within its row or segment, or along an [`axis`](crate::axis).
     pub fn column() -> Self {
         Self::leaf(|_| Ok(Source::Place(Place::Column)))
     }

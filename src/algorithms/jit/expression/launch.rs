@@ -1,23 +1,25 @@
 //! Launches an expression: on its own, or as the input of a reduction or a scan.
 
-use std::fmt;
-
+use super::bound::Bound;
 use super::formula::Formula;
-use super::source::{Declaration, Named};
+use super::source::Declaration;
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::sizes::{has_gaps, items_at_once, most_items};
+use crate::algorithms::common::sizes::items_at_once;
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
+use crate::algorithms::reduce::axis::plan_axis;
 use crate::algorithms::reduce::strategy::Strategy;
+use crate::algorithms::scan::axis::scan_axis;
 use crate::call::Call;
-use crate::runtime::abi::{self, ExpressionArguments, MonoidArguments, Shape, WorkPlan};
+use crate::runtime::abi::{
+    self, Address, AxisArguments, ExpressionArguments, FusedAxisArguments, MonoidArguments, WorkPlan,
+};
 use crate::runtime::{Kernel, Launch};
-use crate::tuning::{Size, TransformPolicy};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
-use crate::types::shape::Segmentation;
+use crate::types::shape::{Axis, Segmentation};
 use crate::{Error, Gpu, Op, Result, Scan};
 
-const MAX_THREADS: u32 = 1024;
+const HEADER: &str = "jit/expression";
 
 pub(super) enum Output<'a> {
     Items(&'a mut dyn Write),
@@ -29,10 +31,9 @@ pub(super) enum Output<'a> {
 /// A call whose buffers have been checked against its shape.
 pub(super) struct Fused<'a> {
     call: Call<'a>,
-    formula: &'a Formula<'a>,
-    item: Type,
-    shape: Shape,
-    arguments: ExpressionArguments,
+    input: Bound<'a>,
+    len: usize,
+    results: Address,
 }
 
 impl<'a> Fused<'a> {
@@ -47,68 +48,66 @@ impl<'a> Fused<'a> {
         let (Output::Items(results) | Output::InPlace(results) | Output::Totals(results)) = output;
         let len = formula.length((!is_total).then(|| results.items()))?;
         let mut call = gpu.call()?;
-        let shape = call.shape(segmentation, len)?;
+        let (shape, axis) = call.shape_or_axis(segmentation, len)?;
         Error::check_length("results", results.items(), if is_total { shape.count as usize } else { len })?;
 
         let results = call.write(results)?;
-        let mut arguments = formula.bind_in_place(&mut call, &shape, is_in_place.then_some((results, item)))?;
-        arguments.monoid.results = results;
-        Ok(Self { call, formula, item, shape, arguments })
+        let input = Bound::new(&mut call, formula, item, (shape, axis), is_in_place.then_some(results))?;
+        Ok(Self { call, input, len, results })
     }
 
     pub fn transform(self) -> Result<()> {
-        let vector_items = self.formula.vector_items(self.item.bytes);
-        let copies = (abi::TRANSFORM_BATCH as usize + 1) * vector_items;
-        let kernel =
-            self.kernel("transform", MAX_THREADS, copies, format_args!("transform<Formula, {vector_items}>"))?;
-        // The block that keeps the most threads resident, given the registers that this expression takes.
-        let resident = |threads| kernel.resident_blocks(Launch::new(1, threads));
-        let mut best = (0, 0);
-        for threads in [256, 128, 512, MAX_THREADS] {
-            let candidate = (threads * resident(threads)?, threads);
-            best = if candidate.0 > best.0 { candidate } else { best };
-        }
-        let default = TransformPolicy { threads: best.1, waves: 1024 };
-        let TransformPolicy { threads, waves } = self.call.policy(Size::of(&self.shape, self.item.bytes), default);
-
-        // Where rows have gaps, each may end in a vector that is only partly full.
-        let short_vectors = if has_gaps(&self.shape) { self.shape.count } else { 0 };
-        let vectors = most_items(&self.shape).div_ceil(vector_items as u64) + short_vectors;
-        let blocks = vectors.div_ceil((threads * abi::TRANSFORM_BATCH).into()).min((waves * resident(threads)?).into());
-        let plan = WorkPlan { shape: self.shape, ..Default::default() };
-        self.launch(&kernel, MonoidArguments::default(), |_| Ok((Launch::new(blocks, threads), plan)))
+        // SAFETY: `new` checked that there is a result for each item.
+        unsafe { self.input.transform(&self.call, self.results) }
     }
 
     pub fn reduce(self, op: Op) -> Result<()> {
-        let (monoid, shape) = (Monoid::new(op, self.item, self.item)?, self.shape);
+        let (monoid, shape) = (Monoid::new(op, self.input.item, self.input.item)?, self.input.shape);
+        if let Some(axis) = self.input.axis {
+            return self.reduce_along(axis, monoid);
+        }
         let strategy = Strategy::commutative(&shape);
         let body = format_args!("transform_reduce<Formula, {}, {}>", monoid.reduce_type(), strategy as u32);
         let copies = (abi::ROW_VECTORS_IN_FLIGHT as usize + 2) * self.items_at_once();
-        let kernel = self.kernel("transform_reduce", strategy.most_threads(), copies, body)?;
+        let declaration =
+            Declaration { name: "transform_reduce", header: HEADER, max_threads: strategy.most_threads() };
+        let kernel = self.input.kernel(&self.call, declaration, copies, body)?;
         self.launch(&kernel, monoid.arguments(), |call| strategy.plan(call, &kernel, shape, monoid.reduce_widths()))
     }
 
-    pub fn scan(self, scan: Scan<u64>) -> Result<()> {
-        let (monoid, shape) = (Monoid::new(scan.op, self.item, self.item)?, self.shape);
+    fn reduce_along(self, axis: Axis, monoid: Monoid) -> Result<()> {
+        let Self { mut call, input, results, .. } = self;
+        if input.shape.count == 0 {
+            return Ok(());
+        }
+        let body = format_args!("transform_reduce_axis<{}, {}>", input.type_name(), monoid.reduce_type());
+        let copies = (abi::AXIS_REDUCE_SHARES / abi::AXIS_THREADS * abi::AXIS_REDUCE_BATCH + 1) as usize;
+        let declaration = Declaration { name: "transform_reduce", header: "jit/axis", max_threads: abi::AXIS_THREADS };
+        let kernel = input.kernel(&call, declaration, copies, body)?;
+        let (launch, axis) = plan_axis(&mut call, &kernel, axis, monoid.reduce_widths().total)?;
+        let axis = AxisArguments { monoid: MonoidArguments { results, ..monoid.arguments() }, ..axis };
+        // SAFETY: `new` checked each buffer against the axis, and the plan brings its own memory.
+        unsafe { call.launch(&kernel, launch, &FusedAxisArguments { items: input.arguments, axis }) }
+    }
+
+    pub fn scan(mut self, scan: Scan<u64>) -> Result<()> {
+        let (monoid, shape) = (Monoid::new(scan.op, self.input.item, self.input.item)?, self.input.shape);
+        if let Some(axis) = self.input.axis {
+            // That scan may read its items twice, and takes them from memory.
+            let items = self.input.store(&mut self.call, self.len)?;
+            let buffers = MonoidArguments { items, results: self.results, ..monoid.scan_arguments(scan) };
+            // SAFETY: the axis fits the stored items, and the results are as many.
+            return unsafe { scan_axis(&mut self.call, axis, monoid, buffers) };
+        }
         let body = format_args!("transform_scan<Formula, {}>", monoid.scan_type());
-        let kernel = self.kernel("transform_scan", abi::TILE_MAX_THREADS, 3 * self.items_at_once(), body)?;
+        let declaration = Declaration { name: "transform_scan", header: HEADER, max_threads: abi::TILE_MAX_THREADS };
+        let kernel = self.input.kernel(&self.call, declaration, 3 * self.items_at_once(), body)?;
         let plan = |call: &mut Call| plan_tiles(call, &kernel, shape, monoid.scan_widths(), Tiled::Scan);
         self.launch(&kernel, monoid.scan_arguments(scan), plan)
     }
 
     fn items_at_once(&self) -> usize {
-        items_at_once(self.item.bytes) as usize
-    }
-
-    fn kernel(
-        &self,
-        name: &'static str,
-        max_threads: u32,
-        copies: usize,
-        body: fmt::Arguments,
-    ) -> Result<Kernel<ExpressionArguments>> {
-        let formula = Named { name: "Formula", formula: self.formula, copies };
-        self.call.fused_kernel(Declaration { name, header: "jit/expression", max_threads }, &[Some(formula)], body)
+        items_at_once(self.input.item.bytes) as usize
     }
 
     fn launch(
@@ -117,13 +116,13 @@ impl<'a> Fused<'a> {
         monoid: MonoidArguments,
         plan: impl FnOnce(&mut Call) -> Result<(Launch, WorkPlan)>,
     ) -> Result<()> {
-        if self.shape.count == 0 {
+        if self.input.shape.count == 0 {
             return Ok(());
         }
         let (launch, plan) = plan(&mut self.call)?;
-        self.arguments.monoid = MonoidArguments { plan, results: self.arguments.monoid.results, ..monoid };
+        self.input.arguments.monoid = MonoidArguments { plan, results: self.results, ..monoid };
         // SAFETY: `new` checked each buffer against the shape, and a formula reads them only at the item, at its row
         // or at an index that it checks.
-        unsafe { self.call.launch(kernel, launch, &self.arguments) }
+        unsafe { self.call.launch(kernel, launch, &self.input.arguments) }
     }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod bind;
+mod bound;
 mod expr;
 mod formula;
 mod function;
@@ -9,6 +10,7 @@ mod inlining;
 mod input;
 mod launch;
 mod operators;
+mod reduce_each;
 mod source;
 
 pub use api::ExprInput;
