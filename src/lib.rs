@@ -77,9 +77,9 @@
 //!
 //! **Serve a language model**
 //!
-//! - From logits to tokens: [`sample`](Gpu::sample).
-//! - Each request's options and history: [`slots`](Gpu::slots), [`slots_with_history`](Gpu::slots_with_history),
-//!   [`set_slot`](Gpu::set_slot), [`set_history`](Gpu::set_history).
+//! - From logits to tokens: [`sample`](Gpu::sample), and for speculative decoding [`verify`](Gpu::verify).
+//! - Each request's options and history: [`slots`](Gpu::slots), [`set_slot`](Gpu::set_slot), and the [`sampling`] module.
+//! - The log-probabilities of a prompt: [`score_tokens`](Gpu::score_tokens).
 //! - Sparse attention: [`top_k_indices`](Gpu::top_k_indices), through a [`PageTable`].
 //! - Mixtures of experts: [`route`](Gpu::route), [`route_biased_into`](Gpu::route_biased_into), [`align`](Gpu::align),
 //!   [`route_and_align`](Gpu::route_and_align), and the [`moe`] module.
@@ -159,6 +159,7 @@ pub mod kv_cache;
 pub mod moe;
 pub mod reference;
 mod runtime;
+pub mod sampling;
 mod stats;
 mod transfer;
 mod tuning;

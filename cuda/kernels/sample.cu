@@ -7,4 +7,3 @@ using namespace warpkit::detail;
 WARPKIT_KERNEL(sample_f16, SampleArguments, (1024), sample<f16>)
 WARPKIT_KERNEL(sample_bf16, SampleArguments, (1024), sample<bf16>)
 WARPKIT_KERNEL(sample_f32, SampleArguments, (1024), sample<f32>)
-WARPKIT_KERNEL(sample_set_slot, SetSlotArguments, (1), set_slot)

@@ -7,4 +7,3 @@ using namespace warpkit::detail;
 WARPKIT_KERNEL(sample_with_options_f16, ProcessedSampleArguments, (1024), sample_with_options<f16>)
 WARPKIT_KERNEL(sample_with_options_bf16, ProcessedSampleArguments, (1024), sample_with_options<bf16>)
 WARPKIT_KERNEL(sample_with_options_f32, ProcessedSampleArguments, (1024), sample_with_options<f32>)
-WARPKIT_KERNEL(fill_history, FillHistoryArguments, (256), fill_history_of_slot)

@@ -13,7 +13,7 @@ mod merge;
 pub(crate) mod moe;
 mod radix_sort;
 mod reduce;
-mod sampling;
+pub(crate) mod sampling;
 mod scan;
 mod scatter_reduce;
 mod search;

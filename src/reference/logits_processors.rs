@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::{Error, Float, History, Result, Sampling};
 
-/// One row's logits after the logits processors: the bias, the penalties and the mask. [`sample`](super::sample) then
+/// One row's logits after the logits processors: the bias, the penalties, the ban on an early stop and the mask. [`sample`](super::sample) then
 /// draws from these.
 ///
 /// ```
@@ -27,6 +27,9 @@ pub fn adjust_logits<T: Float>(
     for &(token, bias) in history.bias {
         let sum = biases.entry(token).or_default();
         *sum = if bias == f32::NEG_INFINITY { bias } else { *sum + bias };
+    }
+    if history.owed() > 0 {
+        biases.extend(history.stop.iter().map(|&token| (token, f32::NEG_INFINITY)));
     }
     counts.extend(history.prompt.iter().map(|&token| (token, 0)));
     history.output.iter().for_each(|&token| *counts.entry(token).or_default() += 1);

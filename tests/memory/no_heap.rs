@@ -1,6 +1,7 @@
 //! Once warm, the `_into` calls allocate nothing, on the host or on the card.
 
 use warpkit::moe::{Aligned, Alignment, Routing};
+use warpkit::sampling::{Drafts, Sampling};
 use warpkit::{Bins, Expr, Op, Operator, axis, rows, segments};
 
 use crate::support::{gpu, heap};
@@ -51,6 +52,22 @@ kernel_tests! {
             gpu.expand_into(&indices, &mut owners, &mut ranks, &mut count).unwrap();
             gpu.scatter_reduce_into(&indices, &indices, Op::Sum, &mut count).unwrap();
             gpu.scatter_reduce_into(&indices, &indices, Op::Sum, &mut owners).unwrap();
+            heap::allocations() - before
+        };
+        assert!(allocations() > 0, "the first calls load their kernels, and this test must see that");
+        assert_eq!(allocations(), 0);
+    }
+
+    fn a_warm_verification_leaves_the_heap_alone() {
+        let gpu = gpu();
+        let mut log_probs = gpu.zeros(2).unwrap();
+        let (logits, mut slots) = (gpu.zeros::<f32>(8).unwrap(), gpu.slots_with_history(&[Sampling::greedy(); 2], 4).unwrap());
+        let [drafts, mut tokens, mut accepted, mut counts] = [1, 2, 2, 1].map(|len| gpu.zeros::<u32>(len).unwrap());
+        let mut allocations = || {
+            let before = heap::allocations();
+            gpu.verify_into(rows(&logits, 4), &mut slots, Drafts::new(&drafts, 1), &mut tokens, &mut accepted, &mut counts).unwrap();
+            gpu.score_tokens_into(rows(&logits, 4), &tokens, &mut log_probs, &mut accepted).unwrap();
+            gpu.fork_slot(&mut slots, 0, 1, 7).unwrap();
             heap::allocations() - before
         };
         assert!(allocations() > 0, "the first calls load their kernels, and this test must see that");

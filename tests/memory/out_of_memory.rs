@@ -2,6 +2,7 @@
 
 use warpkit::memory::{BuddyAllocator, Budget, Pool};
 use warpkit::moe::{Aligned, Alignment, Routing};
+use warpkit::sampling::Drafts;
 use warpkit::{
     Buffer, Comparator, Error, Expr, Gpu, Keep, Op, Order, Result, Sampling, SortKey, axis, rows, segments,
     strided_rows,
@@ -124,6 +125,13 @@ kernel_tests! {
         });
         check(&gpu, |gpu, Outputs { floats, words, more_words }| {
             gpu.run_lengths_into(&items, floats, words, &mut more_words.as_view_mut().slice_mut(..1))
+        });
+        let (mut slots, drafts) = (gpu.slots_with_history(&[Sampling::seeded(1)], 100).unwrap(), gpu.zeros(1).unwrap());
+        let mut count = gpu.zeros(1).unwrap();
+        check(&gpu, |gpu, Outputs { floats, words, more_words }| {
+            let mut log_probs = floats.slice_mut(..2)?;
+            let (batch, logits) = (slots.in_order().log_probs(&mut log_probs), items.slice(..200)?);
+            gpu.verify_into(rows(&logits, 100), batch, Drafts::new(&drafts, 1), &mut words.slice_mut(..2)?, &mut more_words.slice_mut(..2)?, &mut count)
         });
         let mut slots = gpu.slots(&[Sampling::seeded(1)]).unwrap();
         check(&gpu, |gpu, Outputs { floats, words, .. }| {

@@ -2,10 +2,13 @@
 
 use super::history::History;
 use super::history_tables::Histories;
-use super::launch::{sample, store_slot};
+use super::launch::sample;
 use super::request::Sampling;
+use super::set_slots::{fork, set_many, set_one};
 use super::slots::{Batch, Slots};
-use crate::{Buffer, Error, Float, Gpu, Input, Result, Writable};
+#[cfg(doc)]
+use crate::Error;
+use crate::{Buffer, Float, Gpu, Input, Result, Writable};
 
 impl Gpu {
     /// Draws a token from each row of logits as the row's slot says, and advances that slot's position.
@@ -100,12 +103,42 @@ impl Gpu {
     /// - [`Error::Capturing`] in a capture.
     /// - [Those of any call](crate#errors).
     pub fn slots_with_history(&self, requests: &[Sampling], vocabulary: usize) -> Result<Slots> {
+        self.slots_with_bounded_history(requests, vocabulary, usize::MAX)
+    }
+
+    /// [`slots_with_history`](Self::slots_with_history) that each hold at most `capacity` distinct tokens: those of the
+    /// prompt, the output, the bias and the stop tokens together.
+    ///
+    /// Each takes 20 bytes for each of those, and a bit for each token of the vocabulary. A slot that holds that many is
+    /// full: it gives [`Index::NONE`](crate::Index::NONE) and does not advance. With the capacity of the whole vocabulary,
+    /// it never is.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Index, Sampling};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[3.0f32, 2.0, 1.0])?;
+    /// let mut slots = gpu.slots_with_bounded_history(&[Sampling::greedy().presence_penalty(9.0)], 3, 2)?;
+    /// for token in [0, 1, u32::NONE] {
+    ///     assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [token]);
+    /// }
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] for a capacity of 0, or those of [`slots_with_history`](Self::slots_with_history).
+    pub fn slots_with_bounded_history(
+        &self,
+        requests: &[Sampling],
+        vocabulary: usize,
+        capacity: usize,
+    ) -> Result<Slots> {
         let slots = self.upload(&requests.iter().map(Sampling::slot).collect::<Result<Vec<_>>>()?)?;
-        let mut histories = Histories::new(self, requests.len(), vocabulary)?;
-        for (index, request) in requests.iter().enumerate() {
-            histories.reset(self, index, Some(request.penalties()?), &[])?;
-        }
-        Ok(Slots { slots, histories: Some(histories) })
+        let mut slots = Slots { slots, histories: Some(Histories::new(self, requests.len(), vocabulary, capacity)?) };
+        let all =
+            Vec::from_iter(requests.iter().enumerate().map(|(index, &request)| (index, request, History::default())));
+        set_many(self, &mut slots, &all).map(|()| slots)
     }
 
     /// Puts a new request in slot `index`, after the work that is already queued. Its history starts empty.
@@ -127,13 +160,51 @@ impl Gpu {
     ///   made with.
     /// - [Those of any call](crate#errors).
     pub fn set_slot(&self, slots: &mut Slots, index: usize, request: &Sampling) -> Result<()> {
-        Error::check(index < slots.len(), "a slot's index", "less than the number of slots")?;
-        let slot = if slots.histories.is_some() { request.slot() } else { request.slot_without_history() }?;
-        if let Some(histories) = &mut slots.histories {
-            histories.reset(self, index, Some(request.penalties()?), &[])?;
-        }
-        // SAFETY: the index is checked above.
-        unsafe { store_slot(self, &mut slots.slots, index, slot) }
+        set_one(self, slots, (index, Some(request), &History::default()))
+    }
+
+    /// [`set_slot`](Self::set_slot) and [`set_history`](Self::set_history) for many slots, each given by its index, in one
+    /// launch. Slots without histories take `History::default()`. This cannot be captured.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, History, Sampling, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let mut slots = gpu.slots_with_history(&[Sampling::greedy(); 2], 2)?;
+    /// let request = Sampling::greedy().repetition_penalty(2.0);
+    /// gpu.set_slots(&mut slots, &[(0, request, History::of_prompt(&[0])), (1, request, History::of_prompt(&[1]))])?;
+    /// assert_eq!(gpu.download(&gpu.sample(rows(&gpu.upload(&[1f32; 4])?, 2), &mut slots)?)?, [1, 0]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if an index repeats, or those of `set_slot` and `set_history`. Then no slot changes.
+    pub fn set_slots(&self, slots: &mut Slots, requests: &[(usize, Sampling, History)]) -> Result<()> {
+        set_many(self, slots, requests)
+    }
+
+    /// Copies slot `parent`, as it is after the work that is already queued, to slot `child`: its options, its position
+    /// and its history. The child draws with `seed`, so give it the parent's only if it should draw the same tokens.
+    ///
+    #[doc = gpu_example!()]
+    /// use warpkit::{Gpu, Sampling, rows};
+    ///
+    /// let gpu = Gpu::new(0)?;
+    /// let logits = gpu.upload(&[2.0f32, 1.0, 2.0, 1.0])?;
+    /// let mut slots = gpu.slots_with_history(&[Sampling::greedy().presence_penalty(9.0); 2], 2)?;
+    /// assert_eq!(gpu.download(&gpu.sample(&logits.slice(..2)?, &mut slots)?)?, [0]);
+    /// gpu.fork_slot(&mut slots, 0, 1, 7)?;
+    /// assert_eq!(gpu.download(&gpu.sample(rows(&logits, 2), &mut slots)?)?, [1, 1]);
+    /// # Ok::<(), warpkit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] unless those are two different slots.
+    /// - [Those of any call](crate#errors).
+    pub fn fork_slot(&self, slots: &mut Slots, parent: usize, child: usize, seed: u64) -> Result<()> {
+        fork(self, slots, parent, child, seed)
     }
 
     /// Replaces the history of slot `index`, after the work that is already queued. This cannot be captured.
@@ -153,14 +224,13 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// - [`Error::InvalidArgument`] if the slots have no histories or there is no such slot, for a token of the output
-    ///   or the bias that is outside the vocabulary, or for a bias of NaN or +∞.
+    /// - [`Error::InvalidArgument`] if the slots have no histories or there is no such slot, for a token of the output,
+    ///   the bias or the stop tokens that is outside the vocabulary, or for a bias of NaN or +∞.
+    /// - [`Error::TooLarge`] for more distinct tokens than a [bounded](Self::slots_with_bounded_history) history holds, or
+    ///   for too many [`min_tokens`](History#structfield.min_tokens).
     /// - [`Error::Capturing`] in a capture, unless the history is empty.
     /// - [Those of any call](crate#errors).
     pub fn set_history(&self, slots: &mut Slots, index: usize, history: &History) -> Result<()> {
-        let lacking = Error::InvalidArgument { what: "the slots", expected: "from `slots_with_history`" };
-        let histories = slots.histories.as_mut().ok_or(lacking)?;
-        history.check(histories.vocabulary)?;
-        histories.reset(self, index, None, &history.records(histories.vocabulary))
+        set_one(self, slots, (index, None, history))
     }
 }

@@ -1,11 +1,8 @@
 //! What each request remembers of its tokens.
 
-use std::collections::BTreeMap;
-
-use crate::runtime::abi::{TokenRecord, USE_IN_OUTPUT, USE_IN_PROMPT};
 use crate::{Error, Index, Result};
 
-/// A request's tokens so far and its logit bias, for [`Gpu::set_history`](crate::Gpu::set_history).
+/// A request's tokens so far, its logit bias and its stop tokens, for [`Gpu::set_history`](crate::Gpu::set_history).
 ///
 /// ```
 /// let history = warpkit::History::of_prompt(&[464, 3290]).bias(&[(50256, f32::NEG_INFINITY)]);
@@ -22,6 +19,11 @@ pub struct History<'a> {
     /// Tokens, and what is added to their logits: a finite number, or −∞ to ban one whatever its logit. Repeats
     /// add up.
     pub bias: &'a [(u32, f32)],
+    /// The tokens that end the request. [`Gpu::verify`](crate::Gpu::verify) accepts nothing after one. Retiring the
+    /// request is left to the caller.
+    pub stop: &'a [u32],
+    /// The stop tokens are banned until the output has this many tokens. It is at most 2³¹ − 1.
+    pub min_tokens: usize,
 }
 
 impl<'a> History<'a> {
@@ -42,29 +44,37 @@ impl<'a> History<'a> {
         Self { bias, ..self }
     }
 
+    /// Sets [`stop`](#structfield.stop).
+    #[must_use]
+    pub fn stop(self, stop: &'a [u32]) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Sets [`min_tokens`](#structfield.min_tokens).
+    #[must_use]
+    pub fn min_tokens(self, min_tokens: usize) -> Self {
+        Self { min_tokens, ..self }
+    }
+
+    /// How many more tokens the output needs before it may stop.
+    pub(crate) fn owed(&self) -> usize {
+        self.min_tokens.saturating_sub(self.drawn().count())
+    }
+
     pub(crate) fn check(&self, vocabulary: usize) -> Result<()> {
         let mut tokens = self.drawn().chain(self.bias.iter().map(|&(token, _)| token));
         let are_known = tokens.all(|token| (token as usize) < vocabulary);
         Error::check(are_known, "a token of a history's output or bias", "in the vocabulary")?;
+        Error::check(
+            self.stop.iter().all(|&token| (token as usize) < vocabulary),
+            "a stop token",
+            "in the vocabulary",
+        )?;
+        Error::check_limit("min_tokens", self.min_tokens as u64, i32::MAX as u64)?;
         Error::check(self.bias.iter().all(|&(_, bias)| bias < f32::INFINITY), "a logit bias", "a finite number or −∞")
     }
 
-    fn drawn(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn drawn(&self) -> impl Iterator<Item = u32> {
         self.output.iter().copied().filter(|&token| token != u32::NONE)
-    }
-
-    /// One record for each distinct token of the vocabulary.
-    pub(super) fn records(&self, vocabulary: usize) -> Vec<TokenRecord> {
-        let mut records = BTreeMap::<u32, TokenRecord>::new();
-        for &token in self.prompt.iter().filter(|&&token| (token as usize) < vocabulary) {
-            records.entry(token).or_default().uses = USE_IN_PROMPT;
-        }
-        self.drawn().for_each(|token| records.entry(token).or_default().uses += USE_IN_OUTPUT);
-        for &(token, bias) in self.bias {
-            // The sum so far may have overflowed to +∞, and a ban must still hold.
-            let sum = &mut records.entry(token).or_default().bias;
-            *sum = if bias == f32::NEG_INFINITY { bias } else { *sum + bias };
-        }
-        records.into_iter().map(|(token, record)| TokenRecord { token, ..record }).collect()
     }
 }

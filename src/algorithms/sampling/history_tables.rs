@@ -1,42 +1,38 @@
 //! The histories of a batch's slots, on the device.
 
-use cudarc::driver::result::memset_d8_async;
-
+use super::records::RecordIndex;
 use crate::call::Call;
-use crate::runtime::Launch;
-use crate::runtime::abi::{
-    Address, FillHistoryArguments, HistorySummary, HistoryTables, MAX_PROCESSED_ROW, Penalties, TokenRecord,
-};
-use crate::{Buffer, Error, Gpu, Result, kernels};
-
-// SAFETY: a record is three 32-bit numbers, so it has no padding and any bits are valid.
-unsafe impl bytemuck::Pod for TokenRecord {}
-// SAFETY: as above.
-unsafe impl bytemuck::Zeroable for TokenRecord {}
+use crate::runtime::abi::{HistorySummary, HistoryTables, MAX_PROCESSED_ROW, TokenRecord};
+use crate::{Buffer, Error, Gpu, Result};
 
 /// The memory behind `HistoryTables`. Kernels index by what it holds, so it starts as empty histories and stays
 /// consistent whichever launches are skipped.
 #[derive(Debug)]
 pub(super) struct Histories {
     pub vocabulary: usize,
+    /// The most distinct tokens in a slot.
+    pub capacity: usize,
+    pub index: RecordIndex,
     summaries: Buffer<[u8; size_of::<HistorySummary>()]>,
-    records: Buffer<[u8; size_of::<TokenRecord>()]>,
-    /// A bit for each token that has a record.
+    records: Buffer<TokenRecord>,
     marks: Buffer<u32>,
-    /// For each such token, which record that is.
     places: Buffer<u32>,
 }
 
 impl Histories {
-    pub fn new(gpu: &Gpu, slots: usize, vocabulary: usize) -> Result<Self> {
+    pub fn new(gpu: &Gpu, slots: usize, vocabulary: usize, capacity: usize) -> Result<Self> {
         Error::check(vocabulary > 0, "the vocabulary", "at least 1")?;
         Error::check_limit("the vocabulary", vocabulary as u64, MAX_PROCESSED_ROW)?;
+        Error::check(capacity > 0, "a history's capacity", "at least 1")?;
+        let capacity = capacity.min(vocabulary);
         Ok(Self {
             vocabulary,
+            capacity,
             summaries: gpu.zeros(slots)?,
-            records: gpu.uninit(slots.saturating_mul(vocabulary))?,
+            records: gpu.uninit(slots.saturating_mul(capacity))?,
             marks: gpu.zeros(slots.saturating_mul(vocabulary.div_ceil(32)))?,
-            places: gpu.uninit(slots.saturating_mul(vocabulary))?,
+            places: gpu.zeros(slots.saturating_mul(buckets(vocabulary, capacity)))?,
+            index: RecordIndex::new(vocabulary)?,
         })
     }
 
@@ -48,39 +44,18 @@ impl Histories {
             places: call.write(&mut self.places)?,
             vocabulary: self.vocabulary as u32,
             words: self.vocabulary.div_ceil(32) as u32,
+            capacity: self.capacity as u32,
+            buckets: buckets(self.vocabulary, self.capacity) as u32,
         })
     }
+}
 
-    /// Leaves only `records`, which are in the vocabulary, in a slot's history.
-    pub fn reset(
-        &mut self,
-        gpu: &Gpu,
-        slot: usize,
-        penalties: Option<Penalties>,
-        records: &[TokenRecord],
-    ) -> Result<()> {
-        Error::check(slot < self.summaries.len(), "a slot's index", "less than the number of slots")?;
-        // Clearing the slot's bits without the kernel, which resets its count, would let the records outgrow their
-        // room.
-        if gpu.diagnostics.skips_launches {
-            return Ok(());
-        }
-        let uploaded = if records.is_empty() { None } else { Some(gpu.upload(records)?) };
-        let mut call = gpu.call()?;
-        let tables = self.tables(&mut call)?;
-        let arguments = FillHistoryArguments {
-            tables,
-            records: uploaded.as_ref().map_or(Ok(0), |records| call.read(records))?,
-            slot: slot as u64,
-            count: records.len() as u32,
-            sets_penalties: penalties.is_some().into(),
-            penalties: penalties.unwrap_or_default(),
-        };
-        let kernel = call.kernel(kernels::fill_history())?;
-        let bytes = tables.words as usize * size_of::<u32>();
-        // SAFETY: each slot has this many bytes of marks.
-        unsafe { memset_d8_async(tables.marks + (slot * bytes) as Address, 0, bytes, gpu.stream.cu_stream())? };
-        // SAFETY: the slot and the records' tokens are within the tables.
-        unsafe { call.launch(&kernel, Launch::new(records.len() as u64 / 256 + 1, 256), &arguments) }
-    }
+/// A place for each token, or a hash table that stays half empty.
+fn buckets(vocabulary: usize, capacity: usize) -> usize {
+    if capacity < vocabulary { 2 * capacity } else { vocabulary }
+}
+
+/// Null tables for slots without histories.
+pub(super) fn tables_of<'a>(histories: Option<&'a mut Histories>, call: &mut Call<'a>) -> Result<HistoryTables> {
+    histories.map_or(Ok(HistoryTables::default()), |histories| histories.tables(call))
 }

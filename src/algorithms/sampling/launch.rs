@@ -1,57 +1,77 @@
 //! Checks a sampling step, and launches the sampler's kernels.
 
 use super::batch_options::BatchOptions;
+use super::history_tables::tables_of;
 use super::planner::Planner;
 use super::slots::Batch;
 use crate::algorithms::top_k::launch::launch_top_k;
 use crate::call::Call;
 use crate::runtime::abi::{
-    Address, GROUPS_PER_THREAD, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, SetSlotArguments, Slot,
-    TopKArguments, WEIGHT_BINS,
+    GROUPS_PER_THREAD, HistoryTables, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, TopKArguments,
+    WEIGHT_BINS,
 };
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{SamplePolicy, Size};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
-use crate::{Buffer, Error, Gpu, Result, kernels};
+use crate::{Error, Gpu, Result, kernels};
 
 pub(super) fn sample(
     gpu: &Gpu,
     item: Type,
     (logits, segmentation): (&dyn Read, Segmentation),
-    batch: Batch,
+    mut batch: Batch,
     tokens: &mut dyn Write,
 ) -> Result<()> {
-    let (len, slot_count) = (logits.items(), batch.slots.len() as u64);
-    let rows = segmentation.count(len)?;
+    let rows = check_logits((logits, segmentation), &batch)?;
     Error::check_length("tokens", tokens.items(), rows)?;
-    Error::check_limit("a row's length", segmentation.longest(len) as u64, MAX_RANKED_ROW)?;
-    match batch.slot_of_row {
-        Some(map) => Error::check_length("the map from rows to slots", map.items(), rows)?,
-        None => Error::check_limit("the number of rows, each with its own slot,", rows as u64, slot_count)?,
-    }
-    batch.options.check(segmentation, rows, segmentation.longest(len))?;
+    batch.check_map(rows)?;
     if rows == 0 {
         return Ok(());
     }
 
     let mut call = gpu.call()?;
     let arguments = SampleArguments {
-        shape: call.shape(segmentation, len)?,
+        shape: call.shape(segmentation, logits.items())?,
         logits: call.read(logits)?,
+        slot_count: batch.slots.len() as u64,
         slots: call.write(batch.slots)?,
         slot_of_row: batch.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
         tokens: call.write(tokens)?,
-        slot_count,
     };
-    if !batch.options.is_empty() {
-        // SAFETY: the lengths are checked above.
-        return unsafe { sample_with_options(&mut call, item, arguments, batch.options) };
+    let histories = tables_of(batch.options.histories.take(), &mut call)?;
+    // SAFETY: the lengths are checked above.
+    unsafe { launch_sample(&mut call, item, arguments, histories, batch.options) }
+}
+
+/// Checks the logits against the batch's options, and returns the number of rows.
+pub(super) fn check_logits((logits, segmentation): (&dyn Read, Segmentation), batch: &Batch) -> Result<usize> {
+    let (rows, columns) = (segmentation.count(logits.items())?, segmentation.longest(logits.items()));
+    Error::check_limit("a row's length", columns as u64, MAX_RANKED_ROW)?;
+    batch.options.check(segmentation, rows, columns).map(|()| rows)
+}
+
+/// Takes the plain kernel if there are no histories or other options.
+///
+/// # Safety
+///
+/// The shape must fit the logits, the map and the tokens must have an item for each row, any histories must be the
+/// slots', and [`check_logits`] must have passed for that shape.
+pub(super) unsafe fn launch_sample<'c, 'a: 'c>(
+    call: &mut Call<'c>,
+    item: Type,
+    arguments: SampleArguments,
+    histories: HistoryTables,
+    options: BatchOptions<'a>,
+) -> Result<()> {
+    if histories.vocabulary > 0 || !options.is_empty() {
+        // SAFETY: as the caller promised.
+        return unsafe { sample_with_options(call, item, arguments, histories, options) };
     }
     let kernel = call.kernel(kernels::sample(item))?;
-    let launch = plan(&call, &kernel, Size::of(&arguments.shape, item.bytes), false)?;
-    // SAFETY: the lengths are checked above, and the kernel checks the map against the number of slots.
+    let launch = plan(call, &kernel, Size::of(&arguments.shape, item.bytes), false)?;
+    // SAFETY: the caller vouches for the lengths, and the kernel checks the map against the number of slots.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }
 
@@ -59,12 +79,12 @@ pub(super) fn sample(
 ///
 /// # Safety
 ///
-/// The shape must fit the logits, the map and the tokens must have an item for each row, and [`BatchOptions::check`]
-/// must have passed for that shape.
+/// As for [`launch_sample`].
 unsafe fn sample_with_options<'c, 'a: 'c>(
     call: &mut Call<'c>,
     item: Type,
     plain: SampleArguments,
+    histories: HistoryTables,
     options: BatchOptions<'a>,
 ) -> Result<()> {
     let (shape, wants_log_probs) = (plain.shape, options.wants_log_probs());
@@ -73,7 +93,7 @@ unsafe fn sample_with_options<'c, 'a: 'c>(
 
     let mut arguments = ProcessedSampleArguments {
         plain,
-        histories: options.histories.map(|histories| histories.tables(call)).transpose()?.unwrap_or_default(),
+        histories,
         mask: options.mask.map_or(Ok(0), |mask| call.read(mask))?,
         finished: call.state("sample", size_of::<u32>())?,
         ..Default::default()
@@ -114,15 +134,4 @@ fn plan<A>(call: &Call, kernel: &Kernel<A>, size: Size, wants_log_probs: bool) -
     };
     let size = Size { rows: size.rows << u32::from(wants_log_probs), ..size };
     Planner { size, least_threads: WEIGHT_BINS, ..planner }.launch(threads, cluster)
-}
-
-/// # Safety
-///
-/// `index` must be that of one of the slots.
-pub(super) unsafe fn store_slot(gpu: &Gpu, slots: &mut Buffer<Slot>, index: usize, slot: Slot) -> Result<()> {
-    let mut call = gpu.call()?;
-    let destination = call.write(slots)? + (index * size_of::<Slot>()) as Address;
-    let kernel = call.kernel(kernels::sample_set_slot())?;
-    // SAFETY: the destination is one of the slots.
-    unsafe { call.launch(&kernel, Launch::new(1, 1), &SetSlotArguments { destination, slot }) }
 }

@@ -6,9 +6,15 @@ mod history;
 mod history_tables;
 mod launch;
 mod planner;
+mod records;
 mod request;
+mod score;
+mod set_slots;
 mod slots;
+mod verify;
 
 pub use history::History;
 pub use request::Sampling;
+pub use score::Scores;
 pub use slots::{Batch, Slots};
+pub use verify::{Drafts, Verified};

@@ -105,6 +105,18 @@ impl<'a> Batch<'a> {
         self
     }
 
+    /// Checks that each of so many requests can have a slot.
+    pub(super) fn check_map(&self, requests: usize) -> Result<()> {
+        match self.slot_of_row {
+            Some(map) => Error::check_length("the map from rows to slots", map.items(), requests),
+            None => Error::check_limit(
+                "the number of rows, each with its own slot,",
+                requests as u64,
+                self.slots.len() as u64,
+            ),
+        }
+    }
+
     /// The rows that `segmentation` makes of `len` logits, cut to the vocabulary.
     pub(super) fn without_padding<'s>(&self, segmentation: Segmentation<'s>, len: usize) -> Result<Segmentation<'s>> {
         let Some(tokens) = self.vocabulary else { return Ok(segmentation) };

@@ -3,4 +3,7 @@
 mod processors;
 mod released_tokens;
 mod sample;
+mod score;
+mod slots;
 mod transformers;
+mod verify;

@@ -12,7 +12,7 @@ mod decode_loop;
 const NONE: u32 = u32::NONE;
 
 #[track_caller]
-fn assert_close(actual: f32, due: f64) {
+pub fn assert_close(actual: f32, due: f64) {
     let is_same = f64::from(actual) == due || (actual.is_nan() && due.is_nan());
     assert!(is_same || (f64::from(actual) - due).abs() <= 1e-5 * (1.0 + due.abs()), "{actual}, not {due}");
 }

@@ -15,6 +15,8 @@ WARPKIT_MIRROR constexpr u32 OCTAVES = WEIGHT_BITS + 1;
 // Each attempt succeeds at least half the time.
 WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
 
+constexpr u32 NO_TOKEN = ~0u;
+
 // A request's options and progress.
 WARPKIT_MIRROR struct Slot {
   u64 seed;

@@ -19,11 +19,6 @@ struct LogProbStorage {
   OnlineSoftmax of_warps[WARP_SIZE], of_row;
 };
 
-// NaN if the row has a NaN or +inf.
-WARPKIT_FN f32 log_probability(f32 logit, OnlineSoftmax sum) {
-  return logit - sum.max - (sum.sum_of_exps <= sum.LARGEST ? logf(sum.sum_of_exps) : from_bits<f32>(~0u));
-}
-
 // A drawn token's log-probability needs its logit from one cluster, which passes that as a sum of one, and the row's
 // sum from another. Neither waits: whichever comes second writes it.
 WARPKIT_FN void meet(const LogProbArguments& a, u64 row, OnlineSoftmax mine, bool is_token) {

@@ -79,7 +79,7 @@ class ProcessedRow : public LogitRow<T, f32> {
       const bool is_own = scalar < own;
       const u32 token = records[i].token;
       const u32 shown = is_own ? bytes[i] & ~marked(token / 8) : bytes[i];
-      const f32 logit = is_own ? f32(logits[i]) : summary.penalties.apply(f32(logits[i]), records[i]);
+      const f32 logit = is_own ? f32(logits[i]) : summary.process(f32(logits[i]), records[i]);
       const u32 key = this->key(shown >> token % 8 & 1 ? logit : minus_infinity());
       packed_keys[i] = this->packed_key(key, token) - !is_own;
     }

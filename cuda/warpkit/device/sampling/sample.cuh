@@ -25,12 +25,6 @@ WARPKIT_MIRROR struct SampleArguments {
   WARPKIT_FN u32 slot_index(u32 row) const { return slot_of_row ? slot_of_row[row] : row; }
 };
 
-WARPKIT_MIRROR struct SetSlotArguments {
-  Slot* destination;
-  Slot slot;
-};
-
-constexpr u32 NO_TOKEN = ~0u;
 WARPKIT_MIRROR constexpr u32 WEIGHT_BINS = 256;  // A block has at least as many threads.
 
 constexpr u32 UNLIKELY_BIN = WEIGHT_BINS - 1;  // For the tokens that min-p drops.
@@ -300,14 +294,15 @@ class Sampler {
   }
 };
 
-// Draws the token of one row. `view(logits, length, slot's index)` makes the Row.
-template <class Row, class View>
-WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, SampleStorage& storage) {
+// Draws the token of one row. `view(logits, length, slot's index)` makes the Row, and a slot that
+// `is_idle(index)` gives none.
+template <class Row, class View, class IsIdle>
+WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, IsIdle is_idle, SampleStorage& storage) {
   const Cluster cluster = Cluster::launched();
   const u32 index = a.slot_index(row);
   const Span span = a.shape.segment(row);
   if (cluster.rank == 0 && threadIdx.x == 0) a.tokens[row] = NO_TOKEN;
-  if (index >= a.slot_count) return;
+  if (index >= a.slot_count || is_idle(index)) return;
 
   // Rows may share a slot, so one thread takes the position for the whole cluster.
   const auto take_position = [&] {
@@ -348,9 +343,7 @@ WARPKIT_FN void sample(const SampleArguments& a) {
   pdl_wait();
   pdl_launch_dependents();
   const auto view = [](const T* logits, u32 length, u32) { return LogitRow<T>(logits, length); };
-  sample_row<LogitRow<T>>(a, Cluster::launched().index(), view, storage);
+  sample_row<LogitRow<T>>(a, Cluster::launched().index(), view, [](u32) { return false; }, storage);
 }
-
-WARPKIT_FN void set_slot(const SetSlotArguments& a) { *a.destination = a.slot; }
 
 }  // namespace warpkit::detail

@@ -34,7 +34,7 @@ WARPKIT_FN void conclude(const ProcessedSampleArguments& a, u32 row) {
   }
 
   // Add it to its history. Mapped rows may share one and must all see it as it was, so the last of them adds for all.
-  if (!a.histories.marks) return;
+  if (!a.histories.places) return;
   if (!plain.slot_of_row) return a.histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
   if (!is_last_block(a.finished, plain.shape.count)) return;
   for (u32 other = threadIdx.x; other - threadIdx.x < plain.shape.count; other += blockDim.x) {
@@ -57,7 +57,7 @@ WARPKIT_FN void sample_with_options(const ProcessedSampleArguments& a) {
     const auto view = [&](const T* logits, u32 length, u32 slot) {
       return ProcessedRow<T>({logits, length}, a.mask, row, a.histories, slot);
     };
-    sample_row<ProcessedRow<T>>(a.plain, row, view, storage);
+    sample_row<ProcessedRow<T>>(a.plain, row, view, [&](u32 slot) { return a.histories.is_full(slot); }, storage);
     if (cluster.rank == 0) conclude<T>(a, row);
   } else if (shape.longest > 0) {
     const LogitRow<T> raw(static_cast<const T*>(a.plain.logits) + row * shape.stride, shape.longest);

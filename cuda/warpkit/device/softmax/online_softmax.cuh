@@ -31,6 +31,11 @@ struct alignas(8) OnlineSoftmax {
   }
 };
 
+// NaN if the row has a NaN or +inf.
+WARPKIT_FN f32 log_probability(f32 logit, OnlineSoftmax sum) {
+  return logit - sum.max - (sum.sum_of_exps <= sum.LARGEST ? logf(sum.sum_of_exps) : from_bits<f32>(~0u));
+}
+
 template <class T>
 struct LogSumExp {
   using Item = T;
