@@ -17,7 +17,8 @@ use crate::support::inputs::{Pattern, rng};
 mod speculative;
 
 const NONE: u32 = u32::NONE;
-const VOCABULARY: usize = 24;
+/// So few that tokens often repeat or stop, and penalties decide many draws.
+const VOCABULARY: usize = 8;
 
 /// A model and a grammar: the logits and the mask that follow some output.
 fn model(output: &[u32]) -> (Vec<bf16>, i32) {
@@ -55,7 +56,7 @@ impl Request {
         for node in 0..drafts {
             let parent = if is_tree { rng.random_range(node.saturating_sub(2)..=node) } else { node };
             let right = self.next(&paths[parent]).filter(|_| rng.random_ratio(5, 6));
-            paths.push([&paths[parent][..], &[right.unwrap_or(rng.random_range(0..VOCABULARY as u32 + 9))]].concat());
+            paths.push([&paths[parent][..], &[right.unwrap_or(rng.random_range(0..VOCABULARY as u32 + 3))]].concat());
             parents.push(parent as i32 - 1);
         }
         (parents, paths)
@@ -81,8 +82,8 @@ fn check(gpu: &Gpu, drafts: usize, is_tree: bool, capacity: usize, steps: usize)
     let (mut history, mut slots) = (History::default(), gpu.slots(&samplings).unwrap());
     if capacity > 0 {
         samplings =
-            samplings.map(|sampling| sampling.repetition_penalty(1.2).frequency_penalty(-0.3).presence_penalty(0.4));
-        history = History::of_prompt(&[1, 2, 3]).stop(&[3, 4]).min_tokens(5);
+            samplings.map(|sampling| sampling.repetition_penalty(1.2).frequency_penalty(1.5).presence_penalty(-2.0));
+        history = History::of_prompt(&[1, 3]).stop(&[3, 4]).min_tokens(drafts / 2);
         slots = gpu.slots_with_bounded_history(&samplings, VOCABULARY, capacity).unwrap();
         (0..3).for_each(|slot| gpu.set_history(&mut slots, slot, &history).unwrap());
     }
@@ -135,9 +136,11 @@ kernel_tests! {
 
     fn chains_and_trees_give_the_tokens_of_single_steps() {
         let gpu = gpu();
-        for capacity in [0, 9, 20, VOCABULARY] {
-            check(&gpu, 5, false, capacity, 4);
-            check(&gpu, 9, true, capacity, 3);
+        for capacity in [0, 5, 7, VOCABULARY] {
+            for drafts in [2, 5, 6, 11] {
+                check(&gpu, drafts, false, capacity, 5);
+                check(&gpu, drafts + 1, true, capacity, 5);
+            }
         }
         check(&gpu, 0, false, VOCABULARY, 2);
     }
