@@ -1,7 +1,7 @@
 // The order of merits: the floats by which a router compares experts. NaN is the greatest, and the zeros are equal.
 #pragma once
 #include <warpkit/detail/vector_max.cuh>
-#include <warpkit/warp/reduce.cuh>
+#include <warpkit/detail/warp_greatest.cuh>
 
 namespace warpkit::detail {
 
@@ -15,8 +15,6 @@ WARPKIT_FN u32 merit_key(f32 merit) {
   return bits ^ (u32(i32(bits) >> 31) | 0x80000000);
 }
 
-WARPKIT_FN f32 merit_of(u32 key) { return __uint_as_float(key ^ (u32(i32(~key) >> 31) | 0x80000000)); }
-
 WARPKIT_FN f32 max_merit(f32 a, f32 b) {
 #if __CUDA_ARCH__ >= 800
   return __uint_as_float(packed_min_or_max<f32, false>(__float_as_uint(a), __float_as_uint(b)));
@@ -25,6 +23,6 @@ WARPKIT_FN f32 max_merit(f32 a, f32 b) {
 #endif
 }
 
-WARPKIT_FN f32 warp_max_merit(f32 merit) { return merit_of(warp_reduce(merit_key(merit), Max{})); }
+WARPKIT_FN f32 warp_max_merit(f32 merit) { return warp_greatest(__fadd_rn(merit, 0)); }
 
 }  // namespace warpkit::detail

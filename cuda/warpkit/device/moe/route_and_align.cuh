@@ -3,9 +3,9 @@
 // A block routes a few tokens, and one block aligns them all. It fills the results with padding while it waits.
 //
 // If there are several blocks, each takes a ticket. The one with the last ticket knows that the others are running, so
-// it can wait for their experts. An expert travels in a word that is zero until then and after, so that needs no fence.
+// it can wait for their experts. They travel as common/exchange.cuh describes, with no fence.
 #pragma once
-#include <warpkit/core/atomic.cuh>
+#include <warpkit/device/common/exchange.cuh>
 #include <warpkit/device/moe/align.cuh>
 #include <warpkit/device/moe/align_few.cuh>
 #include <warpkit/device/moe/route.cuh>
@@ -37,7 +37,7 @@ WARPKIT_FN void route_and_align(const RouteAndAlignArguments& a) {
   // The first warps route. Meanwhile the others find out if this block aligns, and if so write the padding.
   if (warp < a.block_tokens && first_token + warp < a.route.tokens) {
     route_token<N, TOKENS>(a.route, first_token + warp_index(), [&](u32 route, u32 expert) {
-      is_alone ? void(own_experts[route] = expert) : Atomic<u32>(a.state + route).store(expert + SENT);
+      is_alone ? void(own_experts[route] = expert) : publish(a.state + route, expert + SENT);
     });
   } else {
     pdl_wait();
@@ -64,10 +64,9 @@ WARPKIT_FN void route_and_align(const RouteAndAlignArguments& a) {
   if (threadIdx.x < routes && is_alone) {
     id = own_experts[threadIdx.x];
   } else if (threadIdx.x < routes) {
-    const Atomic<u32> word(a.state + threadIdx.x);
-    while ((id = word.load()) == 0) {
+    while ((id = peek(a.state + threadIdx.x)) == 0) {
     }
-    word.store(0);
+    publish(a.state + threadIdx.x, 0);
     id -= SENT;
   }
   const u32 expert = a.align.local_expert({id, 0});

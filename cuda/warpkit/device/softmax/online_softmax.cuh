@@ -3,6 +3,7 @@
 // It follows Milakov and Gimelshein, "Online normalizer calculation for softmax": the sum is kept relative to the
 // maximum so far, and is rescaled whenever that grows.
 #pragma once
+#include <warpkit/detail/warp_greatest.cuh>
 #include <warpkit/device/common/built_in_monoids.cuh>
 
 namespace warpkit::detail {
@@ -59,9 +60,7 @@ struct LogSumExp {
   }
 
   WARPKIT_FN OnlineSoftmax across_lanes(OnlineSoftmax total, u32 lanes) const {
-    // The hardware has a maximum across lanes only for integers, so map the floats to integers in the same order.
-    const auto rising = [](i32 bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
-    const f32 max = __int_as_float(rising(warp_reduce(rising(__float_as_int(total.max)), Max{}, lanes)));
+    const f32 max = warp_greatest(total.max, lanes);
     return {max, warp_reduce(__fmul_rn(total.sum_of_exps, quick_exp(total.max - max)), Sum{}, lanes)};
   }
 

@@ -6,7 +6,7 @@
 #pragma once
 #include <warpkit/detail/bitonic_sort.cuh>
 #include <warpkit/detail/branch_free.cuh>
-#include <warpkit/device/top_k/exchange.cuh>
+#include <warpkit/device/common/exchange.cuh>
 #include <warpkit/device/top_k/linear_bins.cuh>
 
 namespace warpkit::detail {

@@ -5,6 +5,7 @@
 // sample. It has no say in the result, since items outside it fall in the outer bins.
 #pragma once
 #include <warpkit/detail/search.cuh>
+#include <warpkit/detail/warp_greatest.cuh>
 #include <warpkit/device/top_k/radix_select.cuh>
 #include <warpkit/device/top_k/ranked_row.cuh>
 #include <warpkit/device/top_k/row_part.cuh>
@@ -37,13 +38,6 @@ struct alignas(8) LinearMap {
     best = warp_greatest(best), worst = -warp_greatest(-worst);
     const f32 spread = fmaxf(best - worst, fmaxf(fabsf(best) * 0x1p-16f, SMALL)), scale = __fdividef(0.4f, spread);
     return {-scale, (is_reversed ? spread / 2 - worst : best + spread) * scale};
-  }
-
- private:
-  // Floats that are not NaN compare as signed integers do, once the negative ones are complemented.
-  WARPKIT_FN static f32 warp_greatest(f32 value) {
-    const auto reflect = [](i32 bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
-    return __int_as_float(reflect(warp_reduce(reflect(__float_as_int(value)), Max{})));
   }
 };
 

@@ -3,16 +3,16 @@
 // The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it. Dr. Top-k
 // (Gaihre and others, 2021) calls those maxima delegates.
 //   1. A segment's blocks find the maximum of each group of its items (row_groups.cuh).
-//   2. The block that started last collects them (exchange.cuh), and finds that bound by radix select.
+//   2. The block that started last collects them (common/exchange.cuh), and finds that bound by radix select.
 //   3. It reads again only the groups that reach the bound. Their items that do are its candidates. If those overflow,
 //      radix select tightens the bound.
 //   4. It sorts the best k candidates, by key or by index, and writes them.
 #pragma once
 #include <warpkit/detail/branch_free.cuh>
 #include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/common/exchange.cuh>
 #include <warpkit/device/top_k/arguments.cuh>
 #include <warpkit/device/top_k/candidates.cuh>
-#include <warpkit/device/top_k/exchange.cuh>
 #include <warpkit/device/top_k/part_list.cuh>
 #include <warpkit/device/top_k/row_groups.cuh>
 

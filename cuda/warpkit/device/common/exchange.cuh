@@ -11,12 +11,14 @@ namespace warpkit::detail {
 // A slot holds a number whose low 32 bits are not 0, such as a packed key. In a u128, a spare bit marks the high word.
 constexpr u64 PUBLISHED = 1ull << 63;
 
+WARPKIT_FN void publish(u32* slot, u32 word) { Atomic<u32>(slot).store(word); }
 WARPKIT_FN void publish(u64* slot, u64 key) { Atomic<u64>(slot).store(key); }
 WARPKIT_FN void publish(u128* slot, u128 key) {
   publish(&slot->low, key.low), publish(&slot->high, key.high | PUBLISHED);
 }
 
 // What the slot holds, or 0 if nothing yet.
+WARPKIT_FN u32 peek(u32* slot) { return Atomic<u32>(slot).load(); }
 WARPKIT_FN u64 peek(u64* slot) { return Atomic<u64>(slot).load(); }
 WARPKIT_FN u128 peek(u128* slot) {
   const u64 low = peek(&slot->low), high = peek(&slot->high);
