@@ -1,7 +1,7 @@
 // How reductions and scans read their items and write their results.
 //
 // Kernels take a loader and a storer as template parameters, so that fusing work into either costs nothing. `Load` and
-// `Store` are the plain ones, and show what each must offer; `Evaluate` (jit/expression.cuh) is a loader that computes
+// `Store` are the plain ones, and show what each must offer; `Evaluate` (jit/evaluate.cuh) is a loader that computes
 // its items. The storer of a reduction is simply a function of (segment, total).
 #pragma once
 #include <warpkit/core/async.cuh>

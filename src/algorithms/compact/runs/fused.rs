@@ -15,8 +15,8 @@ use crate::types::element::Type;
 /// some more copies of the formula.
 const KEY_COPIES: usize = COMPACT_FULL_SHARE as usize / 8 * 9 + 22;
 
-/// A call whose arguments are checked, and lack only the keys and the values. A buffer of either is read as the simplest
-/// expression, so that one kernel template serves.
+/// A call whose arguments are checked, and lack only the keys and the values. A buffer of either is read as the
+/// simplest expression, so that one kernel template serves.
 pub(super) struct FusedRuns<'a> {
     pub call: Call<'a>,
     pub keys: Formula<'a>,

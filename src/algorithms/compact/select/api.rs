@@ -29,8 +29,8 @@ impl Gpu {
     /// The items to keep, in their order: stream compaction. The input is a whole buffer or an
     /// [expression](AnyInput), or the [`first`](crate::first) items of one.
     ///
-    /// The items may be any [`Pod`]. NVRTC compiles the kernel on first use, unless they have 1, 2, 4 or 8 bytes and their
-    /// buffers are aligned to that. An expression is computed only for the items that are written.
+    /// The items may be any [`Pod`]. NVRTC compiles the kernel on first use, unless they have 1, 2, 4 or 8 bytes and
+    /// their buffers are aligned to that. An expression is computed only for the items that are written.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op};
@@ -102,7 +102,8 @@ impl Gpu {
         select(self, input.any_parts(), None, &keep.into(), (indices, count), None)
     }
 
-    /// The items to keep and then the others, each in their order. For indices, partition [`Expr::index`](crate::Expr::index).
+    /// The items to keep and then the others, each in their order. For indices, partition
+    /// [`Expr::index`](crate::Expr::index).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Keep};

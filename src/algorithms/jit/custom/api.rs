@@ -10,8 +10,8 @@ use crate::{AnyInput, Buffer, Gpu, InOut, Result, Scan, Writable};
 impl Gpu {
     /// [`reduce`](Self::reduce) by an [`Operator`].
     ///
-    /// The input may be an [expression](AnyInput). For an operator on a struct, [`zip`](crate::Expr::zip) its fields, and
-    /// let `T` be their array.
+    /// The input may be an [expression](AnyInput). For an operator on a struct, [`zip`](crate::Expr::zip) its fields,
+    /// and let `T` be their array.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Operator, rows};

@@ -139,12 +139,12 @@ impl Gpu {
         Fused::new(self, &expr.formula, segmentation, T::TYPE, Output::Totals(results))?.reduce(op)
     }
 
-    /// Several reductions in one pass: each field of a [zipped](Expr::zip) expression, by its own operator. Each gives a
-    /// buffer of one item for each segment.
+    /// Several reductions in one pass: each field of a [zipped](Expr::zip) expression, by its own operator. Each gives
+    /// a buffer of one item for each segment.
     ///
     /// Floats give the same bits on every run. They may round differently from those of
-    /// [`transform_reduce`](Self::transform_reduce), and a minimum or a maximum may be any one of the zeros or NaNs that
-    /// tie for it.
+    /// [`transform_reduce`](Self::transform_reduce), and a minimum or a maximum may be any one of the zeros or NaNs
+    /// that tie for it.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op, rows};
@@ -178,7 +178,8 @@ impl Gpu {
         Ok(results)
     }
 
-    /// [`transform_reduce_each`](Self::transform_reduce_each) into a buffer for each field, of one item for each segment.
+    /// [`transform_reduce_each`](Self::transform_reduce_each) into a buffer for each field, of one item for each
+    /// segment.
     pub fn transform_reduce_each_into<'a, T: Element, const N: usize>(
         &self,
         input: impl ExprInput<'a, [T; N]>,

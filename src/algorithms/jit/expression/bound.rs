@@ -26,8 +26,8 @@ pub(super) struct Bound<'a> {
 }
 
 impl<'a> Bound<'a> {
-    /// The shape and the axis are those of [`Call::shape_or_axis`] for the formula's length. `replaced` are the items of an
-    /// in-place transform.
+    /// The shape and the axis are those of [`Call::shape_or_axis`] for the formula's length. `replaced` are the items
+    /// of an in-place transform.
     pub fn new(
         call: &mut Call<'a>,
         formula: &'a Formula<'a>,
@@ -94,8 +94,8 @@ impl<'a> Bound<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Where the items are in memory: in their buffer, or in scratch once this has launched their expression. The shape and
-    /// the axis are those of [`shape_or_axis`](Self::shape_or_axis) for these items.
+    /// Where the items are in memory: in their buffer, or in scratch once this has launched their expression. The shape
+    /// and the axis are those of [`shape_or_axis`](Self::shape_or_axis) for these items.
     pub(crate) fn in_memory(&mut self, items: Items<'a>, item: Type, shape: (Shape, Option<Axis>)) -> Result<Address> {
         match items {
             Items::Stored(items) => self.read(items),

@@ -100,8 +100,8 @@ impl<'a, T: Element> Expr<'a, T> {
     /// # Ok::<(), warpkit::Error>(())
     /// ```
     ///
-    /// [`segments`](crate::segments) have no number of columns, so the call refuses them. There, [`gather`](Self::gather)
-    /// by the column.
+    /// [`segments`](crate::segments) have no number of columns, so the call refuses them. There,
+    /// [`gather`](Self::gather) by the column.
     pub fn per_column(values: &'a impl Readable<T>) -> Self {
         Self::function(Function::Gather, &[&Self::table(Operand::PerColumn(values)), &Expr::column().formula])
     }
@@ -169,8 +169,8 @@ impl<'a, T: Element> Expr<'a, T> {
 impl<'a> Expr<'a, bool> {
     /// Whether a bit of a bitmap is set. Each byte's lowest bit comes first, as in Arrow.
     ///
-    /// It is false if the index is negative, out of range or [`Index::NONE`](crate::Index::NONE). For each item's own bit,
-    /// pass [`Expr::index`].
+    /// It is false if the index is negative, out of range or [`Index::NONE`](crate::Index::NONE). For each item's own
+    /// bit, pass [`Expr::index`].
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Expr, Gpu, Op};

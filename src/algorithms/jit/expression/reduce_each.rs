@@ -15,8 +15,8 @@ use crate::types::element::Type;
 use crate::types::shape::Segmentation;
 use crate::{Error, Gpu, Op, Result};
 
-/// A thread has several vectors in flight, and a large block leaves it 64 registers. So one vector takes at most so many
-/// bytes from all of the buffers, and gives at most so many of fields.
+/// A thread has several vectors in flight, and a large block leaves it 64 registers. So one vector takes at most so
+/// many bytes from all of the buffers, and gives at most so many of fields.
 const MOST_LOADED_BYTES: usize = 32;
 const MOST_COMPUTED_BYTES: usize = 64;
 
@@ -66,7 +66,7 @@ pub(super) fn reduce_each<'a>(
         let widths = Widths { item: VECTOR_BYTES as usize / at_once, total };
         (launch, arguments.items.monoid.plan) = strategy.plan(&mut call, &kernel, shape, widths)?;
     }
-    // SAFETY: the formula's buffers fit the shape, each field has a result for each segment, and the plan brings its own
-    // memory.
+    // SAFETY: the formula's buffers fit the shape, each field has a result for each segment, and the plan brings its
+    // own memory.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }
