@@ -49,9 +49,7 @@ fn on_the_card(gpu: &Gpu, graph: &Graph) -> Result<Vec<u32>> {
         let target = Expr::gather(&targets, Expr::gather(&offsets, source, 0) + Expr::of(&edges.ranks), 0);
 
         // The next frontier has each new vertex once.
-        let reached = gpu.transform(first(target, &edges.count))?;
-        let is_new = Expr::gather(&depths, Expr::of(&reached), 0).eq(UNREACHED);
-        let mut new = gpu.select(first(&reached, &edges.count), is_new)?;
+        let mut new = gpu.select(first(target, &edges.count), Expr::gather(&depths, target, 0).eq(UNREACHED))?;
         gpu.sort(&mut new, Order::ASCENDING)?;
         let distinct = gpu.unique(&new)?;
         (found, size) = (distinct.items, gpu.download_one(&distinct.count)? as usize);

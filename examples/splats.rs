@@ -53,8 +53,8 @@ fn on_the_card(gpu: &Gpu, splats: &Splats) -> Result<Binned> {
     // Sort the pairs, and find where each tile's begin.
     let mut keys = gpu.transform(first(key, &pairs.count))?;
     gpu.sort_pairs(first(&mut keys, &pairs.count), &mut pairs.owners, Order::ASCENDING)?;
-    let first_keys = gpu.transform((Expr::index() << 32).with_len(TILES + 1))?;
-    let offsets = gpu.download(&gpu.lower_bound(first(&keys, &pairs.count), &first_keys, Order::ASCENDING)?)?;
+    let first_keys = (Expr::index() << 32).with_len(TILES + 1);
+    let offsets = gpu.download(&gpu.lower_bound(first(&keys, &pairs.count), first_keys, Order::ASCENDING)?)?;
 
     assert!(gpu.download_one(&pairs.count)? as usize <= keys.len(), "some pairs had no room");
     Ok(Binned { offsets, splats: gpu.download_counted(first(&pairs.owners, &pairs.count))? })

@@ -60,7 +60,7 @@ impl Tables {
 
 /// The pricing summary: each group's sum of quantities, prices, discounted prices, charges and discounts, and its
 /// number of lines. The query's averages are those sums over that number.
-type Summary = Vec<Vec<i64>>;
+type Summary = Vec<[i64; 6]>;
 
 fn q1_on_the_card(gpu: &Gpu, tables: &Tables) -> Result<Summary> {
     let (flag, status) = (gpu.upload(&tables.return_flag)?, gpu.upload(&tables.line_status)?);
@@ -68,25 +68,23 @@ fn q1_on_the_card(gpu: &Gpu, tables: &Tables) -> Result<Summary> {
     let (discount, tax, date) =
         (gpu.upload(&tables.discount)?, gpu.upload(&tables.tax)?, gpu.upload(&tables.ship_date)?);
 
-    // A line that the filter drops belongs to no group.
+    // One pass makes every sum. A line that the filter drops belongs to no group.
     let group = (Expr::of(&flag) * 2 + Expr::of(&status)).cast::<i32>();
-    let groups = gpu.transform(Expr::of(&date).le(Q1_LAST_DAY).select(group, -1))?;
-    let discounted = Expr::of(&price) * (100 - Expr::of(&discount));
-    let (discounted, charge) = (gpu.transform(discounted)?, gpu.transform(discounted * (100 + Expr::of(&tax)))?);
-    let ones = gpu.transform(Expr::scalar(1).with_len(groups.len()))?;
-    let columns = [&quantity, &price, &discounted, &charge, &discount, &ones];
-    let sums = columns.map(|column| gpu.scatter_reduce(column, &groups, Op::Sum, Q1_GROUPS));
-    sums.into_iter().map(|sums| gpu.download(&sums?)).collect()
+    let group = Expr::of(&date).le(Q1_LAST_DAY).select(group, -1);
+    let [quantity, price, discount, tax] = [&quantity, &price, &discount, &tax].map(Expr::of);
+    let discounted = price * (100 - discount);
+    let terms = Expr::zip([quantity, price, discounted, discounted * (100 + tax), discount, Expr::scalar(1)]);
+    gpu.download(&gpu.scatter_reduce_each(terms, group, Op::Sum, Q1_GROUPS)?)
 }
 
 fn q1_on_the_cpu(tables: &Tables) -> Summary {
-    let mut summary = vec![vec![0; Q1_GROUPS]; 6];
+    let mut summary = vec![[0; 6]; Q1_GROUPS];
     for line in (0..tables.price.len()).filter(|&line| tables.ship_date[line] <= Q1_LAST_DAY) {
         let group = usize::from(tables.return_flag[line] * 2 + tables.line_status[line]);
         let (price, discount) = (tables.price[line], tables.discount[line]);
         let discounted = price * (100 - discount);
         let terms = [tables.quantity[line], price, discounted, discounted * (100 + tables.tax[line]), discount, 1];
-        summary.iter_mut().zip(terms).for_each(|(sums, term)| sums[group] += term);
+        summary[group].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
     }
     summary
 }
@@ -112,7 +110,6 @@ fn q3_on_the_card(gpu: &Gpu, tables: &Tables) -> Result<Priorities> {
     let line = Expr::gather(&starts, Expr::of(&joined.owners), 0) + Expr::of(&joined.ranks);
     let revenue = Expr::gather(&price, line, 0) * (100 - Expr::gather(&discount, line, 0));
     let unshipped = Expr::gather(&ship_date, line, 0).gt(Q3_DAY).select(revenue, 0);
-    let unshipped = gpu.transform(first(unshipped, &joined.count))?;
 
     // Every order has a line, so the runs of owners are the wanted orders.
     let revenues = gpu.reduce_by_key(first(&joined.owners, &joined.count), &unshipped, Op::Sum)?.totals;

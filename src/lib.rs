@@ -69,7 +69,8 @@
 //! - Runs of equal keys: [`unique`](Gpu::unique), [`run_lengths`](Gpu::run_lengths),
 //!   [`reduce_by_key`](Gpu::reduce_by_key), [`scan_by_key`](Gpu::scan_by_key).
 //! - From the lengths of runs, or a histogram's counts, to [`segments`]: [`offsets`](Gpu::offsets).
-//! - Unsorted keys: [`histogram`](Gpu::histogram) to count them, [`scatter_reduce`](Gpu::scatter_reduce) to group by them.
+//! - Unsorted keys: [`histogram`](Gpu::histogram) to count them, [`scatter_reduce`](Gpu::scatter_reduce) and
+//!   [`scatter_reduce_each`](Gpu::scatter_reduce_each) to group by them.
 //! - From one item to many, as in a join: [`expand`](Gpu::expand).
 //! - Item by item: [`gather`](Gpu::gather), [`scatter`](Gpu::scatter), [`fill`](Gpu::fill), [`iota`](Gpu::iota),
 //!   [`adjacent_difference`](Gpu::adjacent_difference).

@@ -2,7 +2,7 @@ use std::ops::Sub;
 
 use rand::seq::SliceRandom;
 use warpkit::cudarc::driver::CudaView;
-use warpkit::{Error, Gpu, bf16, f16, reference, rows};
+use warpkit::{Error, Expr, Gpu, bf16, f16, reference, rows};
 
 use crate::support::columns::{assert_refused, full, live};
 use crate::support::gpu;
@@ -109,6 +109,20 @@ kernel_tests! {
         let (nothings, indices) = (gpu.zeros::<()>(2).unwrap(), gpu.upload(&[0, 5, 1]).unwrap());
         assert_eq!(gpu.gather(&nothings, &indices, ()).unwrap().len(), 3);
         assert!(matches!(gpu.fill(&mut gpu.zeros(1).unwrap(), [0u8; 512]), Err(Error::TooLarge { .. })));
+    }
+
+    fn indices_may_be_an_expression() {
+        let (gpu, items) = (gpu(), Vec::from_iter((0..LEN as u16).map(|at| [at, 1, !at])));
+        let (layout, on_card) = (Layout::first(&gpu, 1200, LEN), gpu.upload(&items).unwrap());
+        let (computed, indices) = ((Expr::index().cast::<i32>() * 2 - 9).with_len(LEN), Vec::from_iter((0..1200).map(|at| (at * 2 - 9) as usize)));
+        let mut results = gpu.gather(&on_card, layout.cut(computed), [7; 3]).unwrap();
+        let mut expected = reference::gather(&items, &indices, [7; 3]);
+        expected.resize(LEN, [0; 3]);
+        assert_eq!(gpu.download(&results).unwrap(), expected);
+
+        gpu.scatter(&on_card, layout.cut(computed.cast::<i64>()), &mut results).unwrap();
+        reference::scatter(&items, &indices, &mut expected);
+        assert_eq!(gpu.download(&results).unwrap(), expected);
     }
 
     fn smoke_iota() {

@@ -1,5 +1,5 @@
 use rand::Rng;
-use warpkit::{AnyIndex, Error, Gpu, Holds, Op, bf16, f16, first, reference, rows, segments, strided_rows};
+use warpkit::{AnyIndex, Error, Expr, Gpu, Holds, Op, bf16, f16, first, reference, rows, segments, strided_rows};
 
 use crate::support::columns::assert_refused;
 use crate::support::gpu;
@@ -117,6 +117,42 @@ kernel_tests! {
             let (live, padding, shift) = (rng.random_range(0..=2 * rows).min(rows), rng.random_range(0..3) * 2, rng.random_range(0..2));
             Case { live, padding, shift, ..Case::new(Op::Sum, rows, columns, groups) }.check::<u32, u32, i64>(&gpu);
         }
+    }
+
+    fn expressions_as_items_and_as_indices() {
+        let (gpu, items) = (gpu(), exact_items::<i32>(Op::Sum, 6000, 1));
+        let (on_card, count) = (gpu.upload(&items).unwrap(), gpu.upload(&[1900u32]).unwrap());
+        for groups in [7, MANY] {
+            // Half of the indices are negative.
+            let indices = Vec::from_iter(items.iter().map(|item| (item % 9) as usize));
+            let sums = gpu.scatter_reduce(&on_card, Expr::of(&on_card) % 9, Op::Sum, groups).unwrap();
+            assert_same_bits(&gpu.download(&sums).unwrap(), &reference::scatter_reduce(&items, &indices, Op::Sum, groups), groups);
+
+            let cells = Vec::from_iter((0..1900 * 3).map(|at| at / 3 % 5 * 3 + at % 3));
+            let marked = Vec::from_iter(items.iter().zip(0..).map(|(item, at)| item ^ (at / 3)));
+            let (by_row, indices) = (rows(Expr::of(&on_card) ^ Expr::row().cast::<i32>(), 3), (Expr::index() % 5).with_len(2000));
+            let best = gpu.scatter_reduce(by_row, first(indices, &count), Op::Max, groups).unwrap();
+            assert_same_bits(&gpu.download(&best).unwrap(), &reference::scatter_reduce(&marked, &cells, Op::Max, 3 * groups), groups);
+        }
+    }
+
+    fn each_field_of_a_zipped_expression() {
+        let gpu = gpu();
+        for (rows, groups) in [(0, 3), (100, 3), (5000, 7), (500, MANY)] {
+            let (items, indices) = (exact_items::<f32>(Op::Sum, rows, 1), Case::new(Op::Sum, rows, 1, groups).indices());
+            let mut expected = vec![[0.0; 3]; groups];
+            for (item, &index) in items.iter().zip(&indices) {
+                if let Some([sum, squares, count]) = expected.get_mut(index as usize) {
+                    (*sum, *squares, *count) = (*sum + item, *squares + item * item, *count + 1.0);
+                }
+            }
+            let (items, indices) = (gpu.upload(&items).unwrap(), gpu.upload(&indices).unwrap());
+            let fields = Expr::zip([Expr::of(&items), Expr::of(&items) * Expr::of(&items), Expr::scalar(1.0)]);
+            assert_eq!(gpu.download(&gpu.scatter_reduce_each(fields, &indices, Op::Sum, groups).unwrap()).unwrap(), expected);
+        }
+        let one = gpu.zeros::<u32>(1).unwrap();
+        let too_many = gpu.scatter_reduce_each(Expr::zip([Expr::of(&one); 13]), &one, Op::Sum, 1);
+        assert!(matches!(too_many, Err(Error::TooLarge { .. })));
     }
 
     fn a_nan_wins_a_minimum_and_a_maximum() {

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, bytes_of};
 
 use super::launch::{adjacent_difference, fill, gather, iota, scatter};
-use crate::{AnyIndex, Buffer, Element, Gpu, InOut, Input, Readable, Result, Writable};
+use crate::{AnyIndex, AnyInput, Buffer, Element, Gpu, InOut, Input, Readable, Result, Writable};
 
 impl Gpu {
     /// Sets a whole buffer, or its [`first`](crate::first) items, to `value`, which is any `Pod` of up to 256 bytes.
@@ -59,7 +59,8 @@ impl Gpu {
     /// `items[index]` for each index, or `fill` for one that is out of range, as a negative one and
     /// [`Index::NONE`](crate::Index::NONE) always are. The items are any `Pod` of up to 256 bytes.
     ///
-    /// The indices are a whole buffer or its [`first`](crate::first) items, and places past their count are zero.
+    /// The indices are a whole buffer or its [`first`](crate::first) items, and places past their count are zero. They may
+    /// be an [expression](AnyInput).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::Gpu;
@@ -81,10 +82,11 @@ impl Gpu {
     pub fn gather<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
-        indices: impl Input<I>,
+        indices: impl AnyInput<I>,
         fill: T,
     ) -> Result<Buffer<T>> {
-        let mut results = self.one_for_each_item(indices.parts())?;
+        let (column, segmentation) = indices.any_parts();
+        let mut results = self.one_for_each_of(column.count()?, segmentation)?;
         self.gather_into(items, indices, fill, &mut results).map(|()| results)
     }
 
@@ -92,11 +94,11 @@ impl Gpu {
     pub fn gather_into<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
-        indices: impl Input<I>,
+        indices: impl AnyInput<I>,
         fill: T,
         results: &mut impl Writable<T>,
     ) -> Result<()> {
-        gather::<I>(self, items, indices.parts(), bytes_of(&fill), results)
+        gather::<I>(self, items, indices.any_parts(), bytes_of(&fill), results)
     }
 
     /// Sets `target[indices[i]]` to `items[i]`. An index that is out of range, as a negative one and
@@ -106,7 +108,7 @@ impl Gpu {
     /// several.
     ///
     /// The indices are a whole buffer or its [`first`](crate::first) items, and there is an item for each of that
-    /// buffer's.
+    /// buffer's. They may be an [expression](AnyInput).
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Index};
@@ -132,10 +134,10 @@ impl Gpu {
     pub fn scatter<T: Pod, I: AnyIndex>(
         &self,
         items: &impl Readable<T>,
-        indices: impl Input<I>,
+        indices: impl AnyInput<I>,
         target: &mut impl Writable<T>,
     ) -> Result<()> {
-        scatter::<I>(self, (items, size_of::<T>()), indices.parts(), target)
+        scatter::<I>(self, (items, size_of::<T>()), indices.any_parts(), target)
     }
 
     /// The first item, and then each item minus the one before it. Integers wrap. The input is a whole buffer or its

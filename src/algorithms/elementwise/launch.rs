@@ -1,9 +1,11 @@
 //! Checks and launches the element-wise kernels.
 
 use crate::algorithms::common::column::Column;
+use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
 use crate::call::Call;
 use crate::runtime::abi::{
-    Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, RECORD_MAX_WORDS, RecordArguments, Shape,
+    Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, FusedRecordArguments, RECORD_MAX_WORDS,
+    RecordArguments, Shape,
 };
 use crate::runtime::{Entry, Launch};
 use crate::types::buffer::{Read, Write};
@@ -33,32 +35,65 @@ pub(super) fn fill<'a>(
 pub(super) fn gather<I: AnyIndex>(
     gpu: &Gpu,
     items: &dyn Read,
-    indices: Column,
+    indices: AnyColumn,
     fill: &[u8],
     results: &mut dyn Write,
 ) -> Result<()> {
-    Error::check_length("results", results.items(), indices.0.items())?;
+    Error::check_length("results", results.items(), indices.0.count()?)?;
     let mut call = gpu.call()?;
-    let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (items.items(), call.read(items)?, call.write(results)?);
-    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<I>(reach) };
+    let arguments = ElementwiseArguments { items, results, ..indexed::<I>(reach) };
     // SAFETY: there is a result for each index, and the kernel reads no item past its reach.
-    unsafe { launch_move(&call, Move::Gather(fill), arguments) }
+    unsafe { move_by(call, indices, Move::Gather(fill), arguments) }
 }
 
 pub(super) fn scatter<I: AnyIndex>(
     gpu: &Gpu,
     (items, item_bytes): (&dyn Read, usize),
-    indices: Column,
+    indices: AnyColumn,
     target: &mut dyn Write,
 ) -> Result<()> {
-    Error::check_length("the items", items.items(), indices.0.items())?;
+    Error::check_length("the items", items.items(), indices.0.count()?)?;
     let mut call = gpu.call()?;
-    let (shape, indices) = call.column(indices)?;
     let (reach, items, results) = (target.items(), call.read(items)?, call.write(target)?);
-    let arguments = ElementwiseArguments { shape, items, indices, results, ..indexed::<I>(reach) };
+    let arguments = ElementwiseArguments { items, results, ..indexed::<I>(reach) };
     // SAFETY: there is an item for each index, and the kernel writes no place past its reach.
-    unsafe { launch_move(&call, Move::Scatter { item_bytes }, arguments) }
+    unsafe { move_by(call, indices, Move::Scatter { item_bytes }, arguments) }
+}
+
+/// # Safety
+///
+/// With these indices, the reach must keep the move within memory that the call holds.
+unsafe fn move_by<'a>(
+    mut call: Call<'a>,
+    (indices, segmentation): AnyColumn<'a>,
+    how: Move,
+    mut each: ElementwiseArguments,
+) -> Result<()> {
+    each.shape = call.column_shape(segmentation, indices.count()?)?;
+    let formula = match indices {
+        Items::Stored(indices) => {
+            each.indices = call.read(indices)?;
+            // SAFETY: as the caller promised.
+            return unsafe { launch_move(&call, how, each) };
+        }
+        Items::Computed(formula) => formula,
+    };
+    let (records, indices) = (as_records(how, each)?, formula.bind(&mut call, &each.shape)?);
+    let RecordArguments { words, scatters, .. } = records;
+    if words == 0 {
+        return Ok(());
+    }
+    let (index_bits, word_bits) = (32 << each.wide, 8 * records.each.item_bytes);
+    let kernel = call.fused_kernel(
+        Declaration { name: "move_records", header: "jit/records", max_threads: ELEMENTWISE_THREADS },
+        &[Some(Named { name: "Formula", formula, copies: ELEMENTWISE_BATCH as usize })],
+        format_args!("fused_move_records<Formula, u{index_bits}, u{word_bits}, {words}, {scatters}>"),
+    )?;
+    // SAFETY: as the caller promised.
+    unsafe {
+        call.launch(&kernel, grid(each.shape.longest * u64::from(words)), &FusedRecordArguments { indices, records })
+    }
 }
 
 pub(super) fn adjacent_difference(gpu: &Gpu, item: Type, input: Column, results: &mut dyn Write) -> Result<()> {
@@ -92,26 +127,34 @@ pub(super) fn iota<'a>(
 /// # Safety
 ///
 /// The shape and the reach must keep the move within memory that the call holds.
-pub(crate) unsafe fn launch_move(call: &Call, how: Move, mut each: ElementwiseArguments) -> Result<()> {
-    let (entry, value, bytes) = match how {
-        Move::Fill(value) => (kernels::elementwise_sequence(), value, value.len()),
-        Move::Gather(value) => (kernels::elementwise_gather(), value, value.len()),
-        Move::Scatter { item_bytes } => (kernels::elementwise_scatter(), &[][..], item_bytes),
+pub(crate) unsafe fn launch_move(call: &Call, how: Move, each: ElementwiseArguments) -> Result<()> {
+    let records = as_records(how, each)?;
+    if records.words != 1 {
+        let launch = grid(each.shape.longest * u64::from(records.words));
+        // SAFETY: as the caller promised.
+        return unsafe { call.launch(&call.kernel(kernels::elementwise_records())?, launch, &records) };
+    }
+    let entry = match how {
+        Move::Fill(_) => kernels::elementwise_sequence(),
+        Move::Gather(_) => kernels::elementwise_gather(),
+        Move::Scatter { .. } => kernels::elementwise_scatter(),
+    };
+    // SAFETY: as the caller promised.
+    unsafe { launch(call, entry, &records.each) }
+}
+
+/// Cuts the items into the widest words that both buffers are aligned for.
+fn as_records(how: Move, mut each: ElementwiseArguments) -> Result<RecordArguments> {
+    let (value, bytes, scatters) = match how {
+        Move::Fill(value) | Move::Gather(value) => (value, value.len(), 0),
+        Move::Scatter { item_bytes } => (&[][..], item_bytes, 1),
     };
     Error::check_limit("an item's size", bytes as u64, 8 * u64::from(RECORD_MAX_WORDS))?;
     let mut fill = [0u64; RECORD_MAX_WORDS as usize];
     bytemuck::bytes_of_mut(&mut fill)[..value.len()].copy_from_slice(value);
     each.value = fill[0];
     each.item_bytes = 1 << (each.items | each.results | bytes as u64 | 8).trailing_zeros();
-
-    let (words, scatters) = (bytes as u32 / each.item_bytes, matches!(how, Move::Scatter { .. }).into());
-    if words == 1 {
-        // SAFETY: as the caller promised.
-        return unsafe { launch(call, entry, &each) };
-    }
-    let (kernel, launch) = (call.kernel(kernels::elementwise_records())?, grid(each.shape.longest * u64::from(words)));
-    // SAFETY: as the caller promised.
-    unsafe { call.launch(&kernel, launch, &RecordArguments { each, fill, words, scatters }) }
+    Ok(RecordArguments { each, fill, words: bytes as u32 / each.item_bytes, scatters })
 }
 
 /// Writes the bits `value`, `value + step` and so on.

@@ -2,10 +2,10 @@
 
 use super::problem::Problem;
 use super::{few_groups, sorted_rows};
-use crate::algorithms::common::column::Column;
 use crate::algorithms::common::monoid::Monoid;
-use crate::runtime::abi::{MonoidArguments, ScatterReduceArguments, WorkPlan};
-use crate::types::buffer::{Read, Write};
+use crate::algorithms::jit::AnyColumn;
+use crate::runtime::abi::{MAX_REDUCED_FIELDS, MonoidArguments, ScatterReduceArguments, WorkPlan};
+use crate::types::buffer::Write;
 use crate::types::element::sealed::Typed;
 use crate::types::shape::Segmentation;
 use crate::{AnyIndex, Error, Gpu, Result};
@@ -26,29 +26,26 @@ pub(super) fn results_in(items: Segmentation, groups: usize) -> Result<usize> {
     Ok(groups * columns)
 }
 
+/// Each item has so many `fields`, and each of `results` as many.
 pub(super) fn scatter_reduce<'a, I: AnyIndex>(
     gpu: &'a Gpu,
-    (items, segmentation): (&'a dyn Read, Segmentation<'a>),
-    indices: Column<'a>,
+    ((items, segmentation), fields): (AnyColumn<'a>, usize),
+    (indices, column): AnyColumn<'a>,
     monoid: Monoid,
     results: &'a mut dyn Write,
 ) -> Result<()> {
+    Error::check_limit("the number of reductions", fields as u64, MAX_REDUCED_FIELDS.into())?;
     let (columns, stride) = row_layout(segmentation)?;
-    Error::check_length(
-        "the indices",
-        indices.0.items(),
-        Segmentation::Rows { columns, stride }.count(items.items())?,
-    )?;
+    let rows = Segmentation::Rows { columns, stride }.count(items.count()?)?;
+    Error::check_length("the indices", indices.count()?, rows)?;
     let (len, groups) = (results.items(), Segmentation::Rows { columns, stride: columns }.count(results.items())?);
 
     let mut call = gpu.call()?;
-    let (shape, indices) = call.counted_column(indices)?;
+    let shape = call.counted_shape(column, rows)?;
     let arguments = ScatterReduceArguments {
         monoid: MonoidArguments {
             plan: WorkPlan { shape, ..Default::default() },
-            items: call.read(items)?,
             results: call.write(results)?,
-            indices,
             wide: (size_of::<I>() == 8).into(),
             ..monoid.arguments()
         },
@@ -58,10 +55,16 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
         stride: stride as u64,
         ..Default::default()
     };
-    let (index, results) =
-        (if size_of::<I>() == 8 { u64::TYPE } else { u32::TYPE }, call.shape(Segmentation::Whole, len)?);
-    let problem = Problem { call, monoid, index, arguments, results };
-    if len == 0 || shape.longest == 0 {
+    let problem = Problem {
+        items: (items, call.shape(segmentation, items.count()?)?),
+        fields: fields as u64,
+        indices: (indices, if size_of::<I>() == 8 { u64::TYPE } else { u32::TYPE }),
+        results: call.shape(Segmentation::Whole, len * fields)?,
+        call,
+        monoid,
+        arguments,
+    };
+    if len == 0 || rows == 0 {
         problem.clear_results()
     } else if few_groups::fit(&problem) {
         few_groups::reduce(problem)

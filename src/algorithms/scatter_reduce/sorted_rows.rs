@@ -9,8 +9,9 @@ use crate::types::shape::Segmentation;
 use crate::{Order, Result};
 
 pub(super) fn reduce(mut problem: Problem) -> Result<()> {
+    problem.store_inputs()?;
     let columns_at_once = columns_at_once(&problem);
-    let kernel = problem.kernel("sorted_rows", format_args!(", {columns_at_once}"))?;
+    let kernel = problem.kernel("scatter_reduce/sorted_rows", format_args!(", {columns_at_once}"))?;
     sort_by_group(&mut problem)?;
 
     // The levels write to these two in turn, and each has fewer rows than the one before.
@@ -18,7 +19,7 @@ pub(super) fn reduce(mut problem: Problem) -> Result<()> {
     let row_bytes = arguments.columns as usize * problem.monoid.total().bytes;
     let mut scratch_for = |rows: u64| -> Result<(Address, Address)> {
         let (call, rows) = (&mut problem.call, rows as usize);
-        Ok((call.scratch(rows * row_bytes)?, call.scratch(rows * problem.index.bytes)?))
+        Ok((call.scratch(rows * row_bytes)?, call.scratch(rows * problem.indices.1.bytes)?))
     };
     let mut partials = [scratch_for(partial_rows(rows))?, scratch_for(partial_rows(partial_rows(rows)))?];
 
@@ -54,7 +55,7 @@ fn partial_rows(rows: u64) -> u64 {
 }
 
 /// Points the arguments to sorted indices. Single items move with those. Rows stay where they are, and get `sources`.
-fn sort_by_group(Problem { call, monoid, index, arguments, .. }: &mut Problem) -> Result<()> {
+fn sort_by_group(Problem { call, monoid, indices: (_, index), arguments, .. }: &mut Problem) -> Result<()> {
     let (shape, moves_items) = (arguments.monoid.plan.shape, arguments.stride == 1);
     let (input, value_bytes) =
         if moves_items { (arguments.monoid.items, monoid.item.bytes) } else { (0, size_of::<u32>()) };

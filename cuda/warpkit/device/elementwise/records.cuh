@@ -15,27 +15,31 @@ WARPKIT_MIRROR struct RecordArguments {
   u32 scatters;
 };
 
+// A record has so many `words` of type W.
+template <class W, class IndexOf>
+WARPKIT_FN void move_records_by(const RecordArguments& a, IndexOf index_of, u32 words, bool scatters) {
+  const W* const items = static_cast<const W*>(a.each.items);
+  constexpr u64 NOWHERE = ~0ull;
+  struct Move {
+    u64 to;
+    W word;
+  };
+  const auto read = [&](u64 at) -> Move {
+    const u64 index = a.each.reach ? index_of(at / words) : 0;
+    const u64 word = at % words, indexed = index < a.each.reach ? index * words + word : NOWHERE;
+    if (scatters) return {indexed, items[at]};
+    const u32 fill_byte = word * sizeof(W);
+    return {at, indexed != NOWHERE ? items[indexed] : W(a.fill[fill_byte / 8] >> fill_byte % 8 * 8)};
+  };
+  const auto write = [&](u64, Move move) {
+    if (move.to != NOWHERE) static_cast<W*>(a.each.results)[move.to] = move.word;
+  };
+  for_each_place(a.each.shape, read, write, words);
+}
+
 WARPKIT_FN void move_records(const RecordArguments& a) {
-  with_width(a.each.item_bytes, [&](auto width) {
-    using W = decltype(width);
-    const W* const items = static_cast<const W*>(a.each.items);
-    constexpr u64 NOWHERE = ~0ull;
-    struct Move {
-      u64 to;
-      W word;
-    };
-    const auto read = [&](u64 at) -> Move {
-      const u64 index = a.each.reach ? load_index(a.each.indices, a.each.wide, at / a.words) : 0;
-      const u64 word = at % a.words, indexed = index < a.each.reach ? index * a.words + word : NOWHERE;
-      if (a.scatters) return {indexed, items[at]};
-      const u32 fill_byte = word * sizeof(W);
-      return {at, indexed != NOWHERE ? items[indexed] : W(a.fill[fill_byte / 8] >> fill_byte % 8 * 8)};
-    };
-    const auto write = [&](u64, Move move) {
-      if (move.to != NOWHERE) static_cast<W*>(a.each.results)[move.to] = move.word;
-    };
-    for_each_place(a.each.shape, read, write, a.words);
-  });
+  const auto index_of = [&](u64 at) { return load_index(a.each.indices, a.each.wide, at); };
+  with_width(a.each.item_bytes, [&](auto word) { move_records_by<decltype(word)>(a, index_of, a.words, a.scatters); });
 }
 
 }  // namespace warpkit::detail

@@ -28,8 +28,6 @@ template <class Monoid, class Work>
 WARPKIT_FN void with_rows(const ScatterReduceArguments& a, Work work) {
   using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
-  pdl_wait();
-  pdl_launch_dependents();
   if (a.reads_partials) {
     work(static_cast<const Total*>(a.monoid.items), [](Total total) { return total; });
   } else {

@@ -37,6 +37,8 @@ WARPKIT_FN void reduce_sorted_rows(const ScatterReduceArguments& a) {
     store_aligned(static_cast<Total*>(a.partials) + row * a.columns + column, totals);
   };
 
+  pdl_wait();
+  pdl_launch_dependents();
   with_rows<Monoid>(a, [&](const auto* items, auto map) {
     if (begin >= a.monoid.plan.shape.longest) return;
     // Rows past the end are like those of no group, which the sort has put last.

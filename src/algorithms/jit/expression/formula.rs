@@ -160,7 +160,7 @@ impl<'a> Formula<'a> {
 
     /// How many items fill a vector of the widest of those buffers, or of results of so many bytes.
     pub(crate) fn vector_items(&self, result_bytes: usize) -> usize {
-        VECTOR_BYTES as usize / self.widths().fold(result_bytes, usize::max)
+        (VECTOR_BYTES as usize / self.widths().fold(result_bytes.next_power_of_two(), usize::max)).max(1)
     }
 
     /// There is at least one argument.
