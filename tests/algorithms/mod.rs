@@ -19,6 +19,7 @@ mod shapes;
 mod softmax;
 mod sort;
 mod sort_columns;
+mod sort_records;
 mod top_k;
 mod top_k_paged;
 mod top_k_shards;

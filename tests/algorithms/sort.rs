@@ -273,8 +273,8 @@ kernel_tests! {
         assert!(matches!(gpu.sort(&mut keys, Order::ASCENDING.bits(backward)), Err(Error::InvalidArgument { .. })));
         let refused = gpu.sort_pairs(&mut keys, &mut gpu.zeros::<u8>(3).unwrap(), Order::ASCENDING);
         assert!(matches!(refused, Err(Error::WrongLength { what: "values", .. })));
-        let refused = gpu.sort_pairs(&mut keys, &mut gpu.zeros::<[u8; 3]>(2).unwrap(), Order::ASCENDING);
-        assert!(matches!(refused, Err(Error::InvalidArgument { what: "a value's size", .. })));
+        let refused = gpu.sort_pairs(&mut keys, &mut gpu.zeros::<[u8; 512]>(2).unwrap(), Order::ASCENDING);
+        assert!(matches!(refused, Err(Error::TooLarge { what: "an item's size", .. })));
         assert_eq!(gpu.download(&keys).unwrap(), [2, 1]);
     }
 

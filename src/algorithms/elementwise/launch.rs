@@ -5,7 +5,7 @@ use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
 use crate::call::Call;
 use crate::runtime::abi::{
     Address, ELEMENTWISE_BATCH, ELEMENTWISE_THREADS, ElementwiseArguments, FusedRecordArguments, RECORD_MAX_WORDS,
-    RecordArguments, Shape,
+    RECORDS_GATHER, RECORDS_PERMUTE, RECORDS_SCATTER, RecordArguments, Shape,
 };
 use crate::runtime::{Entry, Launch};
 use crate::types::buffer::{Read, Write};
@@ -18,7 +18,13 @@ use crate::{AnyIndex, Error, Gpu, Result, kernels};
 pub(crate) enum Move<'a> {
     Fill(&'a [u8]),
     Gather(&'a [u8]),
-    Scatter { item_bytes: usize },
+    Scatter {
+        item_bytes: usize,
+    },
+    /// A gather that writes nothing for an index that is out of range.
+    Permute {
+        item_bytes: usize,
+    },
 }
 
 pub(super) fn fill<'a>(
@@ -80,7 +86,7 @@ unsafe fn move_by<'a>(
         Items::Computed(formula) => formula,
     };
     let (records, indices) = (as_records(how, each)?, formula.bind(&mut call, &each.shape)?);
-    let RecordArguments { words, scatters, .. } = records;
+    let RecordArguments { words, kind, .. } = records;
     if words == 0 {
         return Ok(());
     }
@@ -88,7 +94,7 @@ unsafe fn move_by<'a>(
     let kernel = call.fused_kernel(
         Declaration { name: "move_records", header: "jit/records", max_threads: ELEMENTWISE_THREADS },
         &[Some(Named { name: "Formula", formula, copies: ELEMENTWISE_BATCH as usize })],
-        format_args!("fused_move_records<Formula, u{index_bits}, u{word_bits}, {words}, {scatters}>"),
+        format_args!("fused_move_records<Formula, u{index_bits}, u{word_bits}, {words}, {kind}>"),
     )?;
     // SAFETY: as the caller promised.
     unsafe {
@@ -129,32 +135,37 @@ pub(super) fn iota<'a>(
 /// The shape and the reach must keep the move within memory that the call holds.
 pub(crate) unsafe fn launch_move(call: &Call, how: Move, each: ElementwiseArguments) -> Result<()> {
     let records = as_records(how, each)?;
-    if records.words != 1 {
-        let launch = grid(each.shape.longest * u64::from(records.words));
-        // SAFETY: as the caller promised.
-        return unsafe { call.launch(&call.kernel(kernels::elementwise_records())?, launch, &records) };
-    }
-    let entry = match how {
-        Move::Fill(_) => kernels::elementwise_sequence(),
-        Move::Gather(_) => kernels::elementwise_gather(),
-        Move::Scatter { .. } => kernels::elementwise_scatter(),
+    let entry = match (how, records.words) {
+        (Move::Fill(_), 1) => kernels::elementwise_sequence(),
+        (Move::Gather(_), 1) => kernels::elementwise_gather(),
+        (Move::Scatter { .. }, 1) => kernels::elementwise_scatter(),
+        (_, words) => {
+            let launch = grid(each.shape.longest * u64::from(words));
+            // SAFETY: as the caller promised.
+            return unsafe { call.launch(&call.kernel(kernels::elementwise_records())?, launch, &records) };
+        }
     };
     // SAFETY: as the caller promised.
     unsafe { launch(call, entry, &records.each) }
 }
 
+pub(crate) fn check_record_size(bytes: usize) -> Result<()> {
+    Error::check_limit("an item's size", bytes as u64, 8 * u64::from(RECORD_MAX_WORDS))
+}
+
 /// Cuts the items into the widest words that both buffers are aligned for.
 fn as_records(how: Move, mut each: ElementwiseArguments) -> Result<RecordArguments> {
-    let (value, bytes, scatters) = match how {
-        Move::Fill(value) | Move::Gather(value) => (value, value.len(), 0),
-        Move::Scatter { item_bytes } => (&[][..], item_bytes, 1),
+    let (value, bytes, kind) = match how {
+        Move::Fill(value) | Move::Gather(value) => (value, value.len(), RECORDS_GATHER),
+        Move::Scatter { item_bytes } => (&[][..], item_bytes, RECORDS_SCATTER),
+        Move::Permute { item_bytes } => (&[][..], item_bytes, RECORDS_PERMUTE),
     };
-    Error::check_limit("an item's size", bytes as u64, 8 * u64::from(RECORD_MAX_WORDS))?;
+    check_record_size(bytes)?;
     let mut fill = [0u64; RECORD_MAX_WORDS as usize];
     bytemuck::bytes_of_mut(&mut fill)[..value.len()].copy_from_slice(value);
     each.value = fill[0];
     each.item_bytes = 1 << (each.items | each.results | bytes as u64 | 8).trailing_zeros();
-    Ok(RecordArguments { each, fill, words: bytes as u32 / each.item_bytes, scatters })
+    Ok(RecordArguments { each, fill, words: bytes as u32 / each.item_bytes, kind })
 }
 
 /// Writes the bits `value`, `value + step` and so on.

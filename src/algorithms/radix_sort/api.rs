@@ -58,7 +58,10 @@ impl Gpu {
         sort(self, T::TYPE, segmentation, &order, Operand::between(keys, sorted), None)
     }
 
-    /// [`sort`](Self::sort), with a value that moves with each key. Values have 1, 2, 4, 8 or 16 bytes.
+    /// [`sort`](Self::sort), with a value that moves with each key. A value is any `Pod` of up to 256 bytes.
+    ///
+    /// Values of 1, 2, 4, 8 or 16 bytes are the quickest, if they are aligned to their size (to 8, for 16 bytes). Any others
+    /// are gathered by their sorted indices, which takes time and scratch for the whole buffer, whatever the shape.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Order};
@@ -73,11 +76,10 @@ impl Gpu {
     /// # Errors
     ///
     /// - [`Error::WrongLength`] unless there is a value for each item of the keys' buffer.
-    /// - [`Error::InvalidArgument`] for values of another size, or at an address that is not a multiple of their size
-    ///   (of 8, for 16 bytes).
+    /// - [`Error::TooLarge`] for larger values.
     /// - Those of [`sort`](Self::sort).
     ///
-    /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::TooLarge`]: crate::Error::TooLarge
     /// [`Error::WrongLength`]: crate::Error::WrongLength
     pub fn sort_pairs<T: Element, V: Pod>(
         &self,

@@ -2,6 +2,7 @@
 
 use super::arguments::{Operand, checked_value_bytes};
 use super::axis::sort_axis;
+use super::records::sort_records;
 use super::work_list::{allocate_lists, local_sort_size};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::sizes::{extent, has_gaps, most_items};
@@ -29,17 +30,22 @@ pub(super) fn sort<'a>(
     let (shape, axis) = call.shape_or_axis(segmentation, len)?;
     arguments.shape = shape;
     arguments.keys = keys.buffers(&mut call, "keys", len)?;
+    // SAFETY: the shape or the axis fits `len` items, which is what each buffer holds, and any that stands in for one.
+    let sort = |call: &mut Call, arguments| unsafe {
+        match axis {
+            Some(axis) => sort_axis(call, axis, key, arguments),
+            None => launch_sort(call, key, arguments),
+        }
+    };
     if let Some((values, bytes)) = values {
         arguments.values = values.buffers(&mut call, "values", len)?;
-        arguments.value_bytes = checked_value_bytes(bytes, &[arguments.values.input, arguments.values.output])?;
+        let Ok(value_bytes) = checked_value_bytes(bytes, &[arguments.values.input, arguments.values.output]) else {
+            // SAFETY: both buffers hold `len` values.
+            return unsafe { sort_records(gpu, &mut call, (len, bytes), arguments, sort) };
+        };
+        arguments.value_bytes = value_bytes;
     }
-    // SAFETY: the shape or the axis fits `len` items, which is what each buffer holds.
-    unsafe {
-        match axis {
-            Some(axis) => sort_axis(&mut call, axis, key, arguments),
-            None => launch_sort(&mut call, key, arguments),
-        }
-    }
+    sort(&mut call, arguments)
 }
 
 /// Splits the segments that are too long for a block, and then launches the local sorts.

@@ -5,6 +5,7 @@ pub(super) mod arguments;
 mod axis;
 mod columns;
 pub(super) mod launch;
+mod records;
 pub(super) mod work_list;
 
 pub use api::Sorted;

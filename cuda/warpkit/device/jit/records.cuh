@@ -11,9 +11,9 @@ WARPKIT_MIRROR struct FusedRecordArguments {
 };
 
 // `Index` is unsigned.
-template <class Formula, class Index, class W, u32 WORDS, bool SCATTERS>
+template <class Formula, class Index, class W, u32 WORDS, u32 KIND>
 WARPKIT_FN void fused_move_records(const FusedRecordArguments& a) {
-  move_records_by<W>(a.records, Evaluate<Formula, Index>{a.indices}, WORDS, SCATTERS);
+  move_records_by<W>(a.records, Evaluate<Formula, Index>{a.indices}, WORDS, KIND);
 }
 
 }  // namespace warpkit::detail
