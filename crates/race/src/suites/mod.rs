@@ -6,6 +6,7 @@ mod experts;
 mod logits;
 pub mod merge;
 mod offsets;
+mod pipelines;
 mod reduce_scan;
 mod sampling;
 mod serving;
@@ -22,6 +23,7 @@ pub fn run(race: &Race) -> Result<()> {
     reduce_scan::run(race)?;
     columns::run(race)?;
     compiled::run(race)?;
+    pipelines::run(race)?;
     top_k::run(race)?;
     sampling::run(race)?;
     experts::run(race)?;

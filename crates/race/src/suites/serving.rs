@@ -1,7 +1,8 @@
 //! The sampler with its options on, against the plainer call that it builds on.
 
 use anyhow::{Result, ensure};
-use warpkit::{Float, History, Sampling, bf16, reference, rows};
+use warpkit::sampling::Drafts;
+use warpkit::{Buffer, Float, Gpu, History, Sampling, bf16, reference, rows};
 
 use super::logits::{BATCHES, VOCABULARY};
 use crate::case::{Values, name_of};
@@ -36,6 +37,40 @@ pub fn run(race: &Race) -> Result<()> {
     }
     for (load, count) in HARD.into_iter().flat_map(|load| [(load, 1), (load, 256)]) {
         sample::<f32>(race, count, load, false)?;
+    }
+    verify(race)
+}
+
+/// Chains of four drafts for 64 requests, against a plain step on as many rows.
+fn verify(race: &Race) -> Result<()> {
+    let (requests, drafts, request) = (64, 4, Sampling::seeded(0).temperature(0.8).top_k(50).top_p(0.9));
+    let count = requests * (drafts + 1);
+    let name = |algorithm| format!("{algorithm}/normal/f32/{count}x{VOCABULARY}/k50");
+    for (algorithm, target) in [("sample_drafts", Target::None), ("verify", Target::Within(1.3, name("sample_drafts")))]
+    {
+        race.case(name(algorithm), target, (count * VOCABULARY * size_of::<f32>(), 0), |case| {
+            let (gpu, logits) = (case.gpu, case.input::<f32>(Values::Normal, count, VOCABULARY)?);
+            let (mut slots, guesses) = (gpu.slots(&vec![request; count])?, gpu.zeros(requests * drafts)?);
+            let (mut tokens, mut accepted, mut counts) = (gpu.zeros(count)?, gpu.zeros(count)?, gpu.zeros(requests)?);
+            let mut step = |gpu: &Gpu, call, tokens: &mut Buffer<u32>| {
+                let (logits, drafts) = (logits.view(call), Drafts::new(&guesses, drafts));
+                match algorithm {
+                    "sample_drafts" => gpu.sample_into(rows(&logits, VOCABULARY), &mut slots, tokens),
+                    _ => gpu.verify_into(
+                        rows(&logits, VOCABULARY),
+                        &mut slots,
+                        drafts,
+                        tokens,
+                        &mut accepted,
+                        &mut counts,
+                    ),
+                }
+            };
+            step(gpu, 0, &mut tokens)?;
+            let expected = reference::sample(&gpu.download(&logits.view(0).slice(..VOCABULARY))?, &request)?;
+            ensure!(Some(gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
+            case.ours(|gpu, call| step(gpu, call, &mut tokens))
+        })?;
     }
     Ok(())
 }
