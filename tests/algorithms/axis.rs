@@ -271,6 +271,12 @@ kernel_tests! {
         }
     }
 
+    fn long_lines_of_equal_keys_get_their_indices() {
+        let (gpu, array) = (gpu(), Array(1, 8000, 2));
+        let sorted = gpu.argsort(array.of(&gpu.zeros::<f32>(array.len()).unwrap()), Order::ASCENDING).unwrap();
+        assert!(gpu.download(&sorted.indices).unwrap().into_iter().eq((0..array.len() as u32).map(|at| at / 2)));
+    }
+
     fn sizes_that_do_not_fit_are_refused() {
         let gpu = gpu();
         let (items, mut none) = (gpu.zeros::<f32>(24).unwrap(), gpu.zeros::<f32>(0).unwrap());

@@ -94,6 +94,13 @@ fn check_in<T: Item>(gpu: &Gpu, pattern: Pattern, layout: &Layout, order: &Order
 }
 
 kernel_tests! {
+    fn many_short_ragged_rows_get_their_indices_from_no_bits() {
+        let (gpu, columns) = (gpu(), 1100);
+        let layout = Layout::ragged_rows(&gpu, columns, &[columns as i32; 40]);
+        let sorted = gpu.argsort(layout.cut(&gpu.zeros::<u32>(layout.len).unwrap()), Order::ASCENDING.bits(0..0)).unwrap();
+        assert!(gpu.download(&sorted.indices).unwrap().into_iter().eq((0..layout.len).map(|at| (at % columns) as u32)));
+    }
+
     fn smoke_every_type() {
         fn one<T: Item>(gpu: &Gpu, turn: &mut usize) {
             for (pattern, len) in [(Pattern::Bits, 9_000), (Pattern::Extremes, 8_000), (Pattern::Bell, 900)] {

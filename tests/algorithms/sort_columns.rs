@@ -24,6 +24,15 @@ kernel_tests! {
         }
     }
 
+    fn a_long_column_of_equal_keys_decides_nothing() {
+        let (gpu, len) = (gpu(), 8000);
+        let (equal, distinct) = (gpu.zeros::<u32>(len).unwrap(), gpu.upload(&Vec::from_iter(0..len as u32)).unwrap());
+        for [a, b, c] in [[&equal, &equal, &distinct], [&equal, &distinct, &equal], [&distinct, &equal, &equal]] {
+            let order = gpu.argsort_columns(a, Order::DESCENDING, &[b, c].map(|keys| SortKey::new(keys, Order::DESCENDING)));
+            assert!(gpu.download(&order.unwrap()).unwrap().into_iter().eq((0..len as u32).rev()));
+        }
+    }
+
     fn there_may_be_from_none_to_seven_more_columns() {
         let gpu = gpu();
         let keys = gpu.upload(&[2, 1, 2]).unwrap();

@@ -27,6 +27,13 @@ kernel_tests! {
         }
     }
 
+    fn a_long_segment_of_equal_keys_keeps_its_values() {
+        let (gpu, expected) = (gpu(), Vec::from_iter((0..8000u32).map(|at| [at; 3])));
+        let mut values = gpu.upload(&expected).unwrap();
+        gpu.sort_pairs(&mut gpu.zeros::<u32>(expected.len()).unwrap(), &mut values, Order::ASCENDING).unwrap();
+        assert!(gpu.download(&values).unwrap() == expected);
+    }
+
     fn along_an_axis() {
         let gpu = gpu();
         let mut values = gpu.upload(&[*b"abc", *b"def", *b"ghi", *b"jkl"]).unwrap();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::launch::launch_sort;
 use crate::algorithms::elementwise::launch::{Move, indexed, launch_move};
-use crate::runtime::abi::{ElementwiseArguments, SortArguments, SortBuffers};
+use crate::runtime::abi::{ElementwiseArguments, SortArguments};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -103,9 +103,10 @@ fn sort_columns<'a, I: AnyIndex>(
     // Only the last sort writes to the caller's buffer, as any of them can run out of memory.
     let widest = columns().map(|column| column.key.bytes).fold(0, usize::max);
     let (keys, so_far) = (call.scratch(len * widest)?, call.scratch(len * size_of::<I>())?);
+    // Its indices change buffers, so its keys must too.
+    let last_keys = if then.is_empty() { keys } else { call.scratch(len * first.key.bytes)? };
     for (at, (column, mut sort)) in columns().zip(sorts).enumerate() {
-        sort.keys.output = keys;
-        sort.values = SortBuffers { output: if at == then.len() { indices } else { so_far }, ..Default::default() };
+        (sort.keys.output, sort.values.output) = if at == then.len() { (last_keys, indices) } else { (keys, so_far) };
         // SAFETY: the columns, the indices and the scratch all hold `len` items, which the shape fits.
         unsafe {
             if at > 0 {
