@@ -11,17 +11,23 @@ const RUFF: &str = "ruff==0.17.8";
 const MYPY: &str = "mypy==2.5.0";
 
 const CUDA_FILES: &[&str] = &["*.cu", "*.cuh"];
-const PYTHON_FILES: &[&str] = &["*.py"];
+const PYTHON_FILES: &[&str] = &["*.py", "*.pyi"];
+/// The Python package's tests have no annotations.
+const TYPED_FILES: &[&str] = &["*.py", "*.pyi", ":!crates/python/tests"];
+/// The crates that are workspaces of their own.
+const SEPARATE_CRATES: [&str; 2] = ["candle", "python"];
 
 /// Runs the quick checks first.
 pub fn check() -> Result {
     cargo()?.args(["fmt", "--all", "--check"]).run()?;
-    in_candle()?.args(["fmt", "--check"]).run()?;
+    for name in SEPARATE_CRATES {
+        in_crate(name)?.args(["fmt", "--check"]).run()?;
+    }
     run_on(CUDA_FILES, CLANG_FORMAT, &["--dry-run", "--Werror"])?;
     run_on(PYTHON_FILES, RUFF, &["format", "--check", "--no-cache"])?;
     run_on(PYTHON_FILES, RUFF, &["check", "--no-cache"])?;
     // What the scripts import, such as PyTorch, is too large to install for a type check.
-    run_on(PYTHON_FILES, MYPY, &["--disallow-untyped-defs", "--ignore-missing-imports", "--cache-dir=target/mypy"])?;
+    run_on(TYPED_FILES, MYPY, &["--disallow-untyped-defs", "--ignore-missing-imports", "--cache-dir=target/mypy"])?;
     cargo()?.args(["clippy", "--workspace", "--all-targets", "--", "-D", "warnings"]).run()
 }
 
@@ -30,7 +36,7 @@ pub fn check_candle() -> Result {
     let path = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([root().join("crates/xtask/stand-in")].into_iter().chain(env::split_paths(&path)))?;
     for arguments in [["clippy", "--locked", "--all-targets", "--", "-Dwarnings"].as_slice(), &["doc", "--no-deps"]] {
-        let mut cargo = in_candle()?;
+        let mut cargo = in_crate("candle")?;
         cargo.env("NVCC", "none").env("PATH", &path).env("CUDA_COMPUTE_CAP", "90").env("CUDARC_CUDA_VERSION", "13000");
         // No real build may find the stand-in's empty kernels.
         cargo.env("CARGO_TARGET_DIR", root().join("target/candle-lint"));
@@ -39,16 +45,18 @@ pub fn check_candle() -> Result {
     Ok(())
 }
 
-/// Cargo in `crates/candle`, which is a workspace of its own.
-fn in_candle() -> Result<Command> {
+/// Cargo in one of the [`SEPARATE_CRATES`].
+fn in_crate(name: &str) -> Result<Command> {
     let mut cargo = cargo()?;
-    cargo.current_dir(root().join("crates/candle"));
+    cargo.current_dir(root().join("crates").join(name));
     Ok(cargo)
 }
 
 pub fn format() -> Result {
     cargo()?.args(["fmt", "--all"]).run()?;
-    in_candle()?.arg("fmt").run()?;
+    for name in SEPARATE_CRATES {
+        in_crate(name)?.arg("fmt").run()?;
+    }
     run_on(CUDA_FILES, CLANG_FORMAT, &["-i"])?;
     run_on(PYTHON_FILES, RUFF, &["format", "--no-cache"])
 }

@@ -5,6 +5,7 @@ mod lint;
 mod pack;
 mod peers;
 mod process;
+mod python;
 mod release;
 mod toolchain;
 
@@ -24,6 +25,7 @@ usage: cargo xtask TASK
   test-targets        run the kernel tests on the simulator as the six SM targets other than sm_90
   test-release        use the packages and a git URL from a fresh project, with CUDA 13, with CUDA 12 and without nvcc
   test-compatibility  run each released commit's examples, smoke tests and tuning file against today's library
+  test-python         build the Python package as a wheel and from a git URL, and test it on the simulator
   lint                check the formatting and the lints of Rust, CUDA and Python
   lint-candle         check the lints of crates/candle, which is outside the workspace
   format              format Rust, CUDA and Python
@@ -63,6 +65,7 @@ fn run(task: &str, arguments: &[OsString]) -> Result {
         ("test-targets", []) => test_targets(),
         ("test-release", []) => release::check(),
         ("test-compatibility", []) => compatibility::check(),
+        ("test-python", []) => python::check(),
         ("lint", []) => lint::check(),
         ("lint-candle", []) => lint::check_candle(),
         ("format", []) => lint::format(),

@@ -143,7 +143,7 @@ fn unpacked(folder: &Path, name: &str) -> PathBuf {
 }
 
 /// Returns its URL. The checkout's own history may be shallow, and lacks what is not committed yet.
-fn commit_to_a_new_repository() -> Result<String> {
+pub fn commit_to_a_new_repository() -> Result<String> {
     let repository = kept("repository");
     let _ = fs::remove_dir_all(&repository);
     for file in project_files(&[])? {

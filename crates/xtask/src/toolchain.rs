@@ -114,19 +114,24 @@ fn nvcc_in(folder: &Path) -> PathBuf {
 
 /// The home of [`CUDA_12`], or `None` without micromamba. It comes from conda-forge, as CUDA 12's wheels lack nvcc.
 pub fn cuda_12() -> Result<Option<PathBuf>> {
-    let home = root().join(format!(".toolchain/conda-cuda-{CUDA_12}"));
+    let parts = ["nvcc-impl", "cudart-dev", "driver-dev", "nvrtc-dev"].map(|part| format!("cuda-{part}={CUDA_12}"));
+    conda_environment(&format!("cuda-{CUDA_12}"), &parts)
+}
+
+/// Installs pinned packages from conda-forge, unless they are there already. It gives `None` without micromamba.
+pub fn conda_environment(name: &str, packages: &[String]) -> Result<Option<PathBuf>> {
+    let home = root().join(format!(".toolchain/conda-{name}"));
     // An environment cannot be renamed once it is whole, so a file says that it is.
     let whole = home.join("installed");
     if !whole.exists() {
         if !Command::new("micromamba").arg("--version").works() {
             return Ok(None);
         }
-        eprintln!("installing CUDA {CUDA_12} into {}", home.display());
+        eprintln!("installing {name} into {}", home.display());
         let _ = fs::remove_dir_all(&home);
-        let parts = ["nvcc-impl", "cudart-dev", "driver-dev", "nvrtc-dev"].map(|part| format!("cuda-{part}={CUDA_12}"));
         let mut micromamba = Command::new("micromamba");
         micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(&home);
-        micromamba.args(parts).stdout(io::stderr()).run()?;
+        micromamba.args(packages).stdout(io::stderr()).run()?;
         fs::write(whole, "")?;
     }
     Ok(Some(home))
