@@ -18,6 +18,14 @@ fn only_the_named_kernel_is_kept() {
     assert_eq!(with_one_kernel(source, "a"), "#include <a>\nWARPKIT_KERNEL(a, A, (1),\n  g)\nint x;\n");
 }
 
+/// They are an extension of C++, which NVRTC 12.4 lacks.
+#[test]
+fn no_header_has_an_anonymous_struct() {
+    for (path, source) in HEADERS {
+        assert!(!source.contains("struct {"), "{path}");
+    }
+}
+
 #[test]
 #[cfg_attr(not(has_kernels), ignore = "built without nvcc: run `cargo xtask test`")]
 fn nvrtc_accepts_the_headers_of_every_entry_point() {

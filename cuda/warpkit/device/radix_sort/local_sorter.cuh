@@ -42,16 +42,17 @@ struct Entry {
 template <class K>
 struct LocalSortStorage {
   static constexpr u32 SIZE = LOCAL_SORT_SIZE<K>;
-  union {
-    struct {
-      K keys[SIZE];
-      union {
-        u32 bins[SIZE + WARP_SIZE];       // The last are for padding.
-        Entry entries[SIZE + WARP_SIZE];  // Past the real ones, some stand for an empty bin.
-        RadixRankStorage<SORT_THREADS> rank;
-        u16 positions[SIZE];
-      };
+  struct Ranking {
+    K keys[SIZE];
+    union {
+      u32 bins[SIZE + WARP_SIZE];       // The last are for padding.
+      Entry entries[SIZE + WARP_SIZE];  // Past the real ones, some stand for an empty bin.
+      RadixRankStorage<SORT_THREADS> rank;
+      u16 positions[SIZE];
     };
+  };
+  union {
+    Ranking ranking;
     u64 values[SIZE];
   };
   SegmentMap<SIZE> segments;
@@ -79,13 +80,13 @@ class LocalSorter {
     const bool are_segments_short = has_segments_ && map_segments();
 
 #pragma unroll
-    for (u32 i = 0; i < ITEMS / 2; i++) reinterpret_cast<u64*>(s.bins)[i * SORT_THREADS + threadIdx.x] = 0;
+    for (u32 i = 0; i < ITEMS / 2; i++) reinterpret_cast<u64*>(s.ranking.bins)[i * SORT_THREADS + threadIdx.x] = 0;
 
     // Find the range of the keys.
     Array<Key<K>, ITEMS> keys;
 #pragma unroll
     for (u32 i = 0; i < ITEMS; i++) keys[i] = bits[i];
-    tile_.each([&](u32 i) { s.keys[tile_.position(i)] = bits[i]; });
+    tile_.each([&](u32 i) { s.ranking.keys[tile_.position(i)] = bits[i]; });
     Key<K> least = ~Key<K>(0), greatest = 0;
     const auto note = [&](u32 i, Key<K> key) { keys[i] = key, least = min(least, key), greatest = max(greatest, key); };
     if (sizeof(K) > 1 && a_.order.float_sign) {
@@ -113,7 +114,7 @@ class LocalSorter {
     return position - (has_segments_ ? storage().segments.begin_of(position) : 0);
   }
   WARPKIT_FN u32 slot(u32 i) const { return tile_.position(i); }
-  WARPKIT_FN void write_keys() const { write<1>(storage().keys, a_.keys.at<K>(OUTPUT)); }
+  WARPKIT_FN void write_keys() const { write<1>(storage().ranking.keys, a_.keys.at<K>(OUTPUT)); }
 
   template <class V>
   WARPKIT_FN static V* staged() {
@@ -169,7 +170,7 @@ class LocalSorter {
     if (are_segments_short) {
       tile_.each([&](u32 i) {
         const u32 at = tile_.position(i), buffer = (s.segments.begin_of(at) << FINE) + (places[i] >> (31 - FINE));
-        if (tile_.has(i)) s.entries[at] = Entry::of(buffer, at);
+        if (tile_.has(i)) s.ranking.entries[at] = Entry::of(buffer, at);
       });
     } else {
       // Each segment has the bins at its own positions.
@@ -182,7 +183,7 @@ class LocalSorter {
       }
       if (!group_by_bin(places)) return false;
     }
-    if (threadIdx.x < WARP_SIZE) s.entries[tile_.count + threadIdx.x] = Entry::of(tile_.count << FINE, 0);
+    if (threadIdx.x < WARP_SIZE) s.ranking.entries[tile_.count + threadIdx.x] = Entry::of(tile_.count << FINE, 0);
     __syncthreads();
     return true;
   }
@@ -198,23 +199,23 @@ class LocalSorter {
     // In a bin that is too full the slot wraps, but then it is never used.
     tile_.fill(places, [](u32) { return (SIZE + lane_index()) << FINE; });
     tile_.each([&](u32 i) {
-      places[i] = places[i] * BIN_CAPACITY + atomicAdd(s.bins + (places[i] >> FINE), 1) % BIN_CAPACITY;
+      places[i] = places[i] * BIN_CAPACITY + atomicAdd(s.ranking.bins + (places[i] >> FINE), 1) % BIN_CAPACITY;
     });
     __syncthreads();
 
     // Turn the counts into starts.
-    Array<u32, ITEMS> counts = load_aligned<ITEMS>(s.bins + threadIdx.x * ITEMS);
+    Array<u32, ITEMS> counts = load_aligned<ITEMS>(s.ranking.bins + threadIdx.x * ITEMS);
     const u32 fullest = thread_reduce(counts, Or{}), total = thread_reduce(counts, Sum{});
     thread_exclusive_scan(counts, Sum{}, block_exclusive_sum<SORT_THREADS>(total, s.scan).before);
-    store_aligned(s.bins + threadIdx.x * ITEMS, counts);
+    store_aligned(s.ranking.bins + threadIdx.x * ITEMS, counts);
     if (__syncthreads_or(fullest >= BIN_CAPACITY)) return false;
 
     // Replace each bin by its first slot. The entries overwrite the bins, so all of those are read first.
-    tile_.each([&](u32 i) { places[i] = s.bins[places[i] / BIN_UNIT] * BIN_UNIT + places[i] % BIN_UNIT; });
+    tile_.each([&](u32 i) { places[i] = s.ranking.bins[places[i] / BIN_UNIT] * BIN_UNIT + places[i] % BIN_UNIT; });
     __syncthreads();
     tile_.each([&](u32 i) {
       const u32 slot = places[i] / BIN_UNIT + places[i] % BIN_CAPACITY;
-      if (tile_.has(i)) s.entries[slot] = Entry::of(places[i] / BIN_CAPACITY, tile_.position(i));
+      if (tile_.has(i)) s.ranking.entries[slot] = Entry::of(places[i] / BIN_CAPACITY, tile_.position(i));
     });
     return true;
   }
@@ -225,7 +226,7 @@ class LocalSorter {
   // Neighbouring lanes take neighbouring entries, so their reads seldom conflict.
   template <bool ARE_PLACES_EXACT>
   WARPKIT_FN void rank_in_bins() {
-    const Entry* entries = storage().entries;
+    const Entry* entries = storage().ranking.entries;
     permutation_ = zeros<u32, ITEMS>();
     u32 tied = 0;  // A bit for each of this thread's entries that shares its place with another.
     tile_.each([&](u32 i) {
@@ -261,13 +262,13 @@ class LocalSorter {
   // How many items of the same place come first, by their keys.
   WARPKIT_FN u32 rank_in_place(u32 slot) const {
     const LocalSortStorage<K>& s = storage();
-    const Entry me = s.entries[slot];
-    const Key<K> key = a_.key(s.keys[me.position()]);
+    const Entry me = s.ranking.entries[slot];
+    const Key<K> key = a_.key(s.ranking.keys[me.position()]);
     u32 rank = 0;
 #pragma unroll 1
-    for (const Entry* other = s.entries + me.bin_start(slot); other->shares_bin(me); other++) {
+    for (const Entry* other = s.ranking.entries + me.bin_start(slot); other->shares_bin(me); other++) {
       if (!other->shares_place(me)) continue;
-      const Key<K> theirs = a_.key(s.keys[other->position()]);
+      const Key<K> theirs = a_.key(s.ranking.keys[other->position()]);
       rank += theirs < key || (theirs == key && other->bits < me.bits);
     }
     return rank;
@@ -283,17 +284,17 @@ class LocalSorter {
       Array<u32, ITEMS> ranks = zeros<u32, ITEMS>();
       if (digit < key_digits) {
         tile_.each([&](u32 i) {
-          ranks[i] = u8((a_.key(s.keys[permutation_[i]]) - least) >> (a_.lowest_bit + digit * DIGIT_BITS));
+          ranks[i] = u8((a_.key(s.ranking.keys[permutation_[i]]) - least) >> (a_.lowest_bit + digit * DIGIT_BITS));
         });
       } else {
         tile_.each(
             [&](u32 i) { ranks[i] = u8(s.segments.begin_of(permutation_[i]) >> (digit - key_digits) * DIGIT_BITS); });
       }
-      RadixRank<SORT_THREADS, ITEMS>(ranks, tile_, s.rank).finish(true);
+      RadixRank<SORT_THREADS, ITEMS>(ranks, tile_, s.ranking.rank).finish(true);
       __syncthreads();
-      tile_.each([&](u32 i) { s.positions[ranks[i]] = permutation_[i]; });
+      tile_.each([&](u32 i) { s.ranking.positions[ranks[i]] = permutation_[i]; });
       __syncthreads();
-      tile_.each([&](u32 i) { permutation_[i] = s.positions[tile_.position(i)]; });
+      tile_.each([&](u32 i) { permutation_[i] = s.ranking.positions[tile_.position(i)]; });
       __syncthreads();
     }
     tile_.each([&](u32 i) { permutation_[i] += tile_.position(i) << 16; });
