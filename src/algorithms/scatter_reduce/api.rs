@@ -36,9 +36,11 @@ impl Gpu {
     /// - [`Error::WrongLength`] unless the indices' buffer has one for each item, or for each row.
     /// - [`Error::InvalidArgument`] for any other shape of items or of indices.
     /// - [`Error::TooLarge`] for more than 2³² − 2 indices.
-    /// - Those of [`reduce`](Self::reduce).
+    /// - [`Error::NoCompiler`] without NVRTC.
+    /// - Those of [`reduce`](Self::reduce) and, for an expression, of [`transform`](Self::transform).
     ///
     /// [`Error::InvalidArgument`]: crate::Error::InvalidArgument
+    /// [`Error::NoCompiler`]: crate::Error::NoCompiler
     /// [`Error::TooLarge`]: crate::Error::TooLarge
     /// [`Error::WrongLength`]: crate::Error::WrongLength
     #[doc(alias = "index_add", alias = "scatter_add", alias = "unsorted_segment_sum")]

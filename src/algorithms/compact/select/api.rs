@@ -103,7 +103,7 @@ impl Gpu {
     }
 
     /// The items to keep and then the others, each in their order. For indices, partition
-    /// [`Expr::index`](crate::Expr::index).
+    /// `Expr::index().with_len(len)`.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Keep};

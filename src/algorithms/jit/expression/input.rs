@@ -9,8 +9,9 @@ use crate::{Error, Result, Shaped};
 /// An [`Input`](crate::Input), or an [`Expr`] in its place: whole, or in a shape as a buffer would be. It is sealed.
 ///
 /// NVRTC compiles the expression into the algorithm's kernel on first use, so its values are never stored. Only
-/// top-k and the k-th value store them, in scratch. The call may then also return the errors of
-/// [`Gpu::transform`](crate::Gpu::transform).
+/// top-k, the k-th value and a scatter-reduce into many groups store them, in scratch. The call may then also return the
+/// errors of [`Gpu::transform`](crate::Gpu::transform). An expression without [`Expr::of`] needs
+/// [`with_len`](Expr::with_len).
 ///
 #[doc = gpu_example!()]
 /// use warpkit::{Bins, Expr, Gpu, first};
