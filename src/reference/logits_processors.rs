@@ -2,8 +2,8 @@ use std::collections::HashMap;
 
 use crate::{Error, Float, History, Result, Sampling};
 
-/// One row's logits after the logits processors: the bias, the penalties, the ban on an early stop and the mask. [`sample`](super::sample) then
-/// draws from these.
+/// One row's logits after the logits processors: the bias, the penalties, the ban on an early stop and the mask.
+/// [`sample`](super::sample) then draws from these.
 ///
 /// ```
 /// use warpkit::{History, Sampling, reference};

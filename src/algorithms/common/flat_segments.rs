@@ -5,8 +5,10 @@ use super::sizes::VECTOR_BYTES;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
-    ROW_OFFSETS_THREADS, RUNNING_SUM_FEW_SLOTS, RowOffsetsArguments, SHAPE_RAGGED_ROWS, Shape, WorkPlan,
+    Address, ROW_OFFSETS_THREADS, RUNNING_SUM_FEW_SLOTS, RaggedRows, RowOffsetsArguments, SHAPE_RAGGED_ROWS, Shape,
+    WorkPlan,
 };
+use crate::types::element::{Kind, Type};
 use crate::types::shape::Segmentation;
 use crate::{Result, kernels};
 
@@ -22,6 +24,12 @@ pub(crate) fn flatten(call: &mut Call, shape: Shape) -> Result<Shape> {
     // SAFETY: `Call::shape` found a length for each row, and the scratch holds one more offset than that.
     unsafe { launch_row_offsets(call, arguments)? };
     Ok(Shape { bounds: offsets, wide: 1, ..shape })
+}
+
+/// Rows without starts, whose lengths are integers of the type `length`.
+pub(crate) fn rows_of_lengths(lengths: Address, length: Type) -> RaggedRows {
+    let (wide, is_signed) = ((length.bytes == 8).into(), (length.kind == Kind::Signed).into());
+    RaggedRows { lengths, starts: 0, wide, is_signed }
 }
 
 /// Fills in the arguments' plan.

@@ -29,6 +29,11 @@ pub(crate) fn items_at_once(bytes: usize) -> u64 {
     if VECTOR_BYTES.is_multiple_of(bytes as u64) { VECTOR_BYTES / bytes as u64 } else { 1 }
 }
 
+/// The bytes in the widest access that divides all these addresses and sizes. `most` is a power of two.
+pub(crate) fn widest_word(addresses_and_sizes: &[u64], most: u64) -> u64 {
+    1 << addresses_and_sizes.iter().fold(most, |all, bits| all | bits).trailing_zeros()
+}
+
 pub(crate) fn vectors_in_row(shape: &Shape, item_bytes: usize) -> u64 {
     shape.longest.div_ceil(items_at_once(item_bytes))
 }

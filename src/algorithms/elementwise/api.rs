@@ -85,8 +85,7 @@ impl Gpu {
         indices: impl AnyInput<I>,
         fill: T,
     ) -> Result<Buffer<T>> {
-        let (column, segmentation) = indices.any_parts();
-        let mut results = self.one_for_each_of(column.count()?, segmentation)?;
+        let mut results = self.one_for_each_value(indices.any_parts())?;
         self.gather_into(items, indices, fill, &mut results).map(|()| results)
     }
 

@@ -1,6 +1,7 @@
 //! Checks and launches the element-wise kernels.
 
 use crate::algorithms::common::column::Column;
+use crate::algorithms::common::sizes::widest_word;
 use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
 use crate::call::Call;
 use crate::runtime::abi::{
@@ -164,7 +165,7 @@ fn as_records(how: Move, mut each: ElementwiseArguments) -> Result<RecordArgumen
     let mut fill = [0u64; RECORD_MAX_WORDS as usize];
     bytemuck::bytes_of_mut(&mut fill)[..value.len()].copy_from_slice(value);
     each.value = fill[0];
-    each.item_bytes = 1 << (each.items | each.results | bytes as u64 | 8).trailing_zeros();
+    each.item_bytes = widest_word(&[each.items, each.results, bytes as u64], 8) as u32;
     Ok(RecordArguments { each, fill, words: bytes as u32 / each.item_bytes, kind })
 }
 

@@ -1,11 +1,11 @@
 //! Sums the counts into starts, and launches the search among those.
 
 use crate::algorithms::common::column::{Column, MAX_COUNTED};
-use crate::algorithms::common::flat_segments::launch_row_offsets;
+use crate::algorithms::common::flat_segments::{launch_row_offsets, rows_of_lengths};
 use crate::runtime::Launch;
-use crate::runtime::abi::{EXPAND_THREADS, EXPAND_TILE, ExpandArguments, RaggedRows, RowOffsetsArguments};
+use crate::runtime::abi::{EXPAND_THREADS, EXPAND_TILE, ExpandArguments, RowOffsetsArguments};
 use crate::types::buffer::Write;
-use crate::types::element::{Kind, Type};
+use crate::types::element::Type;
 use crate::{Error, Gpu, Result, kernels};
 
 pub(super) fn check_room(room: usize) -> Result<()> {
@@ -37,9 +37,8 @@ pub(super) fn expand<'a>(
     launch.blocks = most_tiles.clamp(1, kernel.resident_blocks(launch)?.into());
 
     let starts = call.scratch((shape.longest as usize + 1) * size_of::<u64>())?;
-    let (wide, is_signed) = ((count_type.bytes == 8).into(), (count_type.kind == Kind::Signed).into());
     let sum = RowOffsetsArguments {
-        rows: RaggedRows { lengths, starts: 0, wide, is_signed },
+        rows: rows_of_lengths(lengths, count_type),
         column: shape,
         // No count needs to be larger, and so their sum cannot wrap.
         longest: u32::MAX.into(),

@@ -10,6 +10,9 @@ use crate::runtime::abi::{self, SHAPE_SEGMENTS, Shape, WorkPlan};
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{ReducePolicy, SegmentsPolicy, Size};
 
+/// About how many loads of a vector the unrolled code of a reduction holds, by whichever strategy.
+pub(crate) const UNROLLED_LOADS: usize = abi::ROW_VECTORS_IN_FLIGHT as usize + 2;
+
 /// How a reduction divides its work.
 #[derive(Clone, Copy, Debug)]
 #[repr(u32)]

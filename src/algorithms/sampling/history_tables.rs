@@ -25,13 +25,15 @@ impl Histories {
         Error::check_limit("the vocabulary", vocabulary as u64, MAX_PROCESSED_ROW)?;
         Error::check(capacity > 0, "a history's capacity", "at least 1")?;
         let capacity = capacity.min(vocabulary);
+        let places = slots.saturating_mul(buckets(vocabulary, capacity));
         Ok(Self {
             vocabulary,
             capacity,
             summaries: gpu.zeros(slots)?,
             records: gpu.uninit(slots.saturating_mul(capacity))?,
             marks: gpu.zeros(slots.saturating_mul(vocabulary.div_ceil(32)))?,
-            places: gpu.zeros(slots.saturating_mul(buckets(vocabulary, capacity)))?,
+            // A hash table must start empty. A token's own place is written before it is read.
+            places: if capacity < vocabulary { gpu.zeros(places)? } else { gpu.uninit(places)? },
             index: RecordIndex::new(vocabulary)?,
         })
     }

@@ -3,13 +3,13 @@
 use super::axis::scan_axis;
 use super::running_sum::plan_running_sum;
 use crate::algorithms::common::column::Column;
-use crate::algorithms::common::flat_segments::launch_row_offsets;
+use crate::algorithms::common::flat_segments::{launch_row_offsets, rows_of_lengths};
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
-use crate::runtime::abi::{MonoidArguments, RaggedRows, RowOffsetsArguments, SHAPE_ROWS};
+use crate::runtime::abi::{MonoidArguments, RowOffsetsArguments, SHAPE_ROWS};
 use crate::types::buffer::Write;
-use crate::types::element::{Kind, Type};
+use crate::types::element::Type;
 use crate::types::shape::Axis;
 use crate::{Error, Gpu, Result, Scan};
 
@@ -39,8 +39,7 @@ pub(super) fn offsets<'a>(gpu: &'a Gpu, lengths: Column<'a>, length: Type, offse
     Error::check_length("the offsets", offsets.items(), lengths.0.items() + 1)?;
     let mut call = gpu.call()?;
     let ((column, lengths), offsets) = (call.column(lengths)?, call.write(offsets)?);
-    let (wide, is_signed) = ((length.bytes == 8).into(), (length.kind == Kind::Signed).into());
-    let rows = RaggedRows { lengths, starts: 0, wide, is_signed };
+    let rows = rows_of_lengths(lengths, length);
     let arguments = RowOffsetsArguments { rows, column, longest: u64::MAX, offsets, ..Default::default() };
     // SAFETY: the column is that of the lengths, and the offsets are one more.
     unsafe { launch_row_offsets(&mut call, arguments) }

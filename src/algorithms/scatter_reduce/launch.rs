@@ -36,7 +36,8 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
 ) -> Result<()> {
     Error::check_limit("the number of reductions", fields as u64, MAX_REDUCED_FIELDS.into())?;
     let (columns, stride) = row_layout(segmentation)?;
-    let rows = Segmentation::Rows { columns, stride }.count(items.count()?)?;
+    let item_count = items.count()?;
+    let rows = Segmentation::Rows { columns, stride }.count(item_count)?;
     Error::check_length("the indices", indices.count()?, rows)?;
     let (len, groups) = (results.items(), Segmentation::Rows { columns, stride: columns }.count(results.items())?);
 
@@ -56,7 +57,7 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
         ..Default::default()
     };
     let problem = Problem {
-        items: (items, call.shape(segmentation, items.count()?)?),
+        items: (items, call.shape(segmentation, item_count)?),
         fields: fields as u64,
         indices: (indices, if size_of::<I>() == 8 { u64::TYPE } else { u32::TYPE }),
         results: call.shape(Segmentation::Whole, len * fields)?,

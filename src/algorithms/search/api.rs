@@ -34,8 +34,7 @@ impl Gpu {
         queries: impl AnyInput<T>,
         order: Order,
     ) -> Result<Buffer<u32>> {
-        let (items, segmentation) = queries.any_parts();
-        let mut bounds = self.one_for_each_of(items.count()?, segmentation)?;
+        let mut bounds = self.one_for_each_value(queries.any_parts())?;
         self.lower_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
     }
 
@@ -70,8 +69,7 @@ impl Gpu {
         queries: impl AnyInput<T>,
         order: Order,
     ) -> Result<Buffer<u32>> {
-        let (items, segmentation) = queries.any_parts();
-        let mut bounds = self.one_for_each_of(items.count()?, segmentation)?;
+        let mut bounds = self.one_for_each_value(queries.any_parts())?;
         self.upper_bound_into(sorted, queries, order, &mut bounds).map(|()| bounds)
     }
 

@@ -155,8 +155,7 @@ impl Gpu {
         values: &impl AnyReadable<T>,
         scan: impl Into<Scan<T>>,
     ) -> Result<Buffer<T>> {
-        let (items, segmentation) = keys.any_parts();
-        let mut results = self.one_for_each_of::<T>(items.count()?, segmentation)?;
+        let mut results = self.one_for_each_value::<T>(keys.any_parts())?;
         self.scan_by_key_into(keys, values, scan, &mut results).map(|()| results)
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::keep::Rule;
 use crate::Result;
-use crate::algorithms::common::sizes::VECTOR_BYTES;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, widest_word};
 use crate::algorithms::jit::{Declaration, Formula, Named};
 use crate::call::Call;
 use crate::runtime::Kernel;
@@ -12,8 +12,8 @@ use crate::runtime::abi::{COMPACT_MAX_THREADS, COMPUTED_ITEMS_BATCH, FusedSelect
 
 /// The bytes in the widest access that can move the items: it divides their size and every address.
 fn word_bytes(select: &SelectArguments) -> u32 {
-    let all = u64::from(select.item_bytes) | select.items | select.kept.items | select.rejected.items;
-    1 << (all | VECTOR_BYTES).trailing_zeros()
+    widest_word(&[select.item_bytes.into(), select.items, select.kept.items, select.rejected.items], VECTOR_BYTES)
+        as u32
 }
 
 /// Whether the results are indices, or items that the built-in kernels can move as one integer.

@@ -77,8 +77,7 @@ impl Gpu {
         input: impl AnyInput<T>,
         scan: impl Into<Scan<T, &'a Operator<T>>>,
     ) -> Result<Buffer<T>> {
-        let (items, segmentation) = input.any_parts();
-        let mut results = self.one_for_each_of(items.count()?, segmentation)?;
+        let mut results = self.one_for_each_value(input.any_parts())?;
         self.scan_with_into(input, scan, &mut results)?;
         Ok(results)
     }

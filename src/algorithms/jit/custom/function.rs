@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{Cursor, Write};
 use std::sync::{Mutex, PoisonError};
 
 use crate::algorithms::jit::Named;
+use crate::algorithms::jit::expression::cache_key;
 use crate::call::Call;
 use crate::runtime::abi::{CUSTOM_WORDS, Mirrored};
 use crate::runtime::{Kernel, MAX_CACHE_KEY, USER_FILE};
@@ -70,11 +70,8 @@ impl Function {
         let Text { size, alignment, .. } = self.text;
         Error::check(size > 0 && alignment <= 16, "a custom type", "of some size, and aligned to at most 16 bytes")?;
         Error::check_limit("a custom type's size", size as u64, u64::from(CUSTOM_WORDS) * 8)?;
-        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
-        let written = write!(cache_key, "{} {more}", self.id)
-            .and_then(|()| formula.map_or(Ok(()), |named| named.formula.write_cache_key(&mut cache_key)));
-        written.expect("a cache key has room for the longest formula");
-        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
+        let mut room = [0; MAX_CACHE_KEY];
+        let cache_key = cache_key(&mut room, format_args!("{} {more}", self.id), &[formula]);
         let source = |name: &str, arguments: &str| {
             let body = format!("warpkit::detail::{template}<UsersType, UsersFunction, {more}>");
             let kernel = format!("WARPKIT_KERNEL({name}, warpkit::detail::{arguments}, ({launch_bounds}), {body})");

@@ -6,11 +6,10 @@ use super::function::Function;
 use crate::Result;
 use crate::algorithms::common::sizes::items_at_once;
 use crate::algorithms::jit::{Formula, Named};
+use crate::algorithms::reduce::strategy::UNROLLED_LOADS;
 use crate::call::Call;
 use crate::runtime::Kernel;
-use crate::runtime::abi::{
-    Address, CustomArguments, ExpressionArguments, FusedCustomArguments, Mirrored, ROW_VECTORS_IN_FLIGHT,
-};
+use crate::runtime::abi::{Address, CustomArguments, ExpressionArguments, FusedCustomArguments, Mirrored};
 
 pub(super) trait OperatorInput {
     type Arguments: Mirrored;
@@ -65,7 +64,7 @@ impl OperatorInput for Computed<'_> {
         more: fmt::Arguments,
     ) -> Result<Kernel<FusedCustomArguments>> {
         // The reduction of rows has the most.
-        let copies = (ROW_VECTORS_IN_FLIGHT as usize + 2) * items_at_once(function.item_bytes()) as usize;
+        let copies = UNROLLED_LOADS * items_at_once(function.item_bytes()) as usize;
         let formula = Named { name: "Formula", formula: self.0, copies };
         let more = format_args!("{more}, warpkit::detail::ComputedInput<warpkit::detail::Formula>");
         function.kernel_with(Some(formula), call, "jit/custom_input", template, threads, more)

@@ -1,7 +1,7 @@
 //! Checks a formula's operands for one call, and finds its kernel.
 
 use std::fmt;
-use std::io::{self, Cursor};
+use std::io::{Cursor, Write};
 
 use super::formula::{Formula, Operand, Source};
 use super::source::{Declaration, Named};
@@ -100,13 +100,23 @@ impl Call<'_> {
         formulas: &[Option<Named>],
         body: fmt::Arguments,
     ) -> Result<Kernel<A>> {
-        let mut cache_key = Cursor::new([0; MAX_CACHE_KEY]);
-        let written = io::Write::write_fmt(&mut cache_key, body).and_then(|()| {
-            formulas.iter().flatten().try_for_each(|named| named.formula.write_cache_key(&mut cache_key))
-        });
-        written.expect("a cache key has room for the longest formulas");
-        let cache_key = &cache_key.get_ref()[..cache_key.position() as usize];
+        let mut room = [0; MAX_CACHE_KEY];
+        let cache_key = cache_key(&mut room, body, formulas);
         let source = |name: &str, arguments: &str| declaration.program(name, arguments, formulas, &body.to_string());
         self.generated_kernel(format_args!("{}_kernel", declaration.name), cache_key, "", source)
     }
+}
+
+/// Writes what tells a generated kernel from every other to `room`, so that finding it again allocates nothing.
+pub(crate) fn cache_key<'k>(
+    room: &'k mut [u8; MAX_CACHE_KEY],
+    text: fmt::Arguments,
+    formulas: &[Option<Named>],
+) -> &'k [u8] {
+    let mut key = Cursor::new(&mut room[..]);
+    key.write_fmt(text)
+        .and_then(|()| formulas.iter().flatten().try_for_each(|named| named.formula.write_cache_key(&mut key)))
+        .expect("a cache key has room for the longest formulas");
+    let len = key.position() as usize;
+    &room[..len]
 }

@@ -1,10 +1,12 @@
 //! Arguments that may be a buffer or an expression.
 
+use bytemuck::Pod;
+
 use super::expr::Expr;
 use super::formula::Formula;
 use crate::types::buffer::{Of, Read};
 use crate::types::shape::{Parts, Segmentation};
-use crate::{Error, Result, Shaped};
+use crate::{Buffer, Error, Gpu, Result, Shaped};
 
 /// An [`Input`](crate::Input), or an [`Expr`] in its place: whole, or in a shape as a buffer would be. It is sealed.
 ///
@@ -136,5 +138,12 @@ impl<'a> Items<'a> {
             Self::Stored(items) => Formula::of_bits(items, bytes),
             Self::Computed(formula) => *formula,
         }
+    }
+}
+
+impl Gpu {
+    /// As [`one_for_each_item`](Self::one_for_each_item), where the items may be computed.
+    pub(crate) fn one_for_each_value<R: Pod>(&self, (items, segmentation): AnyColumn) -> Result<Buffer<R>> {
+        self.one_for_each_of(items.count()?, segmentation)
     }
 }

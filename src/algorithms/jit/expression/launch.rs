@@ -7,7 +7,7 @@ use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::items_at_once;
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::algorithms::reduce::axis::plan_axis;
-use crate::algorithms::reduce::strategy::Strategy;
+use crate::algorithms::reduce::strategy::{Strategy, UNROLLED_LOADS};
 use crate::algorithms::scan::axis::scan_axis;
 use crate::call::Call;
 use crate::runtime::abi::{
@@ -68,7 +68,7 @@ impl<'a> Fused<'a> {
         }
         let strategy = Strategy::commutative(&shape);
         let body = format_args!("transform_reduce<Formula, {}, {}>", monoid.reduce_type(), strategy as u32);
-        let copies = (abi::ROW_VECTORS_IN_FLIGHT as usize + 2) * self.items_at_once();
+        let copies = UNROLLED_LOADS * self.items_at_once();
         let declaration =
             Declaration { name: "transform_reduce", header: HEADER, max_threads: strategy.most_threads() };
         let kernel = self.input.kernel(&self.call, declaration, copies, body)?;

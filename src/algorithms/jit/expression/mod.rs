@@ -14,6 +14,7 @@ mod reduce_each;
 mod source;
 
 pub use api::ExprInput;
+pub(super) use bind::cache_key;
 pub use expr::{Expr, Needs};
 pub(crate) use formula::Formula;
 pub(crate) use input::{AnyColumn, Items};

@@ -8,7 +8,7 @@ use super::source::Declaration;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths};
 use crate::algorithms::reduce::axis::{block_shares, plan_axis};
-use crate::algorithms::reduce::strategy::Strategy;
+use crate::algorithms::reduce::strategy::{Strategy, UNROLLED_LOADS};
 use crate::runtime::abi::{self, MAX_REDUCED_FIELDS, ReduceEachArguments};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
@@ -61,7 +61,7 @@ pub(super) fn reduce_each<'a>(
     } else {
         let strategy = Strategy::commutative(&shape);
         let body = format_args!("reduce_each<Formula, {monoid}, {}>", strategy as u32);
-        let copies = (abi::ROW_VECTORS_IN_FLIGHT as usize + 2) * at_once;
+        let copies = UNROLLED_LOADS * at_once;
         kernel = input.kernel(&call, declaration(strategy.most_threads()), copies, body)?;
         let widths = Widths { item: VECTOR_BYTES as usize / at_once, total };
         (launch, arguments.items.monoid.plan) = strategy.plan(&mut call, &kernel, shape, widths)?;

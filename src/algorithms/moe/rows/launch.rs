@@ -1,6 +1,6 @@
 //! Checks and launches the kernels that move whole rows.
 
-use crate::algorithms::common::sizes::VECTOR_BYTES;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, widest_word};
 use crate::call::Call;
 use crate::runtime::abi::{Address, COMBINE_BATCH, GATHER_BATCH, ROWS_THREADS, RowsArguments, SHAPE_ROWS, Shape};
 use crate::runtime::{Entry, Launch};
@@ -30,7 +30,7 @@ pub(super) fn gather<I: AnyIndex>(
     let mut call = gpu.call()?;
     let (shape, indices) = call.column(indices)?;
     let mut arguments = describe::<I>(&mut call, (item, items), (shape, indices), repeats, results)?;
-    let bytes = widest_word(&arguments);
+    let bytes = word_bytes(&arguments);
     in_words(&mut arguments, bytes);
     // SAFETY: there is a row of results for each index, and the kernel reads no row past its reach.
     unsafe { launch(&call, kernels::rows_gather(), arguments, shape.longest, (GATHER_BATCH, 1)) }
@@ -52,7 +52,7 @@ pub(super) fn combine<I: AnyIndex>(
     let (indices, weights) = (call.read(indices)?, call.read(weights)?);
     let mut arguments =
         RowsArguments { weights, ..describe::<I>(&mut call, (item, items), (shape, indices), 1, results)? };
-    let bytes = if widest_word(&arguments) == VECTOR_BYTES { VECTOR_BYTES } else { item.bytes as u64 };
+    let bytes = if word_bytes(&arguments) == VECTOR_BYTES { VECTOR_BYTES } else { item.bytes as u64 };
     in_words(&mut arguments, bytes);
     // SAFETY: there is a weight for each index and a row of results for each row of those, and the kernel reads no row
     // past its reach.
@@ -83,8 +83,8 @@ fn describe<'a, I: AnyIndex>(
     })
 }
 
-fn widest_word(in_bytes: &RowsArguments) -> u64 {
-    1 << (in_bytes.items | in_bytes.results | in_bytes.stride | in_bytes.row_words | VECTOR_BYTES).trailing_zeros()
+fn word_bytes(in_bytes: &RowsArguments) -> u64 {
+    widest_word(&[in_bytes.items, in_bytes.results, in_bytes.stride, in_bytes.row_words], VECTOR_BYTES)
 }
 
 fn in_words(arguments: &mut RowsArguments, word_bytes: u64) {
