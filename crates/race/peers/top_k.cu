@@ -62,22 +62,6 @@ cudaError_t clusters(Problem& p) {
   return cudaGetLastError();
 }
 
-// Buffers: logits, tokens, masked logits, probabilities. Temperature 0.8 and top-p 0.9, after a top-k unless k is 0.
-cudaError_t sample(Problem& p) {
-  f32* logits = p.at<f32>(0);
-  if (p.parameter > 0) {
-    FLASHINFER_CUDA_CALL(
-        (RadixTopKMaskLogitsMultiCTA<f32, int>(logits, p.at<f32>(2), nullptr, p.rows, p.parameter, p.length,
-                                               reinterpret_cast<RadixRowState*>(p.scratch), p.stream)));
-    logits = p.at<f32>(2);
-  }
-  FLASHINFER_CUDA_CALL(OnlineSoftmax<f32>(logits, p.at<f32>(3), p.rows, p.length, nullptr, 0.8f, p.scratch + 2 * STATES,
-                                          p.scratch_bytes - 2 * STATES, false, p.stream));
-  return TopPSamplingFromProb<f32, int>(p.at<f32>(3), p.at<int>(1), reinterpret_cast<bool*>(p.scratch + STATES),
-                                        nullptr, nullptr, p.rows, 0.9f, p.length, true, nullptr, 1, nullptr, 0,
-                                        p.stream);
-}
-
 PEER(cub_rows_f32, cub_rows<f32>)
 PEER(cub_rows_bf16, cub_rows<bf16>)
 PEER(cub_whole_f32, cub_whole<f32>)
@@ -86,4 +70,3 @@ PEER(radix_f32, radix<f32>)
 PEER(radix_bf16, radix<bf16>)
 PEER(clusters_f32, clusters<f32>)
 PEER(clusters_bf16, clusters<bf16>)
-PEER(sample_f32, sample)

@@ -161,6 +161,29 @@ impl Case<'_> {
         Ok(())
     }
 
+    /// Times a chain of peers, each in the fastest of its modes, which are its variants from 0. Nothing is timed if one
+    /// has no mode for the problem.
+    pub fn peer_chain(&mut self, label: &str, functions: &[&str], problem: impl Fn(usize) -> Problem) -> Result<()> {
+        let mut chain = Vec::new();
+        for function in functions {
+            let mut times = Vec::new();
+            while self.race.peers.call_mode(function, problem(0).variant(times.len()))? {
+                times.push(self.time(self.gpu, |_, call| self.run(function, problem(call).variant(times.len())))?);
+            }
+            let Some(mode) = (0..times.len()).min_by(|&a, &b| times[a].total_cmp(&times[b])) else { return Ok(()) };
+            chain.push((function, mode));
+        }
+        let run = |call| chain.iter().try_for_each(|&(function, mode)| self.run(function, problem(call).variant(mode)));
+        let time = self.time(self.gpu, |_, call| run(call))?;
+        self.row.add_peer(label, time);
+        Ok(())
+    }
+
+    /// SGLang and `cake` are built only for this card.
+    pub fn is_hopper(&self) -> Result<bool> {
+        Ok(self.gpu.stream().context().compute_capability()? == (9, 0))
+    }
+
     /// For a peer that waits for the host, and so cannot be captured: the better of two calls.
     pub fn peer_without_graph(&mut self, label: &str, function: &str, problem: Problem) -> Result<()> {
         for _ in 0..2 {

@@ -12,6 +12,8 @@ use warpkit::cudarc::driver::sys::CUstream;
 use warpkit::{Buffer, Gpu};
 
 const SCRATCH_BYTES: usize = 6 << 30;
+/// As in `peers/request.cuh`.
+const NO_SUCH_MODE: i32 = 801;
 
 /// What one call of a peer works on. Its file in `peers/` says what each field means to it.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +64,12 @@ impl Peers {
 
     /// Queues `file::function`.
     pub fn call(&self, name: &str, problem: Problem) -> Result<()> {
+        ensure!(self.call_mode(name, problem)?, "{name} has no such mode");
+        Ok(())
+    }
+
+    /// The same, but says whether the peer has the mode that the problem's variant names.
+    pub fn call_mode(&self, name: &str, problem: Problem) -> Result<bool> {
         let (file, function) = name.split_once("::").context("a peer is named file::function")?;
         let mut libraries = self.libraries.borrow_mut();
         let library = match libraries.entry(file.into()) {
@@ -75,7 +83,7 @@ impl Peers {
         let mut arguments = Arguments(self.gpu.stream().cu_stream(), address(&self.scratch), SCRATCH_BYTES, problem);
         // SAFETY: `PEER` gives each export this signature, and the suites size the buffers as its file says.
         let status = unsafe { library.get::<unsafe extern "C" fn(&mut Arguments) -> i32>(function)?(&mut arguments) };
-        ensure!(status == 0, "{name} failed with CUDA error {status}");
-        Ok(())
+        ensure!(status == 0 || status == NO_SUCH_MODE, "{name} failed with CUDA error {status}");
+        Ok(status == 0)
     }
 }

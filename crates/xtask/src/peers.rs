@@ -7,8 +7,8 @@ use std::{env, fs};
 use crate::process::{Result, Run, root};
 use crate::toolchain::{CUDA, install, install_alone};
 
-const CUB: &str = "nvidia-cuda-cccl==13.3.5.0.6";
-const FLASHINFER: &str = "flashinfer-python==0.7.2.post1";
+const CUB: &str = "cuda-cccl==1.2.1";
+const FLASHINFER: &str = "flashinfer-python==0.7.8";
 const SGLANG: &str = "sglang==1.0.1";
 /// Those two's headers include these packages'.
 const CURAND: &str = "nvidia-curand==10.4.0.35";
@@ -23,8 +23,9 @@ pub fn build() -> Result<PathBuf> {
         let source = entry?.path();
         let library = folder.join(source.file_name().expect("an entry has a name")).with_extension("so");
         let uses_our_headers = fs::read_to_string(&source)?.contains("<warpkit/");
-        let inputs = [source.clone(), sources.join("problem.cuh"), sources.join("sglang.cuh")];
-        let is_stale = uses_our_headers || inputs.iter().any(|input| changed(&library) < changed(input));
+        let headers = ["problem.cuh", "request.cuh", "sglang.cuh"].map(|header| sources.join(header));
+        let is_stale =
+            uses_our_headers || headers.iter().chain([&source]).any(|input| changed(&library) < changed(input));
         if source.extension() == Some("cu".as_ref()) && is_stale {
             eprintln!("compiling {}", source.display());
             compile(&source, &library)?;
@@ -39,8 +40,9 @@ fn compile(source: &Path, library: &Path) -> Result {
     let target = env::var("WARPKIT_ARCHS").ok().and_then(|sm| sm.parse::<u32>().ok());
     let text = fs::read_to_string(source)?;
     let is_sglang = source.file_name().is_some_and(|name| name.to_string_lossy().starts_with("sglang"));
-    if is_sglang {
-        // The race has it only for Hopper.
+    let is_cake = source.ends_with("cake.cu");
+    if is_sglang || is_cake {
+        // The race has them only for Hopper.
         nvcc.args(["-gencode=arch=compute_90a,code=sm_90a", "-DSGL_CUDA_ARCH=900", "-std=c++20"]);
     } else {
         nvcc.arg(target.map_or("-arch=native".into(), |sm| format!("-arch=sm_{sm}"))).arg("-std=c++17");
@@ -48,7 +50,7 @@ fn compile(source: &Path, library: &Path) -> Result {
     nvcc.args(["-O3", "-DNDEBUG", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=-s"]);
     nvcc.args(["-Xfatbin=--compress-all", "-L"]).arg(cuda.join("lib")).arg("-I").arg(root().join("cuda"));
 
-    // FlashInfer is built with its own flags, against the newer CUB that it bundles.
+    // FlashInfer is built with its own flags, against the CUB that it bundles.
     let includes = if text.contains("<flashinfer/") {
         nvcc.args([
             "--expt-relaxed-constexpr",
@@ -60,15 +62,38 @@ fn compile(source: &Path, library: &Path) -> Result {
         let bundled = ["cccl/cub", "cccl/libcudacxx/include", "cccl/thrust", "include"].map(|path| data.join(path));
         let needed = [install_alone(CURAND)?.join("nvidia/cu13/include"), install_alone(TVM)?.join("tvm_ffi/include")];
         [&bundled[..], &needed].concat()
+    } else if is_cake {
+        nvcc.arg("-w");
+        fs::write(library.with_file_name("cake_kernels.cuh"), cake_kernels(&text)?)?;
+        vec![library.with_file_name("")]
     } else if is_sglang {
         nvcc.args(["-w", "--expt-relaxed-constexpr", "--extended-lambda"]);
         let kernels = install_alone(SGLANG)?.join("sglang/kernels/jit");
         vec![kernels.join("include"), kernels.join("csrc"), install_alone(TVM)?.join("tvm_ffi/include")]
     } else {
-        vec![install_alone(CUB)?.join("nvidia/cu13/include/cccl")]
+        vec![install_alone(CUB)?.join("cuda/cccl/headers/include")]
     };
     for folder in includes {
         nvcc.arg("-I").arg(folder);
     }
     nvcc.arg(source).arg("-o").arg(library).run()
+}
+
+/// The generated source of FlashInfer's `cake`, less the kernels that `source` does not name. All of them would take
+/// far too long to compile.
+fn cake_kernels(source: &str) -> Result<String> {
+    const OPENING: &str = "extern \"C\" {";
+    const CLOSING: &str = "} // extern \"C\"";
+    let folder = install_alone(FLASHINFER)?.join("flashinfer/data/csrc/cake_sampling/generated");
+    let parts = fs::read_to_string(folder.join("cake_sampling_kernels.cu"))?;
+    let mut kept = String::new();
+    for part in parts.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"')) {
+        for piece in fs::read_to_string(folder.join(part))?.split_inclusive(CLOSING) {
+            let (macros, kernel) = piece.split_once(OPENING).unwrap_or((piece, ""));
+            let name = kernel.lines().find(|line| line.starts_with("kernel_")).and_then(|line| line.split('(').next());
+            let is_named = name.is_some_and(|name| source.contains(&format!("{name},")));
+            kept += if is_named { piece } else { macros };
+        }
+    }
+    Ok(kept)
 }

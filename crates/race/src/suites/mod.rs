@@ -10,6 +10,7 @@ mod pipelines;
 mod reduce_scan;
 mod sampling;
 mod serving;
+mod softmax;
 mod sort;
 mod top_k;
 
@@ -21,6 +22,7 @@ pub fn run(race: &Race) -> Result<()> {
     sort::run(race)?;
     merge::run(race)?;
     reduce_scan::run(race)?;
+    softmax::run(race)?;
     columns::run(race)?;
     compiled::run(race)?;
     pipelines::run(race)?;

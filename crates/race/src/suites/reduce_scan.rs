@@ -1,10 +1,10 @@
-//! Reduce, scan and softmax against CUB and FlashInfer, and the collectives inside a kernel against CUB's.
+//! Reduce and scan against CUB, and the collectives inside a kernel against CUB's.
 
 use anyhow::{Result, ensure};
 use warpkit::{Element, Op, bf16, reference, rows, segments};
 
 use super::logits::VOCABULARY;
-use crate::case::{Case, Values, name_of};
+use crate::case::{Values, name_of};
 use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::Target;
@@ -33,10 +33,9 @@ pub fn run(race: &Race) -> Result<()> {
     segmented(race, "mostly-empty", Vec::from_iter((0..=1u32 << 23).map(|i| i >> 20 << 23)))?;
     for (count, length) in [1, 8, 64, 256].map(|count| (count, VOCABULARY)).into_iter().chain([(32_768, 1024)]) {
         let target = Target::PeerOrFloor(1.5, 0.85);
-        argmax(race, format!("row_argmax/f32/{count}x{length}"), count, length, target.clone())?;
+        argmax(race, format!("row_argmax/f32/{count}x{length}"), count, length, target)?;
         log_sum_exp::<f32>(race, count, length)?;
         log_sum_exp::<bf16>(race, count, length)?;
-        softmax(race, count, length, target)?;
     }
     for collective in ["warp_reduce", "warp_scan", "block_reduce", "block_scan"] {
         in_kernel::<f32>(race, collective)?;
@@ -111,28 +110,6 @@ where
         case.ours(|gpu, call| gpu.log_sum_exp_into(rows(&input.view(call), length), &mut ours))?;
         let expected = reference::log_sum_exp(&case.gpu.download(&input.view(0).slice(..length))?);
         ensure!((f64::from(case.gpu.download(&ours)?[0]) - expected).abs() < 1e-4, "the first row is wrong");
-        Ok(())
-    })
-}
-
-fn softmax(race: &Race, count: usize, length: usize, target: Target) -> Result<()> {
-    let bytes = 4 * count * length;
-    race.case(format!("softmax/f32/{count}x{length}"), target, (bytes, bytes), |case| {
-        let (input, mut output) =
-            (case.input::<f32>(Values::Normal, count, length)?, case.gpu.zeros::<f32>(count * length)?);
-        let last_row = |case: &Case, output: &warpkit::Buffer<f32>| {
-            case.gpu.download(&output.as_view().slice((count - 1) * length..))
-        };
-        case.ours(|gpu, call| gpu.softmax_into(rows(&input.view(call), length), &mut output))?;
-        let ours = last_row(case, &output)?;
-        for early in 0..2 {
-            let problem = |call| Problem::new(&[input.address(call), address(&output)], count, length).variant(early);
-            case.peer("FlashInfer", "softmax::softmax_f32", problem)?;
-        }
-        ensure!(
-            ours.iter().zip(last_row(case, &output)?).all(|(a, b)| (a - b).abs() <= 1e-4 * b),
-            "the last rows differ"
-        );
         Ok(())
     })
 }

@@ -12,6 +12,7 @@ use crate::results::Target;
 /// Rows longer than this take the CPU reference too long, and are checked against the peer. Only CUB takes them.
 const CHECKED_LENGTH: usize = 1 << 20;
 const SGLANG_MAX_K: usize = 2048;
+const CAKE_MAX_K: usize = 64;
 
 /// What warpkit returns. No peer sorts, and SGLang gives only indices.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,6 +111,9 @@ fn top_k<T: Logit>(race: &Race, form: Form, work: Work, target: Target) -> Resul
         };
         let (ours, lengths) = (sorted_values(case)?, case.gpu.upload(&vec![length as u32; count])?);
         let buffers = |call| [input.address(call), address(&values), address(&indices), address(&lengths)];
+        if size_of::<T>() == size_of::<f32>() && k <= CAKE_MAX_K && length <= VOCABULARY && case.is_hopper()? {
+            cake(case, work)?;
+        }
         peers::<T>(case, work, |call| Problem::new(&buffers(call), count, length).parameter(k))?;
         ensure!(form == Form::Indices || ours == sorted_values(case)?, "CUB's values differ");
         Ok(())
@@ -132,11 +136,21 @@ fn peers<T>(case: &mut Case, Work { count, length, k, .. }: Work, problem: impl 
     if count == 1 {
         case.peer("CUB", &format!("top_k::cub_whole_{item}"), &problem)?;
     }
-    if case.gpu.stream().context().compute_capability()? == (9, 0) && is_aligned && k <= SGLANG_MAX_K {
+    if case.is_hopper()? && is_aligned && k <= SGLANG_MAX_K {
         case.run(&format!("sglang_{item}::plan"), problem(0))?;
         case.peer("SGLang", &format!("sglang_{item}::top_k"), &problem)?;
     }
     Ok(())
+}
+
+/// It takes only probabilities, which it is given for free.
+fn cake(case: &mut Case, work: Work) -> Result<()> {
+    let mut probabilities = work.input::<f32>(case)?;
+    for copy in probabilities.copies_mut() {
+        case.gpu.softmax_in_place(rows(copy, work.length))?;
+    }
+    let problem = |call| Problem::new(&[0, probabilities.address(call)], work.count, work.length).parameter(work.k);
+    case.peer_chain("FlashInfer's cake", &["cake::top_k"], problem)
 }
 
 /// No peer takes offsets.
