@@ -103,10 +103,8 @@ fn sort_columns<'a, I: AnyIndex>(
     // Only the last sort writes to the caller's buffer, as any of them can run out of memory.
     let widest = columns().map(|column| column.key.bytes).fold(0, usize::max);
     let (keys, so_far) = (call.scratch(len * widest)?, call.scratch(len * size_of::<I>())?);
-    // Its indices change buffers, so its keys must too.
-    let last_keys = if then.is_empty() { keys } else { call.scratch(len * first.key.bytes)? };
     for (at, (column, mut sort)) in columns().zip(sorts).enumerate() {
-        (sort.keys.output, sort.values.output) = if at == then.len() { (last_keys, indices) } else { (keys, so_far) };
+        (sort.keys.output, sort.values.output) = (keys, if at == then.len() { indices } else { so_far });
         // SAFETY: the columns, the indices and the scratch all hold `len` items, which the shape fits.
         unsafe {
             if at > 0 {

@@ -50,9 +50,6 @@ pub(super) fn sort<'a>(
 
 /// Splits the segments that are too long for a block, and then launches the local sorts.
 ///
-/// Where keys are sorted in place, a segment of equal ones may be skipped, and its values are then not written. So
-/// values that go to another buffer, and indices, need keys that do too.
-///
 /// # Safety
 ///
 /// The inputs and outputs of `arguments` must be buffers that `call` holds, and its shape must fit them.
@@ -145,10 +142,6 @@ unsafe fn sort_padded_rows(call: &mut Call, key: Type, arguments: SortArguments)
         packed.output = call.scratch(total as usize * bytes as usize)?;
         packed.input = if buffers.input == 0 { 0 } else { packed.output };
         copy(call, bytes, buffers.input, packed.output, true)?;
-    }
-    // Rows this short are skipped only if no bits count.
-    if arguments.key_mask == 0 && packed[1].input == 0 {
-        packed[0].output = call.scratch(total as usize * key.bytes)?;
     }
     let shape = match padded.kind {
         SHAPE_ROWS => Shape { stride: padded.longest, ..padded },

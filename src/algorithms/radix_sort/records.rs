@@ -33,7 +33,7 @@ pub(super) unsafe fn sort_records(
             memcpy_dtod_async(items, input, len * item_bytes, gpu.stream.cu_stream())?;
         }
         launch_sequence(call, shape, unsorted, index_bytes, (0, 1))?;
-        // The places outside every segment, and those that a sort in place skips, stay "none" and so keep their values.
+        // The places outside every segment stay "none" and so keep their values.
         launch_sequence(call, shape, sorted, index_bytes, (u64::MAX, 0))?;
         sort(call, SortArguments { values, value_bytes: index_bytes as u32, ..arguments })?;
         let moves = ElementwiseArguments { shape, items, indices: sorted, results: output, ..places };

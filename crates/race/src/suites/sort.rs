@@ -1,7 +1,7 @@
 //! Sorts, against CUB. Both sides are stable, so their results must be the same to the bit.
 
 use anyhow::Result;
-use warpkit::{Element, Order, first, rows, segments};
+use warpkit::{Element, Order, bf16, first, rows, segments};
 
 use crate::case::{Values, name_of};
 use crate::peers::{Problem, address};
@@ -57,6 +57,9 @@ pub fn run(race: &Race) -> Result<()> {
             whole::<u64>(race, work, Target::Peer(0.9))?;
         }
     }
+    for (len, ratio) in [(32_768, 1.5), (151_936, 1.5), (1 << 22, 1.2)] {
+        logits(race, len, Target::Peer(ratio))?;
+    }
     splats(race, 1 << 22, Target::Peer(1.5))?;
     splats(race, (1 << 22) / 100, Target::Within(0.25, format!("sort/splats/{}", 1 << 22)))?;
 
@@ -91,6 +94,20 @@ fn whole<T: Element>(race: &Race, work: Work, target: Target) -> Result<()> {
         let buffers = |call| [keys.address(call), address(&theirs.0), values.address(call), address(&theirs.1)];
         let function = format!("sort::{}_{item}", if work.has_values { "pairs" } else { "keys" });
         case.peer("CUB", &function, |call| Problem::new(&buffers(call), 1, len).parameter(8 * size_of::<T>()))?;
+        case.check_same(&ours.0, &theirs.0).and(case.check_same(&ours.1, &theirs.1))
+    })
+}
+
+/// An argsort of 16-bit floats. CUB is given the indices for free.
+fn logits(race: &Race, len: usize, target: Target) -> Result<()> {
+    race.case(format!("sort/argsort/bf16/{len}"), target, (2 * len, 6 * len), |case| {
+        let (keys, indices) =
+            (case.input::<bf16>(Values::Normal, 1, len)?, case.input::<u32>(Values::Ascending, 1, len)?);
+        let outputs = || anyhow::Ok((case.gpu.uninit::<bf16>(len)?, case.gpu.uninit::<u32>(len)?));
+        let (mut ours, theirs) = (outputs()?, outputs()?);
+        case.ours(|gpu, call| gpu.argsort_into(&keys.view(call), Order::ASCENDING, &mut ours.0, &mut ours.1))?;
+        let buffers = |call| [keys.address(call), address(&theirs.0), indices.address(call), address(&theirs.1)];
+        case.peer("CUB", "sort::pairs_bf16", |call| Problem::new(&buffers(call), 1, len).parameter(16))?;
         case.check_same(&ours.0, &theirs.0).and(case.check_same(&ours.1, &theirs.1))
     })
 }

@@ -33,7 +33,7 @@ struct Splitters {
 
 // Narrower keys are sorted in two levels however they are spread.
 template <class K>
-constexpr bool IS_SAMPLED = sizeof(K) >= 4;
+constexpr bool HAS_SPLITTERS = sizeof(K) >= 4;
 
 // Maps keys to digits in one of three ways: by equal parts of a range, by the splitters, or as the byte at `shift`.
 template <class K>
@@ -51,10 +51,10 @@ struct DigitMap {
     return {keys.low, shift, steps <= DIGITS ? EXACT : digits * EXACT / steps};
   }
 
-  WARPKIT_FN bool is_by_splitters() const { return IS_SAMPLED<K> && factor == BY_SPLITTERS; }
+  WARPKIT_FN bool is_by_splitters() const { return HAS_SPLITTERS<K> && factor == BY_SPLITTERS; }
 
   // Whether this is a pass of an LSD sort, and if so how many come after it.
-  WARPKIT_FN bool is_lsd() const { return sizeof(K) == 4 && factor == LSD_BYTE; }
+  WARPKIT_FN bool is_lsd() const { return (sizeof(K) == 2 || sizeof(K) == 4) && factor == LSD_BYTE; }
   WARPKIT_FN u32 later_bytes(const SortArguments& a) const {
     return (bit_width(Key<K>(a.key_mask)) - shift - 1) / DIGIT_BITS;
   }

@@ -12,7 +12,8 @@
 //      are thus completed while they are still in L2.
 // Then `local_sorts` sorts those small pieces into the output (local_sort.cuh).
 //
-// One kind of input, 32-bit keys that are skewed at every scale, goes through the same steps as an LSD sort instead.
+// Uneven keys of 16 bits, and keys of 32 that are skewed at every scale, go through the same steps as an LSD sort
+// instead.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/radix_sort/chunk.cuh>
@@ -85,17 +86,19 @@ WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
   }
   KeyRange<Key<K>> keys = {0, Key<K>(a.key_mask)};
   const KeySample<K> sample(a, all.length);
-  const bool by_splitters = IS_SAMPLED<K> && !sample.find_even_range(keys);
+  const bool is_uneven = sizeof(K) > 1 && !sample.find_even_range(keys), by_splitters = HAS_SPLITTERS<K> && is_uneven;
   if (by_splitters) sample.choose_splitters();
   // An LSD sort pays only where the MSD sort would need several levels: once each block has well over one local sort.
   const bool is_large = all.length > gridDim.x * (LOCAL_SORT_SIZE<K> + SORT_GRAIN);
-  const bool is_lsd = sizeof(K) == 4 && by_splitters && is_large && sample.is_uneven_between_splitters();
+  // Uneven keys of 16 bits always would, and its two passes have no work lists to make and nothing left to finish.
+  const bool is_lsd =
+      is_uneven && (sizeof(K) == 2 || (sizeof(K) == 4 && is_large && sample.is_uneven_between_splitters()));
   if (threadIdx.x == 0) s.root = first.bucket(all, {keys.low, keys.high}, INPUT);
   if (threadIdx.x == WARP_SIZE) {
     // Fewer digits make longer runs, which scatter faster. If uniform keys need a second level but not all 256 of its
     // digits, take just enough here to give each block one bucket.
     const u64 local_sorts = all.length / LOCAL_SORT_SIZE<K>;
-    const bool may_use_fewer = IS_SAMPLED<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
+    const bool may_use_fewer = HAS_SPLITTERS<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
     s.root_map = DigitMap<K>::over(a, keys, may_use_fewer ? min(gridDim.x, DIGITS) : DIGITS);
     if (by_splitters) s.root_map.factor = DigitMap<K>::BY_SPLITTERS;
     if (is_lsd) s.root_map = {0, a.lowest_bit, DigitMap<K>::LSD_BYTE};
