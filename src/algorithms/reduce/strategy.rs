@@ -57,6 +57,8 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
     let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
     let each = if is_large { 8 } else { 2 };
     let fills_a_block = vectors > 32 * u64::from(each) && (vectors <= 1024 || shape.count * vectors > 1 << 16);
+    // One warp, which needs no barrier, is quicker over such a row than a block of two.
+    let each = if is_large && (257..=512).contains(&vectors) { 16 } else { each };
     // Under PDL, small blocks would crowd onto the multiprocessors that the previous kernel has left. Blocks that each
     // fill one are spread evenly.
     let is_few_and_long = is_large && shape.count <= 4;
