@@ -5,12 +5,10 @@ use std::sync::Arc;
 use cudarc::driver::CudaContext;
 use warpkit::{RawSlice, Shaped, axis, strided_rows};
 
+use crate::axis::Axis;
 use crate::dtype::Item;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
-
-/// An array as `[outer][length][inner]`, where `length` is the dimension that a call works along.
-pub type Axis = (usize, usize, usize);
 
 /// Device memory that a [`Call`](crate::call::Call) has borrowed. It must be used only inside that call's `run`.
 #[derive(Clone, Copy)]
@@ -45,7 +43,8 @@ impl Array {
     }
 
     /// Cuts this array's `items` into the lines along an axis.
-    pub fn lines<B>(&self, items: B, (outer, length, inner): Axis) -> Result<Shaped<'static, B>> {
+    pub fn lines<B>(&self, items: B, along: &Axis) -> Result<Shaped<'static, B>> {
+        let [outer, length, inner] = along.sizes();
         if self.layout.is_contiguous() {
             Ok(axis(items, outer, length, inner))
         } else if (length, inner) == (self.layout.columns, 1) {

@@ -41,7 +41,7 @@ struct Borrowed {
     bytes: Range<u64>,
     /// The simulator's copy of an array in host memory.
     copy: Option<Memory>,
-    _tensor: ImportedDlpack,
+    tensor: ImportedDlpack,
 }
 
 impl<'py> Call<'py> {
@@ -66,6 +66,12 @@ impl<'py> Call<'py> {
     /// A contiguous array to write.
     pub fn output(&mut self, object: Object) -> Result<Array> {
         self.borrow("out", object, Use::Output)
+    }
+
+    /// The shape of the array that was borrowed last.
+    pub fn last_shape(&self) -> Vec<usize> {
+        let tensor = self.borrowed.last().and_then(|last| last.tensor.validate().ok()).expect("one has been checked");
+        tensor.shape().iter().map(|&size| size as usize).collect()
     }
 
     /// Queues `work`, and then lets go of the arrays.
@@ -109,7 +115,7 @@ impl<'py> Call<'py> {
         let context = self.queue.context();
         let copy = is_on_host.then(|| Memory::new(context, (bytes.end - bytes.start) as usize)).transpose()?;
         let address = copy.as_ref().map_or(bytes.start, |copy| copy.address);
-        self.borrowed.push(Borrowed { name, usage, bytes, copy, _tensor: imported });
+        self.borrowed.push(Borrowed { name, usage, bytes, copy, tensor: imported });
         Ok(Array { name, dtype, layout, context, address })
     }
 

@@ -1,74 +1,110 @@
-//! The calls that have PyTorch's names.
+//! The calls that have PyTorch's names. They are quick enough that Python's share would be most of their time, so they
+//! work out their results' shapes here.
 
 use pyo3::prelude::*;
-use warpkit::{Op, Order, Rank, TopK, bf16, f16};
+use pyo3::types::PyTuple;
+use warpkit::{Gpu, Op, Order, Rank, TopK, bf16, f16};
 
-use crate::array::{Array, Axis};
+use crate::array::Array;
+use crate::axis::{Axis, integer};
 use crate::call::{Call, Object};
+use crate::caller::{Caller, one_of};
 use crate::dtype::{Item, dispatch};
 use crate::error::{Error, Result};
-use crate::queue::Queue;
+
+type Results = Result<Vec<Py<PyAny>>>;
+
+/// Both sides of a call.
+struct Primitive<'py> {
+    py: Python<'py>,
+    caller: Caller,
+    call: Call<'py>,
+}
+
+impl<'py> Primitive<'py> {
+    fn new(name: &str, first: Object<'_, 'py>) -> Result<Self> {
+        let (py, caller) = (first.py(), Caller::new(name, first, true)?);
+        Ok(Self { py, call: Call::new(&caller.queue(py)?), caller })
+    }
+
+    /// Borrows `input` by [`Call::input`] or [`Call::padded_input`], and finds its axis by [`Axis::one`] or [`Axis::several`].
+    fn along(
+        input: Object<'_, 'py>,
+        borrow: fn(&mut Call<'py>, &'static str, Object) -> Result<Array>,
+        axis: fn(Vec<usize>, Object) -> Result<Axis>,
+        dim: Object,
+    ) -> Result<(Self, Array, Axis)> {
+        let mut this = Self::new("input", input)?;
+        let input = borrow(&mut this.call, "input", input)?;
+        let axis = axis(this.call.last_shape(), dim)?;
+        Ok((this, input, axis))
+    }
+
+    fn output(&mut self, out: Option<Object>, shape: &[usize], dtype: &str) -> Result<Array> {
+        // DLPack tells sooner than Python whether `out` fits. If it does not, the caller's side says why.
+        if let Some(out) = out {
+            let array = self.caller.take(out).and_then(|()| self.call.output(out))?;
+            if array.dtype == dtype && self.call.last_shape() == shape {
+                return Ok(array);
+            }
+        }
+        let shape = PyTuple::new(self.py, shape)?;
+        self.call.output(self.caller.output(out, &shape, dtype)?.bind(self.py))
+    }
+
+    /// Items of `dtype`, and their indices.
+    fn selection(&mut self, out: Option<Object>, shape: &[usize], dtype: &str) -> Result<(Array, Array)> {
+        let values = self.output(one_of(out, 0, 2)?.as_ref(), shape, dtype)?;
+        Ok((values, self.output(one_of(out, 1, 2)?.as_ref(), shape, i64::NAME)?))
+    }
+
+    fn run(self, work: impl FnOnce(&Gpu) -> Result + Send) -> Results {
+        self.call.run(work).and_then(|()| self.caller.finish(self.py))
+    }
+}
 
 #[pyfunction]
-pub fn topk(
-    queue: &Bound<Queue>,
-    input: Object,
-    axis: Axis,
-    options: (usize, bool, bool),
-    values: Object,
-    indices: Object,
-) -> Result {
-    let mut call = Call::new(queue);
-    let (input, values, indices) = (call.padded_input("input", input)?, call.output(values)?, call.output(indices)?);
-    let (k, largest, sorted) = options;
+pub fn topk(input: Object, k: Object, dim: Object, largest: bool, sorted: bool, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::padded_input, Axis::one, dim)?;
+    let k = integer("k", k, axis.along.is_empty().into()..=axis.length() as i64)? as usize;
+    let (values, indices) = call.selection(out, &axis.resized(k), input.dtype)?;
     let mut options = TopK::largest(k);
     (options.smallest, options.sorted) = (!largest, sorted);
     call.run(|gpu| {
         let indices = &mut indices.items_as::<i64, u64>()?;
         dispatch!(input as T: Element => {
-            gpu.top_k_into(input.lines(&input.items::<T>()?, axis)?, options, &mut values.items::<T>()?, indices)
+            gpu.top_k_into(input.lines(&input.items::<T>()?, &axis)?, options, &mut values.items::<T>()?, indices)
         })
     })
 }
 
 #[pyfunction]
-pub fn kthvalue(
-    queue: &Bound<Queue>,
-    input: Object,
-    axis: Axis,
-    rank: usize,
-    values: Object,
-    indices: Object,
-) -> Result {
-    let mut call = Call::new(queue);
-    let (input, values, indices) = (call.padded_input("input", input)?, call.output(values)?, call.output(indices)?);
+pub fn kthvalue(input: Object, k: Object, dim: Object, keepdim: bool, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::padded_input, Axis::one, dim)?;
+    let ranks = &[Rank::FromLeast(integer("k", k, 1..=axis.length() as i64)? as usize - 1)];
+    let (values, indices) = call.selection(out, &axis.reduced(keepdim), input.dtype)?;
     call.run(|gpu| {
-        let (ranks, indices) = (&[Rank::FromLeast(rank)], &mut indices.items::<i64>()?);
+        let indices = &mut indices.items::<i64>()?;
         dispatch!(input as T: Element => {
-            gpu.kth_value_into(input.lines(&input.items::<T>()?, axis)?, ranks, &mut values.items::<T>()?, indices)
+            gpu.kth_value_into(input.lines(&input.items::<T>()?, &axis)?, ranks, &mut values.items::<T>()?, indices)
         })
     })
 }
 
-/// Without `values`, the sorted keys go to the library's pool and are dropped.
+/// Without values, the sorted keys go to the library's pool and are dropped.
 #[pyfunction]
-pub fn sort(
-    queue: &Bound<Queue>,
-    input: Object,
-    axis: Axis,
-    descending: bool,
-    values: Option<Object>,
-    indices: Object,
-) -> Result {
-    let mut call = Call::new(queue);
-    let (input, indices) = (call.input("input", input)?, call.output(indices)?);
-    let values = values.map(|values| call.output(values)).transpose()?;
+pub fn sort(input: Object, dim: Object, descending: bool, with_values: bool, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::input, Axis::one, dim)?;
+    let (values, indices) = match with_values {
+        true => call.selection(out, &axis.shape, input.dtype).map(|(values, indices)| (Some(values), indices))?,
+        false => (None, call.output(out, &axis.shape, i64::NAME)?),
+    };
     let order = if descending { Order::DESCENDING } else { Order::ASCENDING };
     call.run(|gpu| {
         let indices = &mut indices.items_as::<i64, u64>()?;
         dispatch!(input as T: Element => {
             let items = input.items::<T>()?;
-            let lines = input.lines(&items, axis)?;
+            let lines = input.lines(&items, &axis)?;
             match values {
                 Some(values) => gpu.argsort_into(lines, order, &mut values.items::<T>()?, indices),
                 None => gpu.argsort_into(lines, order, &mut gpu.uninit::<T>(input.layout.span)?, indices),
@@ -105,38 +141,46 @@ fn no_conversion(input: Array, output: Array) -> Error {
     Error::of_type(format!("this call cannot turn {from} into {to}: convert the input first, or pass another dtype"))
 }
 
-#[pyfunction]
-pub fn cumsum(queue: &Bound<Queue>, input: Object, axis: Axis, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (input, out) = (call.input("input", input)?, call.output(out)?);
-    call.run(|gpu| sums!(input, out, |items, sums| gpu.scan_into(input.lines(items, axis)?, Op::Sum, sums)))
+fn type_of_sums(input: Array, dtype: Option<&str>) -> &str {
+    dtype.unwrap_or(if input.dtype.contains("float") { input.dtype } else { i64::NAME })
 }
 
 #[pyfunction]
-pub fn sum(queue: &Bound<Queue>, input: Object, axis: Axis, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (input, out) = (call.padded_input("input", input)?, call.output(out)?);
-    call.run(|gpu| sums!(input, out, |items, sums| gpu.reduce_into(input.lines(items, axis)?, Op::Sum, sums)))
+pub fn cumsum(input: Object, dim: Object, dtype: Option<&str>, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::input, Axis::one, dim)?;
+    let out = call.output(out, &axis.shape, type_of_sums(input, dtype))?;
+    call.run(|gpu| sums!(input, out, |items, sums| gpu.scan_into(input.lines(items, &axis)?, Op::Sum, sums)))
 }
 
 #[pyfunction]
-pub fn argmax(queue: &Bound<Queue>, input: Object, axis: Axis, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (input, out) = (call.padded_input("input", input)?, call.output(out)?);
+pub fn sum(input: Object, dim: Object, keepdim: bool, dtype: Option<&str>, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::padded_input, Axis::several, dim)?;
+    let out = call.output(out, &axis.reduced(keepdim), type_of_sums(input, dtype))?;
+    call.run(|gpu| sums!(input, out, |items, sums| gpu.reduce_into(input.lines(items, &axis)?, Op::Sum, sums)))
+}
+
+#[pyfunction]
+pub fn argmax(input: Object, dim: Object, keepdim: bool, out: Option<Object>) -> Results {
+    let axis = if dim.is_none() { Axis::several } else { Axis::one };
+    let (mut call, input, axis) = Primitive::along(input, Call::padded_input, axis, dim)?;
+    if axis.length() == 0 {
+        return Err(Error::of_value("argmax needs at least one item to choose from".into()));
+    }
+    let out = call.output(out, &axis.reduced(keepdim), i64::NAME)?;
     call.run(|gpu| {
         let indices = &mut out.items_as::<i64, u64>()?;
-        dispatch!(input as T: Element => gpu.argmax_into(input.lines(&input.items::<T>()?, axis)?, indices))
+        dispatch!(input as T: Element => gpu.argmax_into(input.lines(&input.items::<T>()?, &axis)?, indices))
     })
 }
 
 #[pyfunction]
-pub fn softmax(queue: &Bound<Queue>, input: Object, axis: Axis, log: bool, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (input, out) = (call.input("input", input)?, call.output(out)?);
+pub fn softmax(input: Object, dim: Object, log: bool, dtype: Option<&str>, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::input, Axis::one, dim)?;
+    let out = call.output(out, &axis.shape, dtype.unwrap_or(input.dtype))?;
     call.run(|gpu| {
         dispatch!(input as T: Float => {
             let items = input.items::<T>()?;
-            let lines = input.lines(&items, axis)?;
+            let lines = input.lines(&items, &axis)?;
             match (out.dtype, log) {
                 (f32::NAME, false) => gpu.softmax_into(lines, &mut out.items::<f32>()?),
                 (f32::NAME, true) => gpu.log_softmax_into(lines, &mut out.items::<f32>()?),
@@ -149,23 +193,30 @@ pub fn softmax(queue: &Bound<Queue>, input: Object, axis: Axis, log: bool, out: 
 }
 
 #[pyfunction]
-pub fn logsumexp(queue: &Bound<Queue>, input: Object, axis: Axis, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (input, out) = (call.padded_input("input", input)?, call.output(out)?);
+pub fn logsumexp(input: Object, dim: Object, keepdim: bool, out: Option<Object>) -> Results {
+    let (mut call, input, axis) = Primitive::along(input, Call::padded_input, Axis::several, dim)?;
+    let out = call.output(out, &axis.reduced(keepdim), input.dtype)?;
     call.run(|gpu| {
         dispatch!(input as T: Float => {
-            gpu.log_sum_exp_into(input.lines(&input.items::<T>()?, axis)?, &mut out.items::<T>()?)
+            gpu.log_sum_exp_into(input.lines(&input.items::<T>()?, &axis)?, &mut out.items::<T>()?)
         })
     })
 }
 
 #[pyfunction]
-pub fn searchsorted(queue: &Bound<Queue>, sorted: Object, input: Object, right: bool, out: Object) -> Result {
-    let mut call = Call::new(queue);
-    let (sorted, input, out) = (call.input("sorted_sequence", sorted)?, call.input("input", input)?, call.output(out)?);
-    if out.dtype == i32::NAME && i32::try_from(sorted.layout.span).is_err() {
+pub fn searchsorted(sorted: Object, input: Object, right: bool, dtype: &str, out: Option<Object>) -> Results {
+    let mut call = Primitive::new("sorted_sequence", sorted)?;
+    call.caller.check("input", input)?;
+    let (sorted, shape) = (call.call.input("sorted_sequence", sorted)?, call.call.last_shape());
+    if shape.len() != 1 {
+        let shape = PyTuple::new(call.py, shape)?;
+        return Err(Error::of_value(format!("sorted_sequence must have one dimension, but has the shape {shape}")));
+    }
+    if dtype == i32::NAME && i32::try_from(sorted.layout.span).is_err() {
         return Err(Error::of_value("sorted_sequence is too long for results of int32".into()));
     }
+    let input = call.call.input("input", input)?;
+    let out = call.output(out, &call.call.last_shape(), dtype)?;
     call.run(|gpu| {
         dispatch!(sorted as T: Element => {
             let (sorted, queries, order) = (&sorted.items::<T>()?, &input.items::<T>()?, Order::ASCENDING);

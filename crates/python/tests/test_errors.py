@@ -39,7 +39,7 @@ TYPE_ERRORS = {
     "input must be an array of .* not list": lambda x: wk.sort([1, 2]),
     "input must be of the same library .* not ndarray": lambda x: wk.searchsorted(x[0], np.zeros(2, "float32")),
     "indices must be of the same library .* not NoneType": lambda x: wk.gather_rows(x, None),
-    "no kernels for the type complex64": lambda x: wk.sort(zeros(2, "complex64")),
+    "no kernels for the type complex64": lambda x: wk.sum(x, dtype=np.dtype("complex64")),
     "input has a type that warpkit has no kernels for": lambda x: wk.argmax(zeros(2, "complex64")),
     "input must be float32 or .* not bool": lambda x: wk.argsort(zeros(2, "bool")),
     "input must be float32 or bfloat16 or float16, not float64": lambda x: wk.softmax(zeros(2, "float64"), 0),

@@ -1,9 +1,7 @@
-"""Checks and conversions of arguments: types, numbers, shapes and dimensions."""
+"""Checks and conversions of arguments: types, numbers and shapes."""
 
 import functools
-import math
 import operator
-from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar
 
 Shape = tuple[int, ...]
@@ -19,8 +17,8 @@ class _Array(Protocol):
 
 Array = TypeVar("Array", bound=_Array)
 
-FLOATS = ("float16", "bfloat16", "float32", "float64")
-_DTYPES = {"bool", *FLOATS, *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_DTYPES = {"bool", *_FLOATS, *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
 
 
 @functools.cache
@@ -45,7 +43,7 @@ def integer(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
 
 def check_shape(name: str, array: Any, shape: Shape) -> None:
     """Refuses an array of another shape. An optional one may be None."""
-    if array is not None and tuple(array.shape) != shape:
+    if array is not None and array.shape != shape:
         raise ValueError(f"{name} must have the shape {shape}, not {tuple(array.shape)}")
 
 
@@ -62,44 +60,3 @@ def as_matrix(name: str, array: Any) -> tuple[int, int]:
     if len(array.shape) != 2:
         raise ValueError(f"{name} must have two dimensions, but has the shape {tuple(array.shape)}")
     return array.shape[0], array.shape[1]
-
-
-class Axis:
-    """An array as `[outer][length][inner]`, where `length` is one dimension or several neighbours."""
-
-    __slots__ = ("after", "along", "before", "length", "sizes")
-
-    def __init__(self, shape: Shape, first: int, last: int) -> None:
-        self.before, self.along, self.after = shape[:first], shape[first : last + 1], shape[last + 1 :]
-        self.length = math.prod(self.along)
-        self.sizes = (math.prod(self.before), self.length, math.prod(self.after))
-
-    @classmethod
-    def one(cls, array: Any, dim: int) -> "Axis":
-        shape = tuple(array.shape)
-        dim = _dimension(shape, dim)
-        return cls(shape, dim, dim)
-
-    @classmethod
-    def several(cls, array: Any, dim: int | Sequence[int] | None) -> "Axis":
-        """As in PyTorch, no dimensions at all stand for every one."""
-        shape = tuple(array.shape)
-        listed = [] if dim is None else dim if isinstance(dim, Sequence) else [dim]
-        dims = sorted(_dimension(shape, each) for each in listed)
-        if not dims:
-            return cls(shape, 0, len(shape))
-        if dims != list(range(dims[0], dims[0] + len(dims))):
-            raise ValueError(f"dim must name neighbouring dimensions, each once, not {dim}")
-        return cls(shape, dims[0], dims[-1])
-
-    def resized(self, length: int) -> Shape:
-        return self.before + (length,) * len(self.along) + self.after
-
-    def reduced(self, keepdim: bool) -> Shape:
-        return self.resized(1) if keepdim else self.before + self.after
-
-
-def _dimension(shape: Shape, dim: int) -> int:
-    # As in PyTorch, a scalar counts as having one dimension.
-    rank = len(shape) or 1
-    return integer("dim", dim, -rank, rank - 1) % rank

@@ -4,6 +4,7 @@ import functools
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from warpkit import _native
@@ -12,6 +13,9 @@ from warpkit import _native
 Device = int | None
 
 _DLPACK_CPU, _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 1, 2, 13
+
+# Set while PyTorch traces an operator, when only the results' shapes and types count.
+is_tracing = ContextVar("is_tracing", default=False)
 
 _queues: dict[tuple[int, int | None], _native.Queue] = {}
 
@@ -27,8 +31,8 @@ def _queue(device: Device, stream: int | None = None, owner: object = None) -> _
 class Library(ABC):
     """One library of arrays."""
 
-    def check(self, name: str, array: Any) -> None:
-        """Refuses an array that means more than its DLPack tensor says."""
+    # A tensor of PyTorch can mean more than its DLPack tensor says, and gets checks of its own.
+    is_torch = False
 
     @abstractmethod
     def device(self, array: Any) -> Device:
@@ -37,6 +41,10 @@ class Library(ABC):
     @abstractmethod
     def queue(self, device: Device) -> _native.Queue:
         """Where work goes just now."""
+
+    def queue_for(self, array: Any) -> _native.Queue:
+        """Where work on this array goes just now."""
+        return self.queue(self.device(array))
 
     @abstractmethod
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
@@ -48,18 +56,10 @@ class Library(ABC):
 
 
 class Torch(Library):
+    is_torch = True
+
     def __init__(self) -> None:
         self.torch = importlib.import_module("torch")
-
-    def check(self, name: str, array: Any) -> None:
-        if array.requires_grad and self.torch.is_grad_enabled():
-            raise needs_gradient(name)
-        if array.layout is not self.torch.strided or array.is_nested or array.is_neg():
-            raise ValueError(f"{name} must be a dense tensor, and not sparse, nested or lazily negated")
-        # If a view's storage is freed, as FSDP does, DLPack gives its offset as its address.
-        offset = array.storage_offset()
-        if offset and array.numel() and array.data_ptr() == offset * array.itemsize:
-            raise ValueError(f"{name} must have memory, but its storage has none")
 
     def device(self, array: Any) -> Device:
         if array.is_cuda:
@@ -75,12 +75,23 @@ class Torch(Library):
         # never destroys its streams, so they need no owner.
         return _queue(device, self.torch._C._cuda_getCurrentRawStream(device))
 
+    def queue_for(self, array: Any) -> _native.Queue:
+        # The usual case, in a single frame.
+        if array.is_cuda:
+            device = array.get_device()
+            if queue := _queues.get((device, self.torch._C._cuda_getCurrentRawStream(device))):
+                return queue
+        return super().queue_for(array)
+
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
         return like.new_empty(shape, dtype=getattr(self.torch, dtype))
 
 
-def needs_gradient(name: str) -> ValueError:
-    return ValueError(f"{name} requires a gradient, but warpkit has no backward pass: detach it, or use no_grad()")
+def check_no_gradient(name: str, tensor: Any) -> None:
+    import torch
+
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient, but warpkit has no backward pass: detach it, or use no_grad()")
 
 
 class CuPy(Library):

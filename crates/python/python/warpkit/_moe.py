@@ -5,7 +5,7 @@ from typing import Generic, Literal, NamedTuple
 
 from warpkit import _native
 from warpkit._arguments import Array, as_matrix, as_rows, check_shape, dtype_name, integer
-from warpkit._call import Call
+from warpkit._native import Call
 
 
 class Routes(NamedTuple, Generic[Array]):

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple
 
 from warpkit import _native
 from warpkit._arguments import Array, as_matrix, as_rows, check_shape, integer
-from warpkit._call import Call
+from warpkit._native import Call
 
 
 class Verified(NamedTuple, Generic[Array]):

@@ -2,7 +2,7 @@
 
 from warpkit import _native
 from warpkit._arguments import Array, as_matrix, as_rows, check_shape, integer
-from warpkit._call import Call
+from warpkit._native import Call
 
 
 def topk_indices(

@@ -12,8 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 
 import warpkit
-from warpkit._call import is_tracing
-from warpkit._libraries import needs_gradient
+from warpkit._libraries import check_no_gradient, is_tracing
 
 __all__ = [
     "Sampler",
@@ -52,6 +51,12 @@ def _operator(
         return outcome if results is None else tuple(outcome)
 
     def trace(*arguments: Any) -> Any:
+        # A function with PyTorch's name has the shapes and the types of PyTorch's results.
+        if twin := getattr(torch, function.__name__, None):
+            outcome = twin(**dict(zip(names, arguments, strict=False)))
+            return (
+                outcome.new_empty(outcome.shape) if results is None else tuple(it.new_empty(it.shape) for it in outcome)
+            )
         token = is_tracing.set(True)
         try:
             return run(*arguments)
@@ -68,8 +73,8 @@ def _operator(
             raise TypeError("warpkit.torch's operators take no `out`")
         # Inside the operator gradients are off, so PyTorch would complain only in the backward pass.
         for name, argument in (*zip(names, arguments, strict=False), *keywords.items()):
-            if isinstance(argument, torch.Tensor) and argument.requires_grad and torch.is_grad_enabled():
-                raise needs_gradient(name)
+            if isinstance(argument, torch.Tensor):
+                check_no_gradient(name, argument)
         outcome = operator(*arguments, **keywords)
         return outcome if results is None else results(*outcome)
 
