@@ -86,7 +86,10 @@ WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
   }
   KeyRange<Key<K>> keys = {0, Key<K>(a.key_mask)};
   const KeySample<K> sample(a, all.length);
-  const bool is_uneven = sizeof(K) > 1 && !sample.find_even_range(keys), by_splitters = HAS_SPLITTERS<K> && is_uneven;
+  // Floats of 16 bits are seldom even, and a sample would take a tenth of a short sort's time.
+  const bool is_half = sizeof(K) == 2 && a.order.float_sign && a.is_whole_key;
+  const bool is_uneven = is_half || (sizeof(K) > 1 && !sample.find_even_range(keys));
+  const bool by_splitters = HAS_SPLITTERS<K> && is_uneven;
   if (by_splitters) sample.choose_splitters();
   // An LSD sort pays only where the MSD sort would need several levels: once each block has well over one local sort.
   const bool is_large = all.length > gridDim.x * (LOCAL_SORT_SIZE<K> + SORT_GRAIN);
