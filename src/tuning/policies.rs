@@ -103,8 +103,9 @@ policies! {
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }
     SoftmaxPolicy for "softmax" {
+        /// The size that a block should have, where rows share it or it shares a row.
         threads: [128, 256, 512, 1024],
-        /// Blocks that share a row, or 0 for a reduction and then a second launch.
+        /// The most blocks in a cluster, or 0 for a reduction and then a second launch.
         cluster: [0, 1, 2, 4, 8, 16],
     }
     TopKPolicy for "top_k" {

@@ -1,6 +1,7 @@
 //! Softmax, log-softmax and log-sum-exp.
 
-use warpkit::{Float, Gpu, Holds, bf16, f16, reference, segments};
+use warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
+use warpkit::{Float, Gpu, Holds, bf16, f16, reference, rows, segments};
 
 use crate::support::gpu;
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, tuned};
@@ -62,14 +63,32 @@ kernel_tests! {
         }
     }
 
-    fn smoke_clusters_and_two_launches() {
-        for cluster in [0, 2, 16] {
-            let gpu = tuned(&gpu(), "softmax", &[("threads", 128), ("cluster", cluster)]);
-            let ragged = Layout::ragged_rows_from(&gpu, 4100, &[(3, 4090), (0, 0), (90, 7), (0, 2001)]);
-            for layout in [Layout::strided(2, 4100, 4103), ragged] {
+    /// These rows are too long for one block, so with clusters of one they need a cooperative grid.
+    fn smoke_clusters_a_grid_and_two_launches() {
+        for cluster in [0, 1, 2, 16] {
+            let gpu = tuned(&gpu(), "softmax", &[("cluster", cluster)]);
+            let ragged = Layout::ragged_rows_from(&gpu, 10_300, &[(3, 10_290), (0, 0), (90, 7), (0, 2001)]);
+            for layout in [Layout::rows(1, 41_000), ragged] {
                 check::<f32, f32>(&gpu, &Pattern::Bell.items(layout.len, 3), &layout, 0);
             }
         }
+    }
+
+    fn a_grid_takes_more_rows_than_it_holds_at_once() {
+        let gpu = tuned(&gpu(), "softmax", &[("cluster", 1)]);
+        let count = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).unwrap() as usize * 3;
+        let layout = Layout::strided(count, 10_243, 10_250);
+        check::<bf16, bf16>(&gpu, &Pattern::Bell.items(layout.len, 5), &layout, 0);
+    }
+
+    fn where_a_row_lies_does_not_change_its_bits() {
+        let (gpu, items) = (gpu(), Pattern::Bell.items::<f16>(3 * 2600, 6));
+        let [aligned, other] = [0, 1].map(|shift| {
+            let mut buffer = shifted(&gpu, &items, shift);
+            gpu.softmax_in_place(rows(&mut buffer.as_view_mut().slice_mut(shift..), 2600)).unwrap();
+            gpu.download(&buffer).unwrap().split_off(shift)
+        });
+        assert_same_bits(&aligned, &other, "softmax");
     }
 
     fn masked_huge_and_undefined_rows() {

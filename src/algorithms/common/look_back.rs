@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::call::Call;
-use crate::runtime::abi::{LOOK_BACK_HEADER_WORDS, WorkPlan};
+use crate::runtime::abi::{Address, LOOK_BACK_HEADER_WORDS, WorkPlan};
 use crate::runtime::{Device, Kernel, Launch};
 
 /// Adds the state that a launch's `LookBack` needs, for totals of `total_bytes`.
@@ -15,15 +15,19 @@ pub(crate) fn with_look_back<A>(
 ) -> Result<(Launch, WorkPlan)> {
     let is_alone = launch.blocks <= 1;
     if !is_alone {
-        // Each tile publishes its own total and its running total, in a word for each four bytes.
-        let words = LOOK_BACK_HEADER_WORDS + 2 * launch.blocks * total_bytes.div_ceil(4) as u64;
-        plan.state = call.state("look-back", words as usize * size_of::<u64>())?;
+        plan.state = look_back_state(call, launch.blocks, total_bytes)?;
         // Blocks that are sure to run together need not wait for a ticket before they load.
         launch.cooperative = launch.blocks <= kernel.resident_blocks(launch)?.into();
     }
     launch.pdl = true;
     plan.resident = (is_alone || launch.cooperative).into();
     Ok((launch, plan))
+}
+
+/// Each tile publishes its own total and its running total, in a word for each four bytes.
+pub(crate) fn look_back_state(call: &mut Call, tiles: u64, total_bytes: usize) -> Result<Address> {
+    let words = LOOK_BACK_HEADER_WORDS + 2 * tiles * total_bytes.div_ceil(4) as u64;
+    call.state("look-back", words as usize * size_of::<u64>())
 }
 
 /// How far ahead a kernel that streams so many bytes should prefetch. An input of up to half the L2 cache may be there

@@ -1,23 +1,19 @@
-//! Launches a softmax: one kernel if a row fits in shared memory, and else a reduction and a kernel that normalizes.
+//! Launches a softmax: one kernel if a row fits in registers, and else a reduction and a kernel that normalizes.
 
+use super::rows::{ONLINE_SOFTMAX_BYTES, plan_one_launch};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::mapping::Mapping;
-use crate::algorithms::common::row_group::plan_short_rows;
-use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths, most_items, vectors_in_row};
+use crate::algorithms::common::sizes::{Widths, most_items};
 use crate::algorithms::reduce::launch::launch_reduction;
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::algorithms::transpose::launch::{lines_to_rows, rows_to_lines, scratch_for_rows};
 use crate::call::Call;
-use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, ROW_VECTORS_IN_FLIGHT, SHAPE_SEGMENTS, Shape, WorkPlan};
-use crate::runtime::{Kernel, Launch};
-use crate::tuning::{Size, SoftmaxPolicy};
+use crate::runtime::Launch;
+use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, Shape, WorkPlan};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::{Axis, Segmentation};
 use crate::{Error, Gpu, Result, kernels};
-
-/// The bytes in the headers' `OnlineSoftmax`: a maximum, and the sum of the exponentials relative to it.
-const ONLINE_SOFTMAX_BYTES: usize = 8;
 
 /// `Holds` admits `f64` results for `f32`, but softmax has no digits to give them.
 fn check_result(result: Type) -> Result<()> {
@@ -84,8 +80,7 @@ pub(super) fn softmax(
 ///
 /// The shape must have a segment and fit the items, and the results must be as many.
 unsafe fn launch_softmax(call: &mut Call, item: Type, shape: Shape, arguments: MonoidArguments) -> Result<()> {
-    let kernel = call.kernel(kernels::softmax_rows(item))?;
-    if let Some((launch, plan)) = plan_one_launch(call, &kernel, shape, item)? {
+    if let Some((kernel, launch, plan)) = plan_one_launch(call, shape, item)? {
         // SAFETY: as the caller promised.
         return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
     }
@@ -100,39 +95,4 @@ unsafe fn launch_softmax(call: &mut Call, item: Type, shape: Shape, arguments: M
         sum_exponentials(call, item, shape, first)?;
         call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments })
     }
-}
-
-/// Gives each row to at most a cluster, if its shared memory can hold the row.
-fn plan_one_launch(
-    call: &Call,
-    kernel: &Kernel<MonoidArguments>,
-    shape: Shape,
-    item: Type,
-) -> Result<Option<(Launch, WorkPlan)>> {
-    let (device, vectors) = (call.device(), vectors_in_row(&shape, item.bytes));
-    let wanted = vectors.div_ceil(ROW_VECTORS_IN_FLIGHT.into());
-    // A few rows need many threads each. Many do better in small blocks, whose loads and stores overlap.
-    let threads = if wanted > 512 && 16 * shape.count <= device.multiprocessors.into() { 512 } else { 256 };
-    let largest = if device.has_clusters() { 16 } else { 1 };
-    let cluster = wanted.div_ceil(2 * u64::from(threads)).next_power_of_two().min(largest) as u32;
-    let policy = call.policy(Size::of(&shape, item.bytes), SoftmaxPolicy { threads, cluster });
-    if shape.kind == SHAPE_SEGMENTS {
-        return Ok(None);
-    }
-
-    let (block, plan) = plan_short_rows(shape, wanted, policy.threads);
-    let mut cluster = if plan.lanes == 0 { policy.cluster } else { policy.cluster.min(1) };
-    while cluster > 0 {
-        let row_threads = if plan.lanes == 0 { cluster * block.threads } else { plan.lanes };
-        let shared = vectors.div_ceil(row_threads.into()) * u64::from(block.threads) * VECTOR_BYTES;
-        if shared > kernel.max_shared().into() {
-            break;
-        }
-        let launch = Launch { blocks: block.blocks * u64::from(cluster), cluster, shared: shared as u32, ..block };
-        if kernel.resident_blocks(launch)? > 0 {
-            return Ok(Some((launch, WorkPlan { parts: cluster, ..plan })));
-        }
-        cluster /= 2;
-    }
-    Ok(None)
 }

@@ -54,6 +54,9 @@ class LookBack {
     if (is_last_thread() && gridDim.x > 1) status(tile).publish(total, epoch());
   }
 
+  // Waits for the total that a tile publishes. In a resident grid that may be a later one.
+  WARPKIT_FN T total_of(u32 tile) const { return status(tile).wait(epoch()); }
+
   // Combines the totals of the tiles before this one, which has published its own. The whole block calls it, in whole
   // warps. If the operator would discard all that comes before tile `earliest`, nothing waits for that.
   template <class Op>

@@ -21,6 +21,11 @@ struct alignas(8) OnlineSoftmax {
 
   static constexpr f32 LARGEST = 3.40282347e38f;
 
+  // What a softmax divides by: NaN if the row has a NaN or +inf, or nothing but -inf.
+  WARPKIT_FN f32 divisor() const {
+    return sum_of_exps > 0 && sum_of_exps <= LARGEST ? sum_of_exps : from_bits<f32>(~0u);
+  }
+
   // With N more items, `item(i)`, of which `greatest` is the greatest.
   template <u32 N, class Items>
   WARPKIT_FN OnlineSoftmax with(Items item, f32 greatest) const {

@@ -1,17 +1,13 @@
 // Softmax and log-softmax, by online softmax (online_softmax.cuh).
 //
-// A row that fits the shared memory of some lanes, a block or a cluster is read only once, by `softmax_rows`. Any other
-// shape takes two launches: a reduction leaves each segment's state, and `normalize` reads the items again.
+// A row that fits the card's registers is read only once (rows.cuh). Any other shape takes two launches: a reduction
+// leaves each segment's state, and `normalize` reads the items again.
 #pragma once
-#include <warpkit/detail/cluster.cuh>
-#include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/reduce/reduce.cuh>
-#include <warpkit/device/softmax/online_softmax.cuh>
+#include <warpkit/device/softmax/rows.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 SOFTMAX_PLAIN = 0;
-WARPKIT_MIRROR constexpr u32 SOFTMAX_LOG = 1;
 // Items for each block of `normalize`.
 WARPKIT_MIRROR constexpr u32 NORMALIZE_TILE = 4096;
 
@@ -20,9 +16,7 @@ template <class T>
 class Normalizer {
  public:
   WARPKIT_FN Normalizer(const MonoidArguments& a, OnlineSoftmax sum) : a_(a), peak_(sum.max) {
-    const f32 sum_of_exps =
-        sum.sum_of_exps > 0 && sum.sum_of_exps <= sum.LARGEST ? sum.sum_of_exps : from_bits<f32>(~0u);
-    scale_ = a.op == SOFTMAX_LOG ? logf(sum_of_exps) : __frcp_rn(sum_of_exps);
+    scale_ = a.op == SOFTMAX_LOG ? logf(sum.divisor()) : __frcp_rn(sum.divisor());
   }
 
   template <u32 N>
@@ -46,55 +40,6 @@ class Normalizer {
   const MonoidArguments& a_;
   f32 peak_, scale_;
 };
-
-// Gives some lanes, a block or a cluster to each row, and keeps the row in dynamic shared memory meanwhile.
-template <class T>
-WARPKIT_FN void softmax_rows(const MonoidArguments& a) {
-  constexpr u32 N = VECTOR_ITEMS<T>;
-  __shared__ BlockStorage<OnlineSoftmax, DYNAMIC> storage;
-  __shared__ OnlineSoftmax part;
-  const Cluster cluster = Cluster::launched();
-  const LogSumExp<T> monoid{a};
-  pdl_launch_dependents();
-  pdl_wait();
-  const RowGroup group(a.plan);
-  const auto load = items_of<LogSumExp<T>>(a);
-  const u32 length = group.span.length, tail = length / N * N;
-  const auto for_each_vector = [&](auto visit) {
-    T* slot = dynamic_shared<T>() + threadIdx.x * N;
-#pragma unroll 2
-    for (u32 at = group.rank * N; at < tail; at += group.size * N, slot += blockDim.x * N)
-      visit(slot, group.span.begin + at);
-  };
-  const auto for_each_single = [&](auto visit) {
-#pragma unroll 1
-    for (u32 at = tail + group.rank; at < length; at += group.size)
-      visit(Array<T, 1>{load(group.span.begin + at)}, group.span.begin + at);
-  };
-
-  // Sum this block's part of the row.
-  OnlineSoftmax sum = monoid.identity();
-  for_each_vector([&](T* slot, u64 at) { load.template stage<N>(slot, at); });
-  for_each_single([&](auto items, u64 at) { sum = monoid.accumulate(sum, items, at); });
-  await_copies();
-  for_each_vector([&](T* slot, u64 at) { sum = monoid.accumulate(sum, load_aligned<N>(slot), at); });
-  sum = reduce_row_group(sum, monoid, a.plan.lanes, storage);
-
-  // Add the other blocks' parts.
-  if (cluster.size > 1) {
-    if (threadIdx.x == 0) part = sum;
-    cluster.sync();
-    sum = monoid.across_lanes(lane_index() < cluster.size ? *cluster.peer(&part, lane_index()) : monoid.identity(),
-                              WARP_SIZE);
-    cluster.arrive();
-  }
-
-  // Write the results. The block must not end while others read its part.
-  const Normalizer<T> normalize(a, sum);
-  for_each_vector([&](T* slot, u64 at) { normalize(load_aligned<N>(slot), at); });
-  for_each_single(normalize);
-  cluster.wait();
-}
 
 // For any shape, after a reduction has left each segment's sum in `plan.partials`.
 template <class T>
