@@ -15,13 +15,37 @@ use crate::{Error, Result, runtime};
 pub const PINNED: u32 = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED as u32;
 
 /// `CUmemLocation`, whose fields cudarc names differently for each CUDA version.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Location(sys::CUmemLocationType, sys::CUdevice);
 
 impl Location {
     pub fn of(context: &CudaContext) -> Self {
         Self(sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, context.cu_device())
+    }
+}
+
+/// `CUmemAccessDesc`, likewise.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Access(Location, sys::CUmemAccess_flags);
+
+const _: () = assert!(size_of::<Access>() == size_of::<sys::CUmemAccessDesc>());
+
+impl Access {
+    /// Reading and writing, by the context's card.
+    pub fn by(context: &CudaContext) -> Self {
+        Self(Location::of(context), sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+    }
+}
+
+/// Lets the kernels of `peer` use the plain allocations of `owner`.
+pub fn enable_peer_access(peer: &CudaContext, owner: &CudaContext) -> Result<()> {
+    let _relaxed = RelaxedCapture::enter(peer)?;
+    // SAFETY: both contexts are live.
+    match unsafe { sys::cuCtxEnablePeerAccess(owner.cu_ctx(), 0) } {
+        CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(()),
+        status => Ok(status.result()?),
     }
 }
 

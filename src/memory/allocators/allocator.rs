@@ -52,6 +52,16 @@ pub unsafe trait Allocator: Send + 'static {
         Ok(())
     }
 
+    /// Lets the kernels of another context's card use every block, now and later. The pool has turned on that context's
+    /// peer access, which is all that the memory of `cuMemAlloc` needs.
+    ///
+    /// # Errors
+    ///
+    /// Any failure. The pool passes it on to its caller.
+    fn grant_access(&mut self, _peer: &CudaContext) -> Result<()> {
+        Ok(())
+    }
+
     /// How much memory the allocator has, and may have.
     fn footprint(&self) -> Footprint;
 }

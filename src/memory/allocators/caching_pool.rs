@@ -79,6 +79,11 @@ unsafe impl Allocator for CachingPool {
         self.driver.trim()
     }
 
+    fn grant_access(&mut self, peer: &CudaContext) -> Result<()> {
+        self.paged.as_mut().map_or(Ok(()), |paged| paged.grant_access(peer))?;
+        self.driver.grant_access(peer)
+    }
+
     fn footprint(&self) -> Footprint {
         let (budget, idle) = (self.driver.footprint().budget, self.paged.as_ref().map_or(0, Paged::idle_bytes));
         Footprint { budget, reserved: budget - self.room(), largest_free: self.room() + idle }

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
 use super::allocator::{Allocator, Budget, Caching, Footprint};
 use crate::Result;
-use crate::memory::driver::{Location, PINNED, RelaxedCapture, unless_out_of_memory};
+use crate::memory::driver::{Access, Location, PINNED, RelaxedCapture, unless_out_of_memory};
 
 /// The driver's stream-ordered pool under a budget, with no cache in front: every request is a driver call.
 ///
@@ -106,6 +106,13 @@ unsafe impl Allocator for DriverPool {
     fn trim(&mut self) -> Result<()> {
         // SAFETY: the pool is live, and trimming leaves its allocations alone.
         Ok(self.pool.map_or(Ok(()), |pool| unsafe { sys::cuMemPoolTrimTo(pool, 0) }.result())?)
+    }
+
+    fn grant_access(&mut self, peer: &CudaContext) -> Result<()> {
+        let access = Access::by(peer);
+        // SAFETY: the pool is live, and the struct has the driver's layout.
+        let grant = |pool| unsafe { sys::cuMemPoolSetAccess(pool, (&raw const access).cast(), 1) }.result();
+        Ok(self.pool.map_or(Ok(()), grant)?)
     }
 
     fn footprint(&self) -> Footprint {

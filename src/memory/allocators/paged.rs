@@ -9,7 +9,7 @@ use super::buddy::Buddy;
 use super::pending_frees::PendingFrees;
 use crate::Result;
 use crate::memory::block::ALIGNMENT;
-use crate::memory::driver::{Location, PINNED, RelaxedCapture, unless_out_of_memory};
+use crate::memory::driver::{Access, Location, PINNED, RelaxedCapture, unless_out_of_memory};
 
 /// `CUmemAllocationProp`, whose fields cudarc names differently for each CUDA version.
 #[derive(Debug)]
@@ -21,12 +21,7 @@ struct PageProperties {
     reserved: [u64; 2],
 }
 
-/// `CUmemAccessDesc`, likewise.
-#[repr(C)]
-struct Access(Location, sys::CUmemAccess_flags);
-
 const _: () = assert!(size_of::<PageProperties>() == size_of::<sys::CUmemAllocationProp>());
-const _: () = assert!(size_of::<Access>() == size_of::<sys::CUmemAccessDesc>());
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Page {
@@ -41,6 +36,8 @@ struct Page {
 pub struct Paged {
     context: Arc<CudaContext>,
     properties: PageProperties,
+    /// For the context's own card, and then for its peers.
+    access: Vec<Access>,
     base: u64,
     page_bytes: usize,
     pages: Vec<Page>,
@@ -67,7 +64,8 @@ impl Paged {
         // SAFETY: reserving addresses touches no memory.
         unsafe { sys::cuMemAddressReserve(&mut base, pages.len() * page_bytes, 0, 0, 0) }.result()?;
         let (buddy, frees) = (Buddy::new(pages.len() * page_bytes / ALIGNMENT), PendingFrees::default());
-        Ok(Self { context: context.clone(), properties, base, page_bytes, pages, mapped: 0, buddy, frees })
+        let access = vec![Access::by(context)];
+        Ok(Self { context: context.clone(), properties, access, base, page_bytes, pages, mapped: 0, buddy, frees })
     }
 
     pub fn mapped_bytes(&self) -> usize {
@@ -120,6 +118,19 @@ impl Paged {
         Ok(())
     }
 
+    pub fn grant_access(&mut self, peer: &CudaContext) -> Result<(), DriverError> {
+        let access = Access::by(peer);
+        for page in (0..self.pages.len()).filter(|&page| self.pages[page].mapped) {
+            // SAFETY: the page is mapped, and the struct has the driver's layout.
+            unsafe { sys::cuMemSetAccess(self.page_address(page), self.page_bytes, (&raw const access).cast(), 1) }
+                .result()?;
+        }
+        if !self.access.contains(&access) {
+            self.access.push(access);
+        }
+        Ok(())
+    }
+
     /// Maps those of the pages that are not mapped, if `room` and the card allow.
     fn map_missing(&mut self, pages: Range<usize>, room: usize) -> Result<bool> {
         let missing = Vec::from_iter(pages.filter(|&page| !self.pages[page].mapped));
@@ -133,14 +144,13 @@ impl Paged {
 
     fn map(&mut self, page: usize) -> Result<(), DriverError> {
         let (address, bytes, mut memory) = (self.page_address(page), self.page_bytes, 0);
-        let access = Access(self.properties.location, sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
         // SAFETY: the page is reserved and not mapped, and both structs have the driver's layouts. The mapping keeps
         // the memory alive without its handle.
         unsafe {
             sys::cuMemCreate(&mut memory, bytes, (&raw const self.properties).cast(), 0).result()?;
             let mapped = sys::cuMemMap(address, bytes, 0, memory, 0).result();
             sys::cuMemRelease(memory).result().and(mapped)?;
-            let opened = sys::cuMemSetAccess(address, bytes, (&raw const access).cast(), 1).result();
+            let opened = sys::cuMemSetAccess(address, bytes, self.access.as_ptr().cast(), self.access.len()).result();
             opened.inspect_err(|_| _ = sys::cuMemUnmap(address, bytes))?;
         }
         self.pages[page].mapped = true;

@@ -12,7 +12,7 @@ use super::lock::lock;
 use super::stream_state::StreamState;
 use crate::memory::allocators::{Allocator, Budget, Caching, CachingPool};
 use crate::memory::block::{ALIGNMENT, Block};
-use crate::memory::driver::{RelaxedCapture, SideStream, StreamId, defer_error, stream_id};
+use crate::memory::driver::{RelaxedCapture, SideStream, StreamId, defer_error, enable_peer_access, stream_id};
 use crate::stats::Stats;
 use crate::{Error, Result};
 
@@ -84,6 +84,22 @@ impl Pool {
         }
         side_stream.synchronize()?;
         lock(&pool.allocator).trim()
+    }
+
+    /// Lets kernels on the card of `peer` read and write this pool's buffers, now and later.
+    ///
+    /// NCCL needs that between ranks of one process. Copies, such as [`Gpu::copy_to`](crate::Gpu::copy_to), do not. The
+    /// pool cannot see a peer's work, so keep each buffer until that has finished.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Driver`] if the two cards cannot reach each other, or what [`Allocator::grant_access`] returns.
+    pub fn grant_access(&self, peer: &CudaContext) -> Result<()> {
+        if peer != &**self.0.context() {
+            enable_peer_access(peer, self.0.context())?;
+        }
+        let _relaxed = RelaxedCapture::enter(self.0.context())?;
+        lock(&self.0.allocator).grant_access(peer)
     }
 }
 

@@ -105,6 +105,10 @@ pub extern "C" fn cuMemPoolTrimTo(_pool: Handle, _bytes_to_keep: u64) -> Status 
     Ok(())
 }
 
+pub extern "C" fn cuMemPoolSetAccess(_pool: Handle, _descriptions: usize, _count: usize) -> Status {
+    Ok(())
+}
+
 /// Pinned memory serves copies only: kernels cannot reach it.
 pub extern "C" fn cuMemHostAlloc(pointer: Out<*mut u8>, len: usize, _flags: u32) -> Status {
     forbid_strict_captures()?;
