@@ -86,6 +86,8 @@
 //!   [`route_and_align`](Gpu::route_and_align), and the [`moe`] module.
 //! - The paged cache of keys and values: the [`kv_cache`] module.
 //!
+//! **Use several cards**: top-k, reduce, scan, sort and sampling of split arrays are in the [`ranks`] module.
+//!
 //! **Run your own code**, which NVRTC compiles on first use
 //!
 //! - An element-wise [`Expr`]: [`transform`](Gpu::transform), [`transform_reduce`](Gpu::transform_reduce),
@@ -158,6 +160,7 @@ mod graph;
 mod kernels;
 pub mod kv_cache;
 pub mod moe;
+pub mod ranks;
 pub mod reference;
 mod runtime;
 pub mod sampling;

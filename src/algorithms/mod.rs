@@ -12,6 +12,7 @@ mod jit;
 mod merge;
 pub(crate) mod moe;
 mod radix_sort;
+pub(crate) mod ranks;
 mod reduce;
 pub(crate) mod sampling;
 mod scan;

@@ -4,11 +4,13 @@
 //! cause twice. That is why the conversions are written out, as `#[from]` implies `#[source]`.
 
 mod prefix;
+mod ranks;
 
 use std::path::{Path, PathBuf};
 
 use cudarc::driver::DriverError;
 pub use prefix::PrefixError;
+pub use ranks::RanksError;
 
 use crate::stats::Stats;
 
@@ -143,6 +145,9 @@ pub enum Error {
     /// The prefix cache refused a call.
     #[error("prefix cache: {0}")]
     Prefix(PrefixError),
+    /// Work across ranks failed.
+    #[error("{0}")]
+    Ranks(RanksError),
     /// A tuning file cannot be read or used.
     #[error("{}: {reason}", tuning_location(path.as_deref(), *line))]
     #[non_exhaustive]
@@ -187,6 +192,12 @@ fn tuning_location(path: Option<&Path>, line: Option<usize>) -> String {
 impl From<PrefixError> for Error {
     fn from(error: PrefixError) -> Self {
         Self::Prefix(error)
+    }
+}
+
+impl From<RanksError> for Error {
+    fn from(error: RanksError) -> Self {
+        Self::Ranks(error)
     }
 }
 

@@ -110,6 +110,21 @@ impl<T> RawSlice<T> {
     pub unsafe fn new(context: &Arc<CudaContext>, address: CUdeviceptr, len: usize) -> Self {
         Self { context: context.clone(), address, len, item: PhantomData }
     }
+
+    pub(crate) fn start(&self) -> CUdeviceptr {
+        self.address
+    }
+
+    /// Another view of `len` of the items, from number `first` on.
+    pub(crate) fn part(&self, first: usize, len: usize) -> Self {
+        assert!(first + len <= self.len, "a part lies within its slice");
+        Self {
+            context: self.context.clone(),
+            address: self.address + (first * size_of::<T>()) as u64,
+            len,
+            item: PhantomData,
+        }
+    }
 }
 
 impl<T> Readable<T> for RawSlice<T> {}

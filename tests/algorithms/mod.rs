@@ -10,6 +10,7 @@ mod kth_value;
 mod merge;
 mod moe;
 mod ragged_rows;
+mod ranks;
 mod reduce;
 mod sampling;
 mod scan;
