@@ -13,6 +13,8 @@ pub enum Target {
     PeerOrFloor(f64, f64),
     /// At most so many times as long as the named row takes us.
     Within(f64, String),
+    /// No slower than the other calls of warpkit's that give the answer.
+    OtherWay,
     /// It is only shown.
     None,
 }
@@ -57,6 +59,7 @@ impl Row {
         let beating = |ratio: f64| self.peer.as_ref().map(|(_, time)| time / ratio);
         match &self.target {
             Target::None => None,
+            Target::OtherWay => self.other_way.map(|(_, time)| time),
             Target::Peer(ratio) => beating(*ratio),
             Target::Floor(fraction) => Some(self.floor / fraction),
             Target::PeerOrFloor(ratio, fraction) => Some(beating(*ratio).unwrap_or(0.0).max(self.floor / fraction)),

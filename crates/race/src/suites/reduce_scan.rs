@@ -38,10 +38,22 @@ pub fn run(race: &Race) -> Result<()> {
         log_sum_exp::<bf16>(race, count, length)?;
     }
     for collective in ["warp_reduce", "warp_scan", "block_reduce", "block_scan"] {
-        in_kernel::<f32>(race, collective)?;
-        in_kernel::<u32>(race, collective)?;
+        in_kernel::<f32>(race, collective, 100)?;
+        in_kernel::<u32>(race, collective, 100)?;
     }
-    Ok(())
+    let others = [
+        ("warp_segmented_reduce", 100),
+        ("warp_segmented_scan", 100),
+        ("block_head_flags", 100),
+        ("block_adjacent_difference", 100),
+        ("block_histogram_8_bins", 20),
+        ("block_histogram_256_bins", 20),
+        ("block_decode_short_runs", 10),
+        ("block_decode_long_runs", 4),
+        ("block_radix_sort_pairs_4_items", 4),
+        ("block_radix_sort_pairs_16_items", 2),
+    ];
+    others.into_iter().try_for_each(|(collective, rounds)| in_kernel::<u32>(race, collective, rounds))
 }
 
 fn sum(race: &Race, name: String, count: usize, length: usize, target: Target) -> Result<()> {
@@ -114,8 +126,8 @@ where
     })
 }
 
-fn in_kernel<T: Element>(race: &Race, collective: &str) -> Result<()> {
-    let (blocks, threads, rounds, item) = (4096, 256, 100, name_of::<T>());
+fn in_kernel<T: Element>(race: &Race, collective: &str, rounds: usize) -> Result<()> {
+    let (blocks, threads, item) = (4096, 256, name_of::<T>());
     let bytes = blocks * threads * size_of::<T>();
     race.case(format!("in_kernel/{collective}/{item}"), Target::Peer(0.98), (bytes, bytes), |case| {
         let (input, function) = (case.input::<T>(EXACT, blocks, threads)?, format!("collectives::{collective}_{item}"));
