@@ -83,16 +83,16 @@ __device__ u32 noise(u32 x) {
   return (x ^ x >> 15) * 0x85ebca6b;
 }
 
-// About one lane in eight starts a segment. Only its head gets the result, which is all that CUB promises.
+// About one lane in eight starts a segment.
 template <class T, int VARIANT>
 struct SegmentedReduce {
   typename cub::WarpReduce<T>::TempStorage theirs[THREADS / 32];
 
   __device__ T operator()(T x) {
     const bool is_head = threadIdx.x % 32 == 0 || noise(x) >> 29 == 0;
-    const T sum = VARIANT < 2 ? warpkit::warp_segmented_reduce(x, warpkit::Sum{}, is_head)
-                              : cub::WarpReduce<T>(theirs[threadIdx.x / 32]).HeadSegmentedSum(x, is_head);
-    return is_head ? sum : x;
+    if (VARIANT < 2) return warpkit::warp_segmented_reduce(x, warpkit::Sum{}, is_head);
+    const int head = 31 - __clz(__ballot_sync(~0u, is_head) & ((2u << threadIdx.x % 32) - 1));
+    return __shfl_sync(~0u, cub::WarpReduce<T>(theirs[threadIdx.x / 32]).HeadSegmentedSum(x, is_head), head);
   }
 };
 
@@ -153,7 +153,8 @@ using RadixSort16 = RadixSortPairs<16, VARIANT>;
 template <u32 BITS, int VARIANT>
 struct Histogram {
   static constexpr u32 N = 8, BINS = 1 << BITS;
-  using Cub = cub::BlockHistogram<u32, THREADS, N, BINS, VARIANT == 2 ? cub::BLOCK_HISTO_ATOMIC : cub::BLOCK_HISTO_SORT>;
+  using Cub =
+      cub::BlockHistogram<u32, THREADS, N, BINS, VARIANT == 2 ? cub::BLOCK_HISTO_ATOMIC : cub::BLOCK_HISTO_SORT>;
   typename Cub::TempStorage theirs;
   u32 counts[BINS];
 

@@ -33,14 +33,16 @@ WARPKIT_FN void for_each_adjacent(const Array<T, N>& items, u32 count, BlockStor
   T before = shuffle_up(items[N - 1], 1, warp_members<THREADS>());
   if (lane_index() == WARP_SIZE - 1) last_of_warp[warp_index()] = items[N - 1];
   __syncthreads();
+  if (lane_index() == 0 && warp_index() > 0) before = last_of_warp[warp_index() - 1];
   const u32 first = thread_rank() * N;
+  if (first == 0 && previous && count > 0) before = *previous;
+  // If `count` is known to be the whole tile, no test is left.
+  const u32 mine = count >= block_threads<THREADS>() * N ? N : count - min(count, first);
 #pragma unroll
   for (u32 i = N - 1; i > 0; i--) {
-    if (first + i < count) visit(i, items[i - 1]);
+    if (i < mine) visit(i, items[i - 1]);
   }
-  if (first >= count || (first == 0 && !previous)) return;
-  if (lane_index() == 0) before = first == 0 ? *previous : last_of_warp[warp_index() - 1];
-  visit(0, before);
+  if (mine > 0 && (first > 0 || previous)) visit(0, before);
 }
 
 }  // namespace detail
@@ -50,9 +52,10 @@ WARPKIT_FN void for_each_adjacent(const Array<T, N>& items, u32 count, BlockStor
 template <u32 THREADS, class T, u32 N, class Equal = detail::EqualTo>
 WARPKIT_FN Array<bool, N> block_head_flags(const Array<T, N>& items, u32 count, BlockStorage<T, THREADS>& storage,
                                            const detail::NotDeduced<T>* previous = nullptr, Equal equal = {}) {
-  Array<bool, N> heads = {detail::thread_rank() == 0 && count > 0};
+  Array<bool, N> heads = {};
   detail::for_each_adjacent(items, count, storage, previous,
                             [&](u32 i, const T& before) { heads[i] = !equal(before, items[i]); });
+  heads[0] |= detail::thread_rank() == 0 && count > 0 && !previous;
   return heads;
 }
 

@@ -11,15 +11,20 @@ namespace warpkit {
 template <class T, u32 N>
 WARPKIT_FN void block_histogram_add(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
   static_assert(T(1) / T(2) == 0, "items are integers");
-  const u32 first = detail::thread_rank() * N;
-  // Atomics on one bin take turns, so equal neighbours share one.
-  u32 run = 0;
+  const u32 mine = count - min(count, detail::thread_rank() * N);
+  bool all_count = mine >= N;
 #pragma unroll
-  for (u32 i = 0; i < N; i++) {
-    run++;
-    if (i + 1 < N && first + i + 1 < count && items[i + 1] == items[i]) continue;
-    if (first + i < count && u64(items[i]) < bins) atomicAdd(counts + items[i], run);
-    run = 0;
+  for (u32 i = 0; i < N; i++) all_count &= u64(items[i]) < bins;
+  // From sm_80 on, the lanes that add 1 to the same bin share one atomic, so crowded bins are the quickest. A test for
+  // each item would be a branch for each, and double the time.
+  if (all_count) {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) atomicAdd(counts + items[i], 1);
+  } else {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (i < mine && u64(items[i]) < bins) atomicAdd(counts + items[i], 1);
+    }
   }
 }
 

@@ -4,7 +4,6 @@
 // so the work is even whatever the lengths.
 #pragma once
 #include <warpkit/block/scan.cuh>
-#include <warpkit/detail/search.cuh>
 #include <warpkit/warp/top_k.cuh>
 
 namespace warpkit {
@@ -14,7 +13,8 @@ template <class T, u32 THREADS, u32 RUNS>
 struct RunLengthStorage {
   static_assert(THREADS != DYNAMIC, "a known number of threads");
   detail::Uninitialized<T, THREADS * RUNS> values;
-  u32 offsets[THREADS * RUNS + 1];  // Where each run starts in the output, and where the last ends.
+  // Where each run starts in the output. The empty runs come last, and they and two more start where it ends.
+  u32 offsets[THREADS * RUNS + 2];
   BlockStorage<u32, THREADS> scan;
 };
 
@@ -22,13 +22,24 @@ struct RunLengthStorage {
 template <class T, u32 THREADS, u32 RUNS>
 WARPKIT_FN u32 block_store_runs(const Array<T, RUNS>& values, Array<u32, RUNS> lengths,
                                 RunLengthStorage<T, THREADS, RUNS>& storage) {
-  const u32 total = block_exclusive_scan(lengths, Sum{}, 0u, storage.scan), first = detail::thread_rank() * RUNS;
+  constexpr u32 COUNT = THREADS * RUNS;
+  u32 with_items = 0;
+#pragma unroll
+  for (u32 i = 0; i < RUNS; i++) with_items += lengths[i] > 0;
+  const Prefix<u32> items = block_exclusive_sum(thread_reduce(lengths, Sum{}), storage.scan);
+  const u32 total = items.total, first = detail::thread_rank() * RUNS;
+
+  // Without the empty runs among them, each item is in the run of the one before it, or in the next.
+  u32 offset = items.before, kept = first;
+  if (__syncthreads_or(with_items < RUNS)) kept = block_exclusive_sum(with_items, storage.scan).before;
 #pragma unroll
   for (u32 i = 0; i < RUNS; i++) {
-    storage.values[first + i] = values[i];
-    storage.offsets[first + i] = lengths[i];
+    const u32 run = lengths[i] ? kept++ : COUNT - 1 - (first + i - kept);
+    storage.values[run] = values[i];
+    storage.offsets[run] = lengths[i] ? offset : total;
+    offset += lengths[i];
   }
-  if (first == 0) storage.offsets[THREADS * RUNS] = total;
+  if (first == 0) storage.offsets[COUNT] = storage.offsets[COUNT + 1] = total;
   __syncthreads();
   return total;
 }
@@ -37,16 +48,22 @@ WARPKIT_FN u32 block_store_runs(const Array<T, RUNS>& values, Array<u32, RUNS> l
 // run. Past the end of the output the index is NO_INDEX. It only reads the storage, and has no barrier.
 template <u32 N, class T, u32 THREADS, u32 RUNS>
 WARPKIT_FN Array<Indexed<T>, N> block_run_length_decode(u32 first, RunLengthStorage<T, THREADS, RUNS>& storage) {
-  constexpr u32 LAST = THREADS * RUNS - 1;
+  constexpr u32 COUNT = THREADS * RUNS;
+  const u32 total = storage.offsets[COUNT];
+  u32 at = first + detail::thread_rank() * N, run = 0;
+#pragma unroll
+  for (u32 left = COUNT; left > 1; left -= left / 2) {
+    if (storage.offsets[run + left / 2] <= at) run += left / 2;
+  }
+  u32 begin = storage.offsets[run], end = storage.offsets[run + 1];
+  T value = storage.values[run];
+
   Array<Indexed<T>, N> items;
-  u32 run = 0, at = first + detail::thread_rank() * N;
-  const auto has_ended = [&](u32 run) { return storage.offsets[run + 1] <= at; };
 #pragma unroll
   for (u32 i = 0; i < N; i++, at++) {
-    // Most items are in the run of the one before, or in the next. Only empty runs call for another search.
-    if (run < LAST && has_ended(run)) run++;
-    if (has_ended(run)) run = detail::partition_point(run, LAST, has_ended);
-    items[i] = {storage.values[run], has_ended(run) ? NO_INDEX : at - storage.offsets[run]};
+    if (i > 0 && at == end)
+      run++, begin = at, end = storage.offsets[run + 1], value = storage.values[min(run, COUNT - 1)];
+    items[i] = {value, at < total ? at - begin : NO_INDEX};
   }
   return items;
 }

@@ -24,6 +24,11 @@ WARPKIT_FN bool is_first_nan(T a, T b) {
   }
 }
 
+// One predicated instruction, where the compiler would use two or three.
+WARPKIT_FN void add_if(bool wanted, u32& sum, u32 step) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }" : "+r"(sum) : "r"(u32(wanted)), "r"(step));
+}
+
 }  // namespace detail
 
 #define WARPKIT_OPERATOR(Name, symbol)        \

@@ -7,16 +7,41 @@
 #include <warpkit/warp/shuffle.cuh>
 
 namespace warpkit {
+namespace detail {
+
+// A mask of the lanes up to and including this one.
+WARPKIT_FN u32 lanes_through() {
+  u32 mask;
+  asm("mov.u32 %0, %%lanemask_le;" : "=r"(mask));
+  return mask;
+}
+
+// As `shuffle_up`, but it also says whether that lane is `lowest` or after it, which the instruction tests for free.
+template <class T>
+WARPKIT_FN T shuffle_up_to(T value, u32 distance, u32 lowest, u32& is_in_range) {
+  return shuffle_words(value, [&](u32 word) {
+    asm volatile("{ .reg .pred p; shfl.sync.up.b32 %0|p, %0, %2, %3, 0xffffffff; selp.u32 %1, 1, 0, p; }"
+                 : "+r"(word), "=r"(is_in_range)
+                 : "r"(distance), "r"(lowest));
+    return word;
+  });
+}
+
+}  // namespace detail
 
 // Combines the values from this lane's head up to and including its own, in lane order.
 template <class T, class Op>
 WARPKIT_FN T warp_segmented_inclusive_scan(T value, Op op, bool is_head) {
-  // With this lane's bit shifted to the top, the leading zeros count the lanes back to its head.
-  const u32 since_head = __clz((__ballot_sync(ALL_LANES, is_head) | 1) << (WARP_SIZE - 1 - lane_index()));
+  const u32 head = detail::bit_width((__ballot_sync(ALL_LANES, is_head) & detail::lanes_through()) | 1) - 1;
 #pragma unroll
   for (u32 distance = 1; distance < WARP_SIZE; distance *= 2) {
-    const T before = shuffle_up(value, distance);
-    if (since_head >= distance) value = op(before, value);
+    u32 is_in_segment;
+    const T before = detail::shuffle_up_to(value, distance, head, is_in_segment);
+    if constexpr (detail::is_same<Op, Sum> && detail::is_integer<T> && sizeof(T) == 4) {
+      detail::add_if(is_in_segment, reinterpret_cast<u32&>(value), before);
+    } else if (is_in_segment) {
+      value = op(before, value);
+    }
   }
   return value;
 }
@@ -31,8 +56,9 @@ WARPKIT_FN T warp_segmented_exclusive_scan(T value, Op op, T initial, bool is_he
 // Combines the values of each segment, in lane order. Every lane gets its segment's result.
 template <class T, class Op>
 WARPKIT_FN T warp_segmented_reduce(T value, Op op, bool is_head) {
-  const u32 tails = __ballot_sync(ALL_LANES, is_head) >> 1 | 1u << (WARP_SIZE - 1);
-  return shuffle(warp_segmented_inclusive_scan(value, op, is_head), __ffs(tails & ~detail::lanes_before()) - 1);
+  // The segment's last lane is just before the next head.
+  const u32 later_heads = __ballot_sync(ALL_LANES, is_head) & ~detail::lanes_through();
+  return shuffle(warp_segmented_inclusive_scan(value, op, is_head), __popc((later_heads - 1) & ~later_heads) - 1);
 }
 
 }  // namespace warpkit
