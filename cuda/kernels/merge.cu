@@ -4,7 +4,9 @@
 using namespace warpkit;
 using namespace warpkit::detail;
 
-WARPKIT_KERNEL(merge_u8, MergeArguments, (MERGE_THREADS, 4), merge<u8>)
-WARPKIT_KERNEL(merge_u16, MergeArguments, (MERGE_THREADS, 4), merge<u16>)
-WARPKIT_KERNEL(merge_u32, MergeArguments, (MERGE_THREADS, 4), merge<u32>)
-WARPKIT_KERNEL(merge_u64, MergeArguments, (MERGE_THREADS, 4), merge<u64>)
+constexpr u32 THREADS = MERGE_THREADS + WARP_SIZE, BLOCKS = BLOCKS_UP_TO<THREADS, 5>;
+
+WARPKIT_KERNEL(merge_u8, MergeArguments, (THREADS, BLOCKS), merge<u8>)
+WARPKIT_KERNEL(merge_u16, MergeArguments, (THREADS, BLOCKS), merge<u16>)
+WARPKIT_KERNEL(merge_u32, MergeArguments, (THREADS, BLOCKS), merge<u32>)
+WARPKIT_KERNEL(merge_u64, MergeArguments, (THREADS, 4), merge<u64>)

@@ -27,22 +27,32 @@ struct SerialMerge {
   u32 from_y;  // A bit for each of the first 32 that is from the second run.
 };
 
-// The stable merge of `items` 0..middle with middle..end, which is not empty: N of its results, from `first` <= end on.
-// Those past the end are copies of some item.
+// Two sorted runs in one array. One may be empty.
+struct RunPair {
+  u32 x_begin, x_end, y_begin, y_end;
+};
+
+// N results of the stable merge of two runs, from `first` on, which is at most their number. Those past the end are
+// copies of some item. It has no branches, so `before` may also be asked about an item that is used up.
 template <class T, u32 N, class Before>
-WARPKIT_FN SerialMerge serial_merge(const T* items, u32 middle, u32 end, u32 first, Before before,
+WARPKIT_FN SerialMerge serial_merge(const T* items, RunPair runs, u32 first, Before before,
                                     Uninitialized<T, N>& results) {
-  u32 x = merge_path(items, middle, items + middle, end - middle, first, before), y = middle + first - x;
-  SerialMerge sources = {x, 0};
-  T next_x = items[min(x, end - 1)], next_y = items[min(y, end - 1)];
+  const u32 x_count = runs.x_end - runs.x_begin, y_count = runs.y_end - runs.y_begin;
+  SerialMerge sources = {merge_path(items + runs.x_begin, x_count, items + runs.y_begin, y_count, first, before), 0};
+  // From here on, places count bytes, so that they are addresses as they stand.
+  constexpr u32 SIZE = sizeof(T);
+  const auto item = [&](u32 at) { return *reinterpret_cast<const T*>(reinterpret_cast<const u8*>(items) + at); };
+  const u32 x_end = runs.x_end * SIZE, y_end = runs.y_end * SIZE, any = (x_count ? runs.x_begin : runs.y_begin) * SIZE;
+  u32 x = (runs.x_begin + sources.x) * SIZE, y = (runs.y_begin + first - sources.x) * SIZE;
+  T next_x = item(x < x_end ? x : any), next_y = item(y < y_end ? y : any);
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    const bool from_y = y < end && (x >= middle || before(next_y, next_x));
+    const bool from_y = (y < y_end) & ((x >= x_end) | bool(before(next_y, next_x)));
     results[i] = from_y ? next_y : next_x;
-    if (i < 32 && from_y) sources.from_y |= 1 << i % 32;
-    const T next = items[min(from_y ? ++y : ++x, end - 1)];
-    next_x = from_y ? next_x : next;
-    next_y = from_y ? next : next_y;
+    if (i < 32) add_if(from_y, sources.from_y, 1u << i % 32);
+    add_if(!from_y, x, SIZE), add_if(from_y, y, SIZE);
+    if (!from_y & (x < x_end)) next_x = item(x);
+    if (from_y & (y < y_end)) next_y = item(y);
   }
   return sources;
 }
@@ -81,7 +91,8 @@ WARPKIT_FN void merge_sort_shared(T* items, u32 count, Before before) {
   for (u32 threads = 1; threads * ITEMS < count; threads *= 2) {
     if (first < count) {
       const u32 run = threads * ITEMS, begin = (Group::rank() & ~(2 * threads - 1)) * ITEMS;
-      serial_merge(items + begin, min(run, count - begin), min(2 * run, count - begin), first - begin, before, mine);
+      const u32 middle = min(begin + run, count);
+      serial_merge(items, {begin, middle, middle, min(middle + run, count)}, first - begin, before, mine);
     }
     Group::sync();
     store();

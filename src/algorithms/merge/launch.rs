@@ -1,14 +1,16 @@
 //! Checks and launches a merge.
 
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::radix_sort::arguments::checked_value_bytes;
 use crate::call::Call;
-use crate::runtime::Launch;
-use crate::runtime::abi::{
-    MERGE_ITEMS, MERGE_MOST_TILES, MERGE_THREADS, MERGE_WIDE_ITEMS, MergeArguments, MergeBuffers, SortArguments,
-};
+use crate::runtime::abi::{MERGE_ITEMS, MERGE_THREADS, MERGE_WIDE_ITEMS, MergeArguments, MergeBuffers, SortArguments};
+use crate::runtime::{Kernel, Launch};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::{Error, Gpu, Order, Result, kernels};
+
+/// For each block of a grid that has two waves.
+const LEAST_TILES: u64 = 5;
 
 /// Keys or values: the first buffer, the second, and the output.
 type Operand<'a> = (&'a dyn Read, &'a dyn Read, &'a mut dyn Write);
@@ -20,9 +22,13 @@ fn buffers<'a>(call: &mut Call<'a>, (first, second, merged): Operand<'a>, length
     Ok(MergeBuffers { first: call.read(first)?, second: call.read(second)?, merged: call.write(merged)? })
 }
 
-/// A power of two: as many as still leave the card a few waves of blocks.
-pub(super) fn tiles_per_block(call: &Call, tiles: u64) -> u64 {
-    1 << (tiles / (8 * u64::from(call.device().multiprocessors))).clamp(1, MERGE_MOST_TILES.into()).ilog2()
+/// For a `MergePipeline` whose merging threads each have so many `items` of a tile, and that makes `results` in all.
+pub(super) fn pipeline_launch<A>(kernel: &Kernel<A>, threads: u32, items: u32, results: u64) -> Result<Launch> {
+    let launch = Launch { pdl: true, ..Launch::new(0, threads + WARP_SIZE) };
+    let (tiles, resident) = (results.div_ceil((threads * items).into()), u64::from(kernel.resident_blocks(launch)?));
+    // A second wave evens out the blocks' speeds, which is worth its searches if each block still has several tiles.
+    let waves = if tiles >= 2 * LEAST_TILES * resident { 2 } else { 1 };
+    Ok(Launch { blocks: tiles.min(waves * resident), ..launch })
 }
 
 pub(super) fn merge<'a>(
@@ -42,11 +48,9 @@ pub(super) fn merge<'a>(
         (arguments.values, arguments.value_bytes) = (values, checked_value_bytes(bytes, &[first, second, merged])?);
     }
 
-    let tile = u64::from(MERGE_THREADS * if key.bytes == 8 { MERGE_WIDE_ITEMS } else { MERGE_ITEMS });
-    let span = tile * tiles_per_block(&call, (first_length + second_length) / tile);
-    arguments.span = span as u32;
-    let launch = Launch { pdl: true, ..Launch::new((first_length + second_length).div_ceil(span), MERGE_THREADS) };
     let kernel = call.kernel(kernels::merge(key))?;
+    let items = if key.bytes == 8 { MERGE_WIDE_ITEMS } else { MERGE_ITEMS };
+    let launch = pipeline_launch(&kernel, MERGE_THREADS, items, first_length + second_length)?;
     // SAFETY: the buffers have these lengths, and the kernel keeps to them even if they are not sorted.
     unsafe { call.launch(&kernel, launch, &arguments) }
 }

@@ -1,16 +1,20 @@
 //! Launches the merge sort by a user's comparator.
 
-use super::launch::tiles_per_block;
+use std::fmt::Arguments;
+
+use super::launch::pipeline_launch;
 use crate::algorithms::common::flat_segments::flatten;
-use crate::algorithms::common::sizes::{has_gaps, most_items};
+use crate::algorithms::common::sizes::{WARP_SIZE, has_gaps, most_items};
 use crate::algorithms::jit::Function;
 use crate::runtime::Launch;
-use crate::runtime::abi::{SHAPE_ROWS, SORT_BY_THREADS, Shape, SortByArguments};
+use crate::runtime::abi::{MERGE_THREADS, SHAPE_ROWS, SORT_BY_THREADS, Shape, SortByArguments};
 use crate::types::buffer::Write;
 use crate::types::shape::Segmentation;
 use crate::{Gpu, Result};
 
 const HEADER: &str = "merge/merge_sort";
+/// For a merge's two buffers. A kernel has 48 KiB of static shared memory at most.
+const MOST_BUFFER_BYTES: usize = 47 << 10;
 
 pub(super) fn sort_by(
     gpu: &Gpu,
@@ -22,17 +26,21 @@ pub(super) fn sort_by(
     let is_plain = is_plain(&shape, function);
     let each = items_per_thread(function, is_plain);
     // Left alone, the compiler takes so many registers for small items that too few blocks fit.
-    let blocks = if function.item_bytes() <= 16 { 4 } else { 1 };
-    let kernel = |call: &_, template| {
+    let blocks = match function.item_bytes() {
+        ..=4 => 5,
+        5..=16 => 4,
+        _ => 1,
+    };
+    let kernel = |call: &_, template, threads: u32, more: Arguments<'_>| {
         function.kernel(
             call,
             HEADER,
             template,
-            format_args!("{SORT_BY_THREADS}, {blocks}"),
-            format_args!("{each}, {is_plain}"),
+            format_args!("{threads}, warpkit::detail::BLOCKS_UP_TO<{threads}, {blocks}>"),
+            format_args!("{more}, {is_plain}"),
         )
     };
-    let sort_tiles = kernel(&call, "sort_by_tiles")?;
+    let sort_tiles = kernel(&call, "sort_by_tiles", SORT_BY_THREADS, format_args!("{each}"))?;
     let (total, tile) = (most_items(&shape), u64::from(SORT_BY_THREADS * each));
     if shape.count == 0 || total == 0 {
         return Ok(());
@@ -41,30 +49,35 @@ pub(super) fn sort_by(
     // No segment crosses a group: it is a long row, as many short rows as fit a tile, or else all the items.
     let rows_each = if is_plain { 1 } else { (tile / shape.longest).max(1) };
     let group = if shape.kind == SHAPE_ROWS { shape.longest * rows_each } else { total };
-    let passes = group.div_ceil(tile).next_power_of_two().ilog2();
-    let shape = flatten(&mut call, shape)?;
+    let tiles = group.div_ceil(tile);
+    let passes = tiles.next_power_of_two().ilog2();
+    let (shape, to_alternate) = (flatten(&mut call, shape)?, passes % 2);
     let mut arguments =
-        SortByArguments { shape, items, group, to_alternate: passes % 2, run: tile, ..Default::default() };
+        SortByArguments { shape, items, group, tiles: tiles as u32, to_alternate, run: tile, ..Default::default() };
+
     // All that can fail comes before the first launch that writes to the items.
-    let merge = (passes > 0).then(|| kernel(&call, "sort_by_merge")).transpose()?;
+    let mut merge = None;
     if passes > 0 {
+        // A small block's tile divides the runs, so that a small sort needs just one for each block.
+        let each = items_per_thread(function, true);
+        let is_large = total > 8 * tile * u64::from(call.device().multiprocessors);
+        let fits = 2 * (MERGE_THREADS * each) as usize * function.item_bytes() <= MOST_BUFFER_BYTES;
+        let threads = if is_large && fits { MERGE_THREADS } else { SORT_BY_THREADS / 2 };
+        let kernel = kernel(&call, "sort_by_merge", threads + WARP_SIZE, format_args!("{threads}, {each}"))?;
+        merge = Some((pipeline_launch(&kernel, threads, each, total)?, kernel));
         arguments.alternate = call.scratch(total as usize * function.item_bytes())?;
     }
 
-    let start = |kernel, span: u64, arguments| {
-        let blocks = group.div_ceil(span);
-        let launch = Launch { pdl: true, ..Launch::new(total.div_ceil(group) * blocks, SORT_BY_THREADS) };
-        // SAFETY: the shape fits the items, the alternate buffer holds all that it covers, and the comparator's maker
-        // vouched for it.
-        unsafe {
-            call.launch(kernel, launch, &SortByArguments { span: span as u32, blocks: blocks as u32, ..arguments })
+    let launch = Launch { pdl: true, ..Launch::new(total.div_ceil(group) * tiles, SORT_BY_THREADS) };
+    // SAFETY: the shape fits the items, the alternate buffer holds all that it covers, and the comparator's maker vouched
+    // for it.
+    unsafe {
+        call.launch(&sort_tiles, launch, &arguments)?;
+        for (launch, kernel) in merge.iter().cycle().take(passes as usize) {
+            arguments.to_alternate ^= 1;
+            call.launch(kernel, *launch, &arguments)?;
+            arguments.run *= 2;
         }
-    };
-    start(&sort_tiles, tile, arguments)?;
-    for merge in merge.iter().cycle().take(passes as usize) {
-        arguments.to_alternate ^= 1;
-        start(merge, (tile * tiles_per_block(&call, total / tile)).min(2 * arguments.run), arguments)?;
-        arguments.run *= 2;
     }
     Ok(())
 }

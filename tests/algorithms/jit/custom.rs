@@ -181,6 +181,25 @@ kernel_tests! {
         }
     }
 
+    /// Their sizes give the merges every kind of copy and of block, and they lie off a vector's boundary.
+    fn sort_by_takes_records_of_any_size() {
+        fn check<const N: usize>(gpu: &Gpu, len: usize) where [u8; N]: bytemuck::Pod {
+            let source = format!("struct R {{ u8 b[{N}]; }}; bool before(const R& x, const R& y) {{ return x.b[1] < y.b[1]; }}");
+            // SAFETY: it touches no memory.
+            let before = unsafe { Comparator::<[u8; N]>::new("R", "before", &source) };
+            let mut items: Vec<[u8; N]> = bytemuck::cast_slice(&Pattern::Bits.items::<u8>(N * len, 1)).to_vec();
+            let mut buffer = gpu.upload(&items).unwrap();
+            gpu.sort_by(&mut buffer.slice_mut(1..).unwrap(), &before).unwrap();
+            items[1..].sort_by_key(|item| item[1]);
+            assert!(gpu.download(&buffer).unwrap() == items, "{N} bytes");
+        }
+        let (gpu, large) = (gpu(), if on_simulator() { 25_000 } else { 900_000 });
+        check::<2>(&gpu, 12_000);
+        check::<12>(&gpu, 5000);
+        check::<32>(&gpu, large);
+        check::<128>(&gpu, large / 3);
+    }
+
     /// Long enough for each block to merge several tiles.
     fn sort_by_is_stable_on_long_segments() {
         // SAFETY: it touches no memory.
