@@ -1,4 +1,4 @@
-use warpkit::{Gpu, Order, first, reference};
+use warpkit::{Gpu, Order, bf16, first, reference};
 
 use crate::support::columns::assert_refused;
 use crate::support::inputs::{Item, Pattern, assert_same_bits, random_size, rng};
@@ -56,6 +56,30 @@ kernel_tests! {
             check(&gpu, &items, items.len(), &Vec::from_iter((0..2001).map(query)), Order::ASCENDING);
             check(&gpu, &items, 70_000, &Vec::from_iter((0..2001).map(query)), Order::DESCENDING);
         }
+    }
+
+    /// So many that the kernel builds an index.
+    fn smoke_scattered_queries() {
+        let (gpu, count) = (gpu(), if on_simulator() { 1 << 13 } else { 1 << 19 });
+        let items = Pattern::Bits.items::<u32>(8 * count + 1, 1);
+        let mut queries = Pattern::Bits.items::<u32>(count + 5, 2);
+        queries[..100].copy_from_slice(&items[..100]);
+        queries[100..102].copy_from_slice(&[0, u32::MAX]);
+        check(&gpu, &items, 8 * count + 1, &queries, Order::ASCENDING);
+    }
+
+    fn scattered_queries_of_every_width_and_any_count_of_items() {
+        fn one<T: Item>(gpu: &Gpu, pattern: Pattern, eighths: usize, more: usize) {
+            let count = if on_simulator() { 1 << 13 } else { 1 << 19 };
+            let queries = [pattern.items::<T>(count, 2), Pattern::Extremes.items(50, 3)].concat();
+            check(gpu, &pattern.items(16 * count, 1), eighths * 2 * count + more, &queries, Order::DESCENDING);
+        }
+        let gpu = gpu();
+        one::<u8>(&gpu, Pattern::Bits, 8, 0);
+        one::<bf16>(&gpu, Pattern::Bell, 3, 7);
+        one::<f32>(&gpu, Pattern::Extremes, 7, 63);
+        one::<i64>(&gpu, Pattern::Bits, 5, 64);
+        one::<u32>(&gpu, Pattern::Bits, 0, 5);
     }
 
     fn bad_arguments_are_named() {

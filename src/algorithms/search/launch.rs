@@ -3,12 +3,17 @@
 use crate::algorithms::common::column::Column;
 use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
 use crate::call::Call;
-use crate::runtime::abi::{FusedSearchArguments, SEARCH_BATCH, SEARCH_MAX_THREADS, SearchArguments};
+use crate::runtime::abi::{
+    FusedSearchArguments, INDEX_ITEMS_PER_QUERY, INDEX_LEAST_LEAF, INDEX_NODE_BITS, SEARCH_BATCH, SEARCH_MAX_THREADS,
+    SearchArguments,
+};
 use crate::runtime::{Kernel, Launch};
 use crate::{Element, Error, Gpu, Index, Order, Result, Writable, kernels};
 
 /// A larger tree leaves the L1 cache too little for the steps below it.
-const MOST_TREE_BYTES: u32 = 64 << 10;
+const MOST_TREE_BYTES: u32 = 32 << 10;
+/// For each multiprocessor. Fewer do not make up for the time that the grid waits for an index.
+const LEAST_INDEXED_QUERIES: u64 = 2048;
 
 pub(super) fn search<T: Element, I: Index>(
     gpu: &Gpu,
@@ -38,26 +43,26 @@ pub(super) fn search<T: Element, I: Index>(
         Items::Stored(queries) => {
             search.queries = call.read(queries)?;
             let kernel = call.kernel(kernels::search(T::TYPE))?;
-            let launch = plan(&call, &kernel, size_of::<T>(), &mut search)?;
+            let launch = plan(&mut call, &kernel, size_of::<T>(), &mut search)?;
             // SAFETY: each shape fits its buffer, and there is a result for each query.
             unsafe { call.launch(&kernel, launch, &search) }
         }
         Items::Computed(formula) => {
             let queries = formula.bind(&mut call, &query_shape)?;
             let declaration = Declaration { name: "search", header: "jit/search", max_threads: SEARCH_MAX_THREADS };
-            // The kernel has one search for floats and one for integers.
-            let formula = Named { name: "Formula", formula, copies: 2 * SEARCH_BATCH as usize };
+            // The kernel has two searches and a sample, for floats and again for integers.
+            let formula = Named { name: "Formula", formula, copies: 2 * (2 * SEARCH_BATCH as usize + 2) };
             let body = format_args!("fused_search<Formula, {}>", T::TYPE.unsigned());
             let kernel = call.fused_kernel(declaration, &[Some(formula)], body)?;
-            let launch = plan(&call, &kernel, size_of::<T>(), &mut search)?;
+            let launch = plan(&mut call, &kernel, size_of::<T>(), &mut search)?;
             // SAFETY: as above.
             unsafe { call.launch(&kernel, launch, &FusedSearchArguments { queries, search }) }
         }
     }
 }
 
-/// Also sets the levels of the tree.
-fn plan<A>(call: &Call, kernel: &Kernel<A>, item_bytes: usize, search: &mut SearchArguments) -> Result<Launch> {
+/// Also sets the levels of the tree, and any room for an index.
+fn plan<A>(call: &mut Call, kernel: &Kernel<A>, item_bytes: usize, search: &mut SearchArguments) -> Result<Launch> {
     let (sorted, queries) = (search.sorted_shape.longest, search.query_shape.longest);
     // Few queries get small blocks, to spread over the card. A tree has no more nodes than its block has queries.
     let (batches, key_bytes) = (queries.div_ceil(SEARCH_BATCH.into()), item_bytes.max(4) as u64);
@@ -66,6 +71,22 @@ fn plan<A>(call: &Call, kernel: &Kernel<A>, item_bytes: usize, search: &mut Sear
     let block_queries = (queries / multiprocessors).max(threads * u64::from(SEARCH_BATCH));
     let most_nodes = u64::from(MOST_TREE_BYTES.min(kernel.max_shared())) / key_bytes;
     search.levels = block_queries.min(2 * sorted + 1).min(most_nodes).ilog2();
-    let launch = Launch { shared: (key_bytes << search.levels) as u32, pdl: true, ..Launch::new(0, threads as u32) };
+
+    // The lengths on the device may be less than these, and the kernel asks again.
+    let can_pay =
+        sorted >> search.levels >= INDEX_LEAST_LEAF.into() && sorted / u64::from(INDEX_ITEMS_PER_QUERY) < queries;
+    let cooperative = can_pay && queries >= LEAST_INDEXED_QUERIES * multiprocessors;
+    if cooperative {
+        let padded = |level| (sorted >> (level * INDEX_NODE_BITS)) + (1 << INDEX_NODE_BITS);
+        let keys: u64 = (1..=sorted.ilog2() / INDEX_NODE_BITS).map(padded).sum();
+        search.index = call.scratch((keys * key_bytes) as usize)?;
+        search.barrier = call.state("search barrier", size_of::<u32>())?;
+    }
+    let launch = Launch {
+        shared: (key_bytes << search.levels) as u32,
+        pdl: true,
+        cooperative,
+        ..Launch::new(0, threads as u32)
+    };
     Ok(Launch { blocks: batches.div_ceil(threads).min(kernel.resident_blocks(launch)?.into()), ..launch })
 }

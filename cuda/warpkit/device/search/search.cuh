@@ -1,18 +1,13 @@
 // Lower and upper bounds of many queries, by binary search without branches.
 //
-// A warp's 32 scattered loads take the L1 cache 32 cycles, where shared memory takes about three. So each block keeps
-// the top of the search there, as a tree of evenly spaced items in breadth-first (Eytzinger) order: node n has the
-// children 2n and 2n + 1. A query walks down that to a leaf, and then searches the leaf's items in global memory. Every
-// query takes as many steps, so a thread takes several at once.
-//
-// A warp whose queries lie close together, as sorted ones do, skips the tree: it first narrows the range for all of
-// them.
+// Every query takes as many steps, so a thread takes several at once. A query walks down a tree in shared memory
+// (tree.cuh), and then searches the items of its leaf in global memory. Two kinds of queries take other ways:
+//   - A warp whose queries lie close together, as sorted ones do, skips the tree. It narrows the range for all of them.
+//   - If they are many, and a sample shows them to be scattered, the grid builds an index first (sample_index.cuh).
 #pragma once
-#include <warpkit/core/thread.cuh>
-#include <warpkit/detail/batched_loads.cuh>
-#include <warpkit/detail/key_order.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/shape.cuh>
+#include <warpkit/device/search/sample_index.cuh>
 #include <warpkit/warp/reduce.cuh>
 
 namespace warpkit::detail {
@@ -21,6 +16,10 @@ WARPKIT_MIRROR constexpr u32 SEARCH_MAX_THREADS = 1024;
 // The queries that a thread takes at once.
 WARPKIT_MIRROR constexpr u32 SEARCH_BATCH = 4;
 
+// An index pays if it saves some steps, and the queries are not far fewer than the items, all of which it reads.
+WARPKIT_MIRROR constexpr u32 INDEX_LEAST_LEAF = 16;
+WARPKIT_MIRROR constexpr u32 INDEX_ITEMS_PER_QUERY = 16;
+
 WARPKIT_MIRROR struct SearchArguments {
   Shape sorted_shape;
   Shape query_shape;
@@ -28,9 +27,11 @@ WARPKIT_MIRROR struct SearchArguments {
   const void* sorted;
   const void* queries;
   void* bounds;
-  u32 levels;  // Of the tree: enough to leave a leaf under 2^32 items. Dynamic shared memory holds 2^levels keys.
-  u32 wide;    // Whether the bounds are u64.
-  u32 upper;   // Whether a search passes the items that equal its query.
+  void* index;   // Room for a `SampleIndex`, or null. With it, the launch is cooperative.
+  u32* barrier;  // For that launch's `grid_sync`.
+  u32 levels;    // Of the tree: enough to leave a leaf under 2^32 items. Dynamic shared memory holds 2^levels keys.
+  u32 wide;      // Whether the bounds are u64.
+  u32 upper;     // Whether a search passes the items that equal its query.
 };
 
 // `width` possible bounds, from `start` on.
@@ -53,75 +54,106 @@ WARPKIT_FN BoundRange common_range(u64 length, K least, K greatest, KeyAt key_at
   return range;
 }
 
-template <class T, class QueriesOf, class KeyOf>
-WARPKIT_FN void search_by(const SearchArguments& a, QueriesOf queries_of, KeyOf key_of) {
+// The search of the items as they lie.
+template <class T, class KeyOf>
+class DirectSearch {
   using K = Key<T>;
-  constexpr u32 BATCH = SEARCH_BATCH;
-  const T* const sorted = static_cast<const T*>(a.sorted);
-  const auto queries = queries_of();
-  const u64 length = a.sorted_shape.segment(0).length, count = a.query_shape.segment(0).length;
 
+ public:
+  // The whole block calls it.
+  WARPKIT_FN DirectSearch(const T* sorted, u64 length, KeyOf key_of, u32 levels)
+      : sorted_(sorted), length_(length), key_of_(key_of), tree_{length ? levels : 0} {
+    leaf_width_ = (length >> tree_.levels) + 1;
+    tree_.fill([&](u32 leaf) { return sorted[start_of(leaf) - 1]; }, key_of);
+  }
+
+  // How many items have a key below each limit. The whole warp calls it.
+  template <u32 N>
+  WARPKIT_FN Array<u64, N> bounds_of(const Array<K, N>& limits) const {
+    const BoundRange common =
+        common_range(length_, warp_reduce(thread_reduce(limits, Min{}), Min{}),
+                     warp_reduce(thread_reduce(limits, Max{}), Max{}), [&](u64 at) { return key_of_(sorted_[at]); });
+    const bool skips_tree = common.width <= leaf_width_;
+    Array<const T*, N> starts;
+    if (skips_tree) {
+#pragma unroll
+      for (u32 i = 0; i < N; i++) starts[i] = sorted_ + common.start;
+    } else {
+      const Array<u32, N> leaves = tree_.leaves_of(limits);
+#pragma unroll
+      for (u32 i = 0; i < N; i++) starts[i] = sorted_ + start_of(leaves[i]);
+    }
+
+    Array<u32, N> passed = {};
+#pragma unroll 1
+    for (u32 left = skips_tree ? common.width : leaf_width_; left > 1; left -= left / 2) {
+      Array<T, N> probed;
+#pragma unroll
+      for (u32 i = 0; i < N; i++) probed[i] = (starts[i] - 1)[passed[i] + left / 2];
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (key_of_(probed[i]) < limits[i]) passed[i] += left / 2;
+      }
+    }
+    Array<u64, N> bounds;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) bounds[i] = starts[i] - sorted_ + passed[i];
+    return bounds;
+  }
+
+ private:
   // The leaves share the length + 1 possible bounds. The last ones overlap, so that none reaches past the end.
-  const u32 levels = length ? a.levels : 0, leaves = 1 << levels, leaf_width = (length >> levels) + 1;
-  const auto start_of = [&](u32 leaf) { return min(u64(leaf) * leaf_width, length + 1 - leaf_width); };
+  WARPKIT_FN u64 start_of(u32 leaf) const { return min(u64(leaf) * leaf_width_, length_ + 1 - leaf_width_); }
 
-  // A node holds the item just before the first leaf of its right half.
-  K* const tree = dynamic_shared<K>();
-  for_each_batched<4>(
-      threadIdx.x + 1, leaves, blockDim.x,
-      [&](u32 node) { return sorted[start_of(((2 * node + 1) << (levels - bit_width(node))) - leaves) - 1]; },
-      [&](T item, u32 node) { tree[node] = key_of(item); });
-  __syncthreads();
+  const T* sorted_;
+  u64 length_;
+  KeyOf key_of_;
+  SearchTree<K> tree_;
+  u32 leaf_width_;
+};
 
+// Whether neighbouring queries often rise and often fall, at evenly spaced places. Every block gets the same answer.
+template <class KeyAt>
+WARPKIT_FN bool are_scattered(u64 count, KeyAt key_at) {
+  const u64 at = (count - 1) / blockDim.x * threadIdx.x;
+  const auto first = key_at(at), second = key_at(at + 1);
+  return min(__syncthreads_count(first < second), __syncthreads_count(second < first)) > blockDim.x / 16;
+}
+
+// Writes the bounds of this block's share of the queries.
+template <class KeyAt, class Search>
+WARPKIT_FN void answer_queries(const SearchArguments& a, u64 length, u64 count, KeyAt key_at, const Search& search) {
+  constexpr u32 BATCH = SEARCH_BATCH;
 #pragma unroll 1
   for (u64 first = (u64(blockIdx.x) * blockDim.x + warp_index() * WARP_SIZE) * BATCH; first < count;
        first += u64(gridDim.x) * blockDim.x * BATCH) {
     // A search passes the keys below its limit.
     const u32 last = min(count - first, u64(BATCH * WARP_SIZE)) - 1;
-    Array<K, BATCH> limits;
+    Array<decltype(key_at(0)), BATCH> limits;
 #pragma unroll
-    for (u32 i = 0; i < BATCH; i++)
-      limits[i] = key_of((queries + first)[min(i * WARP_SIZE + lane_index(), last)]) + a.upper;
+    for (u32 i = 0; i < BATCH; i++) limits[i] = key_at(first + min(i * WARP_SIZE + lane_index(), last)) + a.upper;
 
-    const BoundRange common =
-        common_range(length, warp_reduce(thread_reduce(limits, Min{}), Min{}),
-                     warp_reduce(thread_reduce(limits, Max{}), Max{}), [&](u64 at) { return key_of(sorted[at]); });
-    const bool skips_tree = common.width <= leaf_width;
-    Array<const T*, BATCH> starts;
-    if (skips_tree) {
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) starts[i] = sorted + common.start;
-    } else {
-      Array<u32, BATCH> nodes;
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) nodes[i] = 1;
-#pragma unroll 2
-      for (u32 level = 0; level < levels; level++) {
-#pragma unroll
-        for (u32 i = 0; i < BATCH; i++) nodes[i] = 2 * nodes[i] + (tree[nodes[i]] < limits[i]);
-      }
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) starts[i] = sorted + start_of(nodes[i] - leaves);
-    }
-
-    Array<u32, BATCH> passed = {};
-#pragma unroll 1
-    for (u32 left = skips_tree ? common.width : leaf_width; left > 1; left -= left / 2) {
-      Array<T, BATCH> probed;
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) probed[i] = (starts[i] - 1)[passed[i] + left / 2];
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) {
-        if (key_of(probed[i]) < limits[i]) passed[i] += left / 2;
-      }
-    }
-
+    const Array<u64, BATCH> bounds = search.bounds_of(limits);
 #pragma unroll
     for (u32 i = 0, at = lane_index(); i < BATCH; i++, at += WARP_SIZE) {
       // The limit after the greatest key wraps round to 0.
-      const u64 bound = a.upper && limits[i] == 0 ? length : starts[i] - sorted + passed[i];
-      if (at <= last) store_index(a.bounds, a.wide, first + at, bound);
+      if (at <= last) store_index(a.bounds, a.wide, first + at, a.upper && limits[i] == 0 ? length : bounds[i]);
     }
+  }
+}
+
+template <class T, class QueriesOf, class KeyOf>
+WARPKIT_FN void search_by(const SearchArguments& a, QueriesOf queries_of, KeyOf key_of) {
+  const T* const sorted = static_cast<const T*>(a.sorted);
+  const u64 length = a.sorted_shape.segment(0).length, count = a.query_shape.segment(0).length;
+  const auto key_at = [&, queries = queries_of()](u64 at) { return key_of(queries[at]); };
+  const bool can_pay = length >> a.levels >= INDEX_LEAST_LEAF && length / INDEX_ITEMS_PER_QUERY < count;
+  if (a.index && can_pay && are_scattered(count, key_at)) {
+    const SampleIndex<T, KeyOf> index(sorted, length, key_of, a.index, a.levels);
+    index.build(a.barrier);
+    answer_queries(a, length, count, key_at, index);
+  } else {
+    answer_queries(a, length, count, key_at, DirectSearch<T, KeyOf>(sorted, length, key_of, a.levels));
   }
 }
 
