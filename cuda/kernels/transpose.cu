@@ -4,8 +4,8 @@
 using namespace warpkit;
 using namespace warpkit::detail;
 
-WARPKIT_KERNEL(transpose_u8, TransposeArguments, (AXIS_THREADS), transpose_slabs<u8>)
-WARPKIT_KERNEL(transpose_u16, TransposeArguments, (AXIS_THREADS), transpose_slabs<u16>)
-WARPKIT_KERNEL(transpose_u32, TransposeArguments, (AXIS_THREADS), transpose_slabs<u32>)
-WARPKIT_KERNEL(transpose_u64, TransposeArguments, (AXIS_THREADS), transpose_slabs<u64>)
-WARPKIT_KERNEL(transpose_two_words, TransposeArguments, (AXIS_THREADS), transpose_slabs<Array<u64, 2>>)
+WARPKIT_KERNEL(transpose_u8, TransposeArguments, (TRANSPOSE_THREADS, 4), transpose_slabs<u8>)
+WARPKIT_KERNEL(transpose_u16, TransposeArguments, (TRANSPOSE_THREADS, 4), transpose_slabs<u16>)
+WARPKIT_KERNEL(transpose_u32, TransposeArguments, (TRANSPOSE_THREADS, 4), transpose_slabs<u32>)
+WARPKIT_KERNEL(transpose_u64, TransposeArguments, (TRANSPOSE_THREADS, 4), transpose_slabs<u64>)
+WARPKIT_KERNEL(transpose_two_words, TransposeArguments, (TRANSPOSE_THREADS, 4), transpose_slabs<Array<u64, 2>>)

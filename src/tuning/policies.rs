@@ -1,7 +1,9 @@
 //! What can be tuned. Each algorithm gives the right answer under any of these values, and lowers those that the card
 //! or the input rules out.
 
-use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS};
+use crate::runtime::abi::{
+    RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS, RUNNING_SUM_SOME_SLOTS,
+};
 
 /// Knobs that a release had, by algorithm. Files and rules may still set them, to no effect.
 const RETIRED: &[(&str, (&str, &[u32]))] = &[("top_k", ("cluster", &[1, 2, 4, 8, 16]))];
@@ -98,7 +100,7 @@ policies! {
     RunningSumPolicy for "running_sum" {
         threads: [64, 128, 192, 256, 320, 384, 448, 512],
         /// Sixteen-byte slots for each thread.
-        slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS],
+        slots: [RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_SOME_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS],
         /// How far ahead tiles prefetch into the L2 cache.
         prefetch_mib: [0, 1, 2, 4, 6, 8, 12, 16],
     }

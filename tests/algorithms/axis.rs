@@ -19,7 +19,7 @@ const SMALL: Array = Array(2, 37, 5);
 const SPLIT: Array = Array(1, 11_000, 3);
 
 /// One for each way to fill a box: with many slabs, many columns or many rows, and whole or cut at each edge.
-const ARRAYS: [Array; 12] = [
+const ARRAYS: [Array; 16] = [
     SMALL,
     SPLIT,
     Array(700, 3, 2),
@@ -32,6 +32,10 @@ const ARRAYS: [Array; 12] = [
     Array(7, 1400, 3),
     Array(1, 680, 70),
     Array(2, 1030, 33),
+    Array(30, 5, 40),
+    Array(2, 60, 120),
+    Array(1, 40_000, 2),
+    Array(3, 33_500, 16),
 ];
 
 const EMPTY: [Array; 5] = [Array(3, 0, 5), Array(4, 0, 1), Array(0, 7, 2), Array(2, 1 << 30, 0), Array(0, 0, 0)];
@@ -192,7 +196,9 @@ kernel_tests! {
         let gpu = gpu();
         check_totals::<f32, f32>(&gpu, SMALL, Op::Sum, Op::Sum.into());
         check_extremes::<bf16>(&gpu, SMALL, Pattern::Extremes);
+        check_totals::<u32, u32>(&gpu, SPLIT, Op::Sum, Op::Sum.into());
         check_transpose::<u16>(&gpu, SMALL);
+        check_transpose::<u32>(&gpu, Array(1, 60, 120));
         check_softmax(&gpu, SMALL).and(check_sorts(&gpu, SMALL)).and(check_selections(&gpu, SMALL)).unwrap();
     }
 
@@ -225,6 +231,22 @@ kernel_tests! {
         check_totals::<bf16, f32>(&gpu, SMALL, Op::Sum, Op::Sum.into());
     }
 
+    fn smoke_pairs_of_halves_round_alike_wherever_they_lie() {
+        let gpu = gpu();
+        for array in [Array(2, 37, 6), Array(3, 4, 130), Array(1, 7000, 2)] {
+            check_totals::<bf16, bf16>(&gpu, array, Op::Sum, Scan::exclusive(Op::Sum).initial(bf16::ONE));
+            check_totals::<f16, f32>(&gpu, array, Op::Product, Op::Product.into());
+            let host = Pattern::Bell.items::<f16>(array.len(), 7);
+            let [aligned, unaligned] = [2, 1].map(|shift| {
+                let buffer = shifted(&gpu, &host, shift);
+                let (items, mut sums) = (buffer.slice(shift..).unwrap(), gpu.zeros::<f32>(array.0 * array.2).unwrap());
+                gpu.reduce_into(array.of(&items), Op::Sum, &mut sums).unwrap();
+                (gpu.download(&sums).unwrap(), gpu.download(&gpu.scan(array.of(&items), Op::Sum).unwrap()).unwrap())
+            });
+            assert!(aligned == unaligned, "{array:?}");
+        }
+    }
+
     fn float_sums_in_parts_are_repeatable() {
         let gpu = gpu();
         let items = gpu.upload(&Pattern::Bell.items::<f32>(SPLIT.len(), 7)).unwrap();
@@ -241,6 +263,15 @@ kernel_tests! {
             (SPLIT.len(), SPLIT.2),
             |gpu, items, totals| gpu.reduce_into(SPLIT.of(items), Op::Sum, totals),
             |items, totals| assert_eq!(totals, SPLIT.map(items, |line| vec![reference::reduce(line, Op::Sum)])),
+        );
+    }
+
+    fn a_graph_replays_a_scan_in_parts() {
+        replay::<u32, u32>(
+            &gpu(),
+            (SPLIT.len(), SPLIT.len()),
+            |gpu, items, totals| gpu.scan_into(SPLIT.of(items), Op::Sum, totals),
+            |items, totals| assert_eq!(totals, SPLIT.map(items, |line| reference::scan(line, Op::Sum))),
         );
     }
 
@@ -349,5 +380,15 @@ kernel_tests! {
                 assert!(message.contains("other than an `axis`"), "call {number}: {message}");
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn huge_lines_look_back_through_many_windows() {
+    let gpu = gpu();
+    for array in [Array(1, 3_000_001, 3), Array(1, 1_000_000, 17), Array(3, 50_000, 100)] {
+        check_totals::<u32, u32>(&gpu, array, Op::Sum, Scan::exclusive(Op::Sum).initial(7));
+        check_extremes::<f32>(&gpu, array, Pattern::Bell);
     }
 }

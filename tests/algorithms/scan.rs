@@ -94,7 +94,7 @@ kernel_tests! {
     }
 
     fn smoke_sums_over_a_whole_buffer() {
-        for (slots, len) in [(3, 1000), (3, 70 * 768), (27, 17_001), (13, 70 * 1664 + 1)] {
+        for (slots, len) in [(3, 1000), (3, 70 * 768), (5, 9001), (27, 17_001), (13, 70 * 1664 + 1)] {
             let knobs = [("threads", 64), ("slots", slots)];
             let (gpu, layout) = (tuned(&gpu(), "running_sum", &knobs), Layout::whole(len));
             check::<u8, u32>(&gpu, &layout, Scan::exclusive(Op::Sum), 0);

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use warpkit::cudarc::driver::sys::{self, CUdevResourceType, CUgreenCtxCreate_flags, CUstream_flags};
-use warpkit::{Gpu, Op, Order, Result, Sampling, reference, rows, segments};
+use warpkit::{Gpu, Op, Order, Result, Sampling, axis, reference, rows, segments};
 
 use crate::support::inputs::{Pattern, assert_same_bits};
 use crate::support::{gpu, on_simulator};
@@ -36,6 +36,12 @@ fn check(gpu: &Gpu, len: usize) -> Result<()> {
     let sum = gpu.reduce(segments(&items, &gpu.upload(&[0, len as u32])?), Op::Sum)?;
     assert_eq!(gpu.download(&sum)?, [reference::reduce::<u32, u32>(&host, Op::Sum)]);
     assert_eq!(gpu.download(&gpu.run_lengths(&items)?.count)?, [host.chunk_by(u32::eq).count() as u32]);
+    let columns = gpu.transpose(rows(&items, 4))?;
+    let by_columns = gpu.transpose(rows(&gpu.scan(axis(&items, 1, len / 4, 4), Op::Sum)?, 4))?;
+    assert_eq!(gpu.download(&by_columns)?, gpu.download(&gpu.scan(rows(&columns, len / 4), Op::Sum)?)?);
+    let steps = gpu.upload(&Vec::from_iter((0..len as u32).map(|at| at << 12)))?;
+    let bounds = Vec::from_iter(host.iter().map(|query| query.div_ceil(1 << 12).min(len as u32)));
+    assert_eq!(gpu.download(&gpu.lower_bound(&steps, &items, Order::ASCENDING)?)?, bounds);
 
     let order = Vec::from_iter(reference::argsort(&host, &Order::DESCENDING).into_iter().map(|at| at as u32));
     assert_same_bits(&gpu.download(&gpu.argsort(&items, Order::DESCENDING)?.indices)?, &order, len);

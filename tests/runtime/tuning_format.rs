@@ -16,7 +16,7 @@ const RELEASED: &[(&str, &str, &[u32])] = &[
     ("reduce", "vectors", POWERS),
     ("reduce", "waves", POWERS),
     ("running_sum", "prefetch_mib", PREFETCH_MIB),
-    ("running_sum", "slots", &[3, 13, 27]),
+    ("running_sum", "slots", &[3, 5, 13, 27]),
     ("running_sum", "threads", &[64, 128, 192, 256, 320, 384, 448, 512]),
     ("sample", "cluster", POWERS),
     ("sample", "threads", &[256, 512, 1024]),

@@ -1,14 +1,9 @@
 //! Plans for kernels that give each block a box of an array, as `device/common/axis_box.cuh` does.
 
+use super::monoid::Monoid;
 use crate::runtime::Launch;
-use crate::runtime::abi::{AXIS_THREADS, AxisGrid, Divisor};
+use crate::runtime::abi::{AxisGrid, Divisor, MonoidArguments};
 use crate::types::shape::Axis;
-
-/// The most rows in a box, which kernels count in 32 bits.
-pub(crate) const MAX_BOX_ROWS: u64 = 1 << 30;
-
-/// Rows of up to this many columns are never cut, so that a box's items lie in long runs of memory.
-pub(crate) const COALESCED_COLUMNS: u64 = 64;
 
 /// The size of a full box. None of these is 0.
 #[derive(Clone, Copy)]
@@ -24,13 +19,14 @@ impl Axis {
     }
 
     /// A block for each box. Lines of no items still get boxes.
-    pub(crate) fn grid(self, BoxSize { slabs, rows, width }: BoxSize) -> (Launch, AxisGrid) {
+    pub(crate) fn grid(self, BoxSize { slabs, rows, width }: BoxSize, threads: u32) -> (Launch, AxisGrid) {
         let [outer, length, inner] = self.sizes();
         let (parts, strips) = (length.div_ceil(rows).max(1), inner.div_ceil(width));
-        let launch = Launch { pdl: true, ..Launch::new(outer.div_ceil(slabs) * parts * strips, AXIS_THREADS) };
-        // If either number does not fit, the launch is refused for its blocks.
-        let (parts, strips) = (parts as u32, strips as u32);
-        (launch, AxisGrid { outer, length, inner, slabs, rows, width: divisor(width), parts, strips })
+        let stacks = outer.div_ceil(slabs) * strips;
+        let launch = Launch { pdl: true, ..Launch::new(stacks * parts, threads) };
+        // If a number does not fit, the launch is refused for its blocks.
+        let (parts, strips, stacks) = (parts as u32, strips as u32, stacks as u32);
+        (launch, AxisGrid { outer, length, inner, slabs, rows, width: divisor(width), parts, strips, stacks })
     }
 }
 
@@ -47,4 +43,29 @@ pub(crate) fn even_piece(total: u64, most: u64) -> u64 {
 /// `value` is from 1 to a tile's size.
 pub(crate) fn divisor(value: u64) -> Divisor {
     Divisor { value: value as u32, reciprocal: (1u64 << 31).div_ceil(value) as u32 }
+}
+
+/// A reduction or a scan whose items are pairs of neighbours, as in `device/common/number_pair.cuh`.
+pub(crate) struct Pairs {
+    pub axis: Axis,
+    pub buffers: MonoidArguments,
+    pub are_aligned: bool,
+}
+
+impl Pairs {
+    /// If there are kernels for the monoid's pairs, and the rows have whole ones.
+    pub fn of(axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Option<Self> {
+        let twice = |total: u64| total << 32 | total;
+        let MonoidArguments { items, results, identity, initial, result_bytes, .. } = buffers;
+        (monoid.is_half_arithmetic() && axis.inner.is_multiple_of(2)).then(|| Self {
+            axis: Axis { inner: axis.inner / 2, ..axis },
+            buffers: MonoidArguments {
+                identity: twice(identity),
+                initial: twice(initial),
+                result_bytes: 2 * result_bytes,
+                ..buffers
+            },
+            are_aligned: items.is_multiple_of(4) && results.is_multiple_of((2 * result_bytes).into()),
+        })
+    }
 }

@@ -13,7 +13,7 @@ use std::fmt::{self, Display};
 
 use super::sizes::Widths;
 use crate::runtime::Entry;
-use crate::runtime::abi::{self, AxisArguments, MonoidArguments, RunArguments};
+use crate::runtime::abi::{self, AxisArguments, AxisScanArguments, MonoidArguments, RunArguments};
 use crate::types::element::{Kind, Type};
 use crate::types::op::bits_of;
 use crate::{Error, Op, Result, Scan, bf16, f16, kernels};
@@ -41,6 +41,11 @@ impl Monoid {
 
     fn is_plain_sum(self) -> bool {
         self.op == Op::Sum && self.item.bytes == 4 && self.item == self.result
+    }
+
+    /// Whether it is a sum or a product of 16-bit floats.
+    pub fn is_half_arithmetic(self) -> bool {
+        !self.is_min_or_max() && self.item.is_float() && self.item.bytes == 2
     }
 
     /// The type that the items are accumulated in.
@@ -134,7 +139,7 @@ impl Monoid {
         if self.is_min_or_max() { kernels::scan_greatest(self.item) } else { kernels::scan(self.item, self.result) }
     }
 
-    pub fn scan_axis_kernel(self) -> Entry<AxisArguments> {
+    pub fn scan_axis_kernel(self) -> Entry<AxisScanArguments> {
         if self.is_min_or_max() {
             kernels::scan_axis_greatest(self.item)
         } else {
@@ -152,6 +157,7 @@ impl Monoid {
     pub fn running_sum_kernel(self, slots: u32) -> Entry<MonoidArguments> {
         match slots {
             abi::RUNNING_SUM_FEW_SLOTS => kernels::running_sum_few(self.item, self.result),
+            abi::RUNNING_SUM_SOME_SLOTS => kernels::running_sum_some(self.item, self.result),
             abi::RUNNING_SUM_MANY_SLOTS => kernels::running_sum_many(self.item, self.result),
             _ => kernels::running_sum_most(self.item, self.result),
         }

@@ -1,17 +1,26 @@
 //! Plans and launches `device/reduce/axis.cuh`, the reduction along a middle axis.
 
-use crate::Result;
-use crate::algorithms::common::axis::{BoxSize, COALESCED_COLUMNS, MAX_BOX_ROWS, divisor, even_piece};
+use crate::algorithms::common::axis::{BoxSize, Pairs, divisor, even_piece};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::call::Call;
-use crate::runtime::abi::{AXIS_REDUCE_BATCH, AXIS_REDUCE_SHARES, AXIS_THREADS, AxisArguments, MonoidArguments};
-use crate::runtime::{Kernel, Launch};
+use crate::runtime::Launch;
+use crate::runtime::abi::{
+    AXIS_REDUCE_LOADS, AXIS_REDUCE_THREADS, AXIS_SHORT_ROWS, AXIS_SHORT_THREADS, AxisArguments, MonoidArguments,
+};
 use crate::types::shape::Axis;
+use crate::{Result, kernels};
 
-const BATCH: u64 = AXIS_REDUCE_BATCH as u64;
-/// With so many rows, a share spends most of its time on them and not on being combined.
-const SHARE_ROWS: u64 = 4 * BATCH;
+/// The most rows in a box, which the kernel counts in 32 bits.
+const MAX_BOX_ROWS: u64 = 1 << 30;
+/// Rows of up to this many columns are never cut, so that a box's items lie in long runs of memory.
+const COALESCED_COLUMNS: u64 = 128;
+/// Short lines take long to combine, so they make do with whole sectors of four-byte items.
+const SECTOR_ITEMS: u64 = 8;
+/// With so many batches of rows, a share spends most of its time on them and not on being combined.
+const SHARE_BATCHES: u64 = 4;
+/// So many blocks keep a multiprocessor busy, and more would only leave more parts to combine.
+const FULL_BLOCKS: u64 = 2;
 
 /// # Safety
 ///
@@ -20,43 +29,56 @@ pub(super) unsafe fn reduce_axis(call: &mut Call, axis: Axis, monoid: Monoid, bu
     if axis.outer == 0 || axis.inner == 0 {
         return Ok(());
     }
-    let kernel = call.kernel(monoid.reduce_axis_kernel())?;
-    let (launch, arguments) = plan_axis(call, &kernel, axis, monoid.reduce_widths().total)?;
+    let total_bytes = monoid.reduce_widths().total;
+    let (entry, axis, buffers, total_bytes) = match Pairs::of(axis, monoid, buffers) {
+        Some(Pairs { axis, buffers, are_aligned }) => {
+            let family = if are_aligned { kernels::reduce_axis_pairs } else { kernels::reduce_axis_unaligned };
+            (family(monoid.item), axis, buffers, 2 * total_bytes)
+        }
+        None => (monoid.reduce_axis_kernel(), axis, buffers, total_bytes),
+    };
+    let kernel = call.kernel(entry)?;
+    let (launch, arguments) = plan_axis(call, axis, total_bytes)?;
     // SAFETY: the caller vouches for the buffers, a box's shares fit a block, and each part has room for its totals.
     unsafe { call.launch(&kernel, launch, &AxisArguments { monoid: buffers, ..arguments }) }
 }
 
-/// The shares of a block. Large totals get fewer, so that they fit its shared memory and its threads' registers.
-pub(crate) fn block_shares(total_bytes: usize) -> u32 {
-    (AXIS_REDUCE_SHARES / (total_bytes.div_ceil(16) as u32).next_power_of_two()).max(AXIS_THREADS)
+/// The loads that a thread has in flight, and a block's most threads. Large totals get fewer, so that they fit its
+/// shared memory and its threads' registers.
+pub(crate) fn loads_and_threads(total_bytes: usize) -> (u32, u32) {
+    let loads = (AXIS_REDUCE_LOADS / (total_bytes.div_ceil(16) as u32).next_power_of_two()).max(AXIS_SHORT_ROWS);
+    (loads, if loads > AXIS_SHORT_ROWS { AXIS_REDUCE_THREADS } else { AXIS_SHORT_THREADS })
 }
 
-/// For a kernel that runs `reduce_lines` with [`block_shares`]. The axis must have a line.
-pub(crate) fn plan_axis<A>(
-    call: &mut Call,
-    kernel: &Kernel<A>,
-    axis: Axis,
-    total_bytes: usize,
-) -> Result<(Launch, AxisArguments)> {
-    let ([outer, length, inner], shares) = (axis.sizes(), u64::from(block_shares(total_bytes)));
+/// For a kernel that runs `reduce_lines` with [`loads_and_threads`]. The axis must have a line.
+pub(crate) fn plan_axis(call: &mut Call, axis: Axis, total_bytes: usize) -> Result<(Launch, AxisArguments)> {
+    let ([_, length, inner], (loads, threads)) = (axis.sizes(), loads_and_threads(total_bytes));
+    let has_short_lines = length <= u64::from(loads / 2);
+    let (threads, batch) = if has_short_lines { (AXIS_SHORT_THREADS, AXIS_SHORT_ROWS) } else { (threads, loads) };
+    let (shares, batch) = (u64::from(threads * loads / batch), u64::from(batch));
 
     // Lines get shares by their length. Few columns get more, as a warp then reads several rows that lie together.
     let narrowest = even_piece(inner, COALESCED_COLUMNS);
-    let coalescing = length.div_ceil(BATCH).min(u64::from(WARP_SIZE) / narrowest);
-    let depth = length.div_ceil(SHARE_ROWS).max(coalescing).clamp(1, shares / narrowest);
+    let together = if has_short_lines { SECTOR_ITEMS } else { WARP_SIZE.into() };
+    let coalescing = length.div_ceil(batch).min(together / narrowest);
+    let share_rows = SHARE_BATCHES * batch;
+    let depth = length.div_ceil(share_rows).max(coalescing).clamp(1, shares / narrowest);
     let width = even_piece(inner, shares / depth);
     let whole_lines = BoxSize { slabs: shares / (depth * width), rows: length.max(1), width };
-    let (mut launch, mut grid) = axis.grid(whole_lines);
+    let (mut launch, mut grid) = axis.grid(whole_lines, threads);
 
-    // Long lines are split until the card is full. They have the most shares, and so the narrowest boxes.
+    // Long lines are split until the card is full. Then a box is one slab, and each thread has at most one column.
     let stacks = launch.blocks;
-    let parts = (u64::from(kernel.resident_blocks(launch)?) / stacks).min(length / (depth * SHARE_ROWS));
-    let parts = parts.max(length.div_ceil(MAX_BOX_ROWS));
+    let parts = (FULL_BLOCKS * u64::from(call.device().multiprocessors) / stacks).min(length / (depth * batch));
+    let parts = if length > 2 * depth * share_rows { parts.max(length.div_ceil(MAX_BOX_ROWS)) } else { 1 };
     let (mut partials, mut tickets) = (0, 0);
     if parts > 1 {
-        (launch, grid) = axis.grid(BoxSize { slabs: 1, rows: length.div_ceil(parts), width });
+        (launch, grid) = axis.grid(BoxSize { slabs: 1, rows: length.div_ceil(parts), width }, threads);
+        // Room for one more would let the card deal the blocks out unevenly.
+        launch.shared = call.device().shared_per_block / (FULL_BLOCKS as u32 + 1);
         partials = call.scratch((launch.blocks * width) as usize * total_bytes)?;
-        tickets = call.state("axis tickets", (outer * u64::from(grid.strips)) as usize * size_of::<u32>())?;
+        tickets = call.state("axis tickets", grid.stacks as usize * size_of::<u32>())?;
     }
-    Ok((launch, AxisArguments { grid, depth: divisor(depth), partials, tickets, ..Default::default() }))
+    let (depth, has_short_lines) = (divisor(depth), has_short_lines.into());
+    Ok((launch, AxisArguments { grid, depth, has_short_lines, partials, tickets, ..Default::default() }))
 }

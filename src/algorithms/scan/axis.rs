@@ -1,48 +1,96 @@
 //! Plans and launches `device/scan/axis.cuh`, the scan along a middle axis.
 
-use crate::Result;
-use crate::algorithms::common::axis::{BoxSize, COALESCED_COLUMNS, MAX_BOX_ROWS, divisor, even_piece};
-use crate::algorithms::common::monoid::Monoid;
-use crate::call::Call;
-use crate::runtime::abi::{AXIS_SCAN_TILE, AXIS_THREADS, AxisArguments, MonoidArguments};
-use crate::types::shape::Axis;
+use std::array;
 
-const TILE: u64 = AXIS_SCAN_TILE as u64;
+use crate::algorithms::common::axis::{BoxSize, Pairs, divisor, even_piece};
+use crate::algorithms::common::look_back::with_look_back;
+use crate::algorithms::common::monoid::Monoid;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, WARP_SIZE};
+use crate::call::Call;
+use crate::runtime::Launch;
+use crate::runtime::abi::{AXIS_SCAN_RUN, AXIS_SCAN_THREADS, AXIS_SCAN_WIDE_RUN, AxisScanArguments, MonoidArguments};
+use crate::types::shape::Axis;
+use crate::{Result, kernels};
+
+/// An inclusive prefix takes about a microsecond to move on by one window, and memory moves fewer items in that time.
+const WINDOW_ITEMS: u64 = 1 << 20;
+const MOST_REACH: u64 = 4;
+/// What L2 reads and writes at once.
+const SECTOR_BYTES: u64 = 32;
 
 /// # Safety
 ///
 /// The axis must fit the items, and the results must be as many.
 pub(crate) unsafe fn scan_axis(call: &mut Call, axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Result<()> {
-    let [outer, length, inner] = axis.sizes();
     if axis.sizes().contains(&0) {
         return Ok(());
     }
-    let (kernel, item_bytes) = (call.kernel(monoid.scan_axis_kernel())?, monoid.item.bytes as u64);
-
-    // Narrow boxes make for many blocks with whole lines, which are read only once. Short lines fill a tile by number.
-    let is_cut_finer = inner > COALESCED_COLUMNS && item_bytes >= 4;
-    let narrowest = even_piece(inner, if is_cut_finer { COALESCED_COLUMNS / 2 } else { COALESCED_COLUMNS });
-    let tile_rows = length.min(TILE / narrowest);
-    let width = if tile_rows < length { narrowest } else { even_piece(inner, TILE / length) };
-    let slabs = if tile_rows < length { 1 } else { outer.min(TILE / (length * width)) };
-    let depth = (u64::from(AXIS_THREADS) / (slabs * width)).clamp(1, tile_rows);
-    let (launch, _) = axis.grid(BoxSize { slabs, rows: length, width });
-
-    // Parts cost a second read of the items, so lines stay whole while their blocks keep most of the memory system busy.
-    let tiles = length.div_ceil(tile_rows);
-    let is_starved = launch.blocks * item_bytes < 3 * u64::from(call.device().multiprocessors);
-    let parts =
-        if is_starved { (u64::from(kernel.resident_blocks(launch)?) / launch.blocks).min(tiles / 2) } else { 1 };
-    let rows = (tiles.div_ceil(parts.max(1)) * tile_rows).min(MAX_BOX_ROWS);
-    let (launch, grid) = axis.grid(BoxSize { slabs, rows, width });
-
-    let (depth, tile_rows) = (divisor(depth), tile_rows as u32);
-    let mut arguments = AxisArguments { monoid: buffers, grid, depth, tile_rows, ..Default::default() };
-    if grid.parts > 1 {
-        arguments.partials = call.scratch((launch.blocks * width) as usize * monoid.scan_widths().total)?;
-        // SAFETY: the caller vouches for the items, and each part has room for its totals.
-        unsafe { call.launch(&kernel, launch, &AxisArguments { totals_only: 1, ..arguments })? };
+    let (entry, axis, buffers, numbers) = match Pairs::of(axis, monoid, buffers) {
+        Some(Pairs { axis, buffers, are_aligned }) => {
+            let family = if are_aligned { kernels::scan_axis_pairs } else { kernels::scan_axis_unaligned };
+            (family(monoid.item), axis, buffers, 2)
+        }
+        None => (monoid.scan_axis_kernel(), axis, buffers, 1),
+    };
+    let kernel = call.kernel(entry)?;
+    let (mut launch, arguments) = plan(axis, monoid.item.bytes, buffers.result_bytes.into());
+    let mut plan = buffers.plan;
+    if arguments.grid.parts > 1 {
+        let tile_bytes = arguments.width.value as usize * numbers * monoid.total().bytes;
+        (launch, plan) = with_look_back(call, &kernel, launch, plan, tile_bytes)?;
     }
-    // SAFETY: the caller vouches for the buffers, and a box's first rows fit a tile.
+    let arguments = AxisScanArguments { monoid: MonoidArguments { plan, ..buffers }, ..arguments };
+    // SAFETY: the caller vouches for the buffers, a block's runs cover its box, and each line of a part has its statuses.
     unsafe { call.launch(&kernel, launch, &arguments) }
+}
+
+fn plan(axis: Axis, item_bytes: usize, result_bytes: u64) -> (Launch, AxisScanArguments) {
+    let ([outer, length, inner], most_threads) = (axis.sizes(), u64::from(AXIS_SCAN_THREADS));
+    let has_whole_sectors = (inner * result_bytes).is_multiple_of(SECTOR_BYTES);
+    let is_staged = !has_whole_sectors && inner <= 16 && inner * result_bytes <= 2 * SECTOR_BYTES;
+    // In shared memory, runs of an odd length start in different banks.
+    let most_rows = u64::from(if item_bytes == 8 { AXIS_SCAN_WIDE_RUN } else { AXIS_SCAN_RUN }) - u64::from(is_staged);
+    let runs = length.div_ceil(most_rows);
+
+    // Wide boxes make the best use of memory, above all if neighbours share the sectors at their edges. But narrow ones
+    // hold more of each line. Best of all is a whole line, and next a look-back that keeps up.
+    let widest = if result_bytes < 4 || !has_whole_sectors { 64 } else { 32 };
+    let widths = [widest, widest / 2, 16, 8].map(|most| if is_staged { inner } else { even_piece(inner, most) });
+    let window_items = |width: u64| (most_threads / width).pow(2) * most_rows * outer * inner;
+    let narrowest = (widths[..2].iter().copied().find(|width| runs * width <= most_threads))
+        .or(widths.into_iter().find(|&width| window_items(width) >= WINDOW_ITEMS))
+        .unwrap_or(widths[3]);
+    let reach = WINDOW_ITEMS.div_ceil(window_items(narrowest)).min(MOST_REACH);
+
+    // The parts of a line are about equal, and so are the runs of a part.
+    let parts = runs.div_ceil(most_threads / narrowest);
+    let depth = runs.div_ceil(parts);
+    let rows = length.div_ceil(parts * depth) | u64::from(is_staged && depth > 1);
+
+    // A block that has threads to spare takes more columns, and then more slabs. So does a thread with rows to spare.
+    let width = if parts > 1 { narrowest } else { even_piece(inner, narrowest.max(most_threads / depth)) };
+    let slabs = if width == inner && parts == 1 { (most_threads / (depth * width)).clamp(1, outer) } else { 1 };
+    let lines = if depth == 1 { most_rows / rows } else { 1 };
+    let (size, next_line, line_offset) = match width == inner {
+        true => {
+            (BoxSize { slabs: slabs * lines, rows: (depth * rows).min(length), width }, slabs, slabs * length * inner)
+        }
+        false => (BoxSize { slabs, rows: depth * rows, width: width * lines }, width, width),
+    };
+    let threads = ((slabs * depth * width) as u32).next_multiple_of(WARP_SIZE);
+    let (launch, grid) = axis.grid(size, threads);
+    let shared = if is_staged { size.slabs * size.rows * size.width * result_bytes + VECTOR_BYTES } else { 0 };
+    let arguments = AxisScanArguments {
+        grid,
+        width: divisor(width),
+        depth: divisor(depth),
+        offsets: array::from_fn(|i| i as u64 % rows * inner + i as u64 / rows * line_offset),
+        rows: rows as u32,
+        line_starts: (1..lines).map(|line| 1 << (line * rows)).sum(),
+        next_line: divisor(next_line),
+        reach: reach as u32,
+        is_staged: is_staged.into(),
+        ..Default::default()
+    };
+    (Launch { shared: shared as u32, ..launch }, arguments)
 }

@@ -4,7 +4,9 @@ use crate::Result;
 use crate::algorithms::common::look_back::{default_prefetch_mib, tiles_in, with_look_back};
 use crate::algorithms::common::sizes::VECTOR_BYTES;
 use crate::call::Call;
-use crate::runtime::abi::{RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS, Shape, WorkPlan};
+use crate::runtime::abi::{
+    RUNNING_SUM_FEW_SLOTS, RUNNING_SUM_MANY_SLOTS, RUNNING_SUM_MOST_SLOTS, RUNNING_SUM_SOME_SLOTS, Shape, WorkPlan,
+};
 use crate::runtime::{Device, Kernel, Launch};
 use crate::tuning::{RunningSumPolicy, Size};
 
@@ -32,12 +34,16 @@ pub(crate) fn plan_running_sum<A>(
 
 fn default_running_sum(device: &Device, bytes: u64) -> RunningSumPolicy {
     let has_room_for_most = device.shared_per_block >= 4 * 128 * RUNNING_SUM_MOST_SLOTS * VECTOR_BYTES as u32;
+    let for_two_tiles_each = |slots: u32| bytes.div_ceil(u64::from(2 * device.multiprocessors * slots) * VECTOR_BYTES);
     // One tile is quickest, as it needs no look-back. Next come few slots, while a tile can look back at all the others
-    // with a thread for each.
+    // with a thread for each, and no multiprocessor has more than two.
     let (threads, slots) = match bytes.div_ceil(u64::from(RUNNING_SUM_FEW_SLOTS) * VECTOR_BYTES) {
         threads @ ..=512 => (threads.next_multiple_of(32).max(32) as u32, RUNNING_SUM_FEW_SLOTS),
         513..=16_384 => (128, RUNNING_SUM_FEW_SLOTS),
         16_385..=32_768 => (256, RUNNING_SUM_FEW_SLOTS),
+        _ if for_two_tiles_each(RUNNING_SUM_FEW_SLOTS) > 512 && for_two_tiles_each(RUNNING_SUM_SOME_SLOTS) <= 512 => {
+            (for_two_tiles_each(RUNNING_SUM_SOME_SLOTS).next_multiple_of(32) as u32, RUNNING_SUM_SOME_SLOTS)
+        }
         32_769..=196_608 => (512, RUNNING_SUM_FEW_SLOTS),
         1_048_576.. if has_room_for_most => (128, RUNNING_SUM_MOST_SLOTS),
         _ => (256, RUNNING_SUM_MANY_SLOTS),

@@ -2,7 +2,7 @@
 
 use crate::algorithms::common::axis::{BoxSize, divisor, even_piece};
 use crate::call::Call;
-use crate::runtime::abi::{Address, TRANSPOSE_TILE, TRANSPOSE_TILE_BYTES, TransposeArguments};
+use crate::runtime::abi::{Address, TRANSPOSE_THREADS, TRANSPOSE_TILE, TRANSPOSE_TILE_BYTES, TransposeArguments};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::sealed::Typed;
 use crate::types::shape::{Axis, Segmentation};
@@ -67,19 +67,39 @@ pub(crate) unsafe fn rows_to_lines(
 /// `call` must hold the buffers, and the axis must fit them. An item has 1, 2, 4, 8 or 16 `bytes`, and is aligned to
 /// that or to 8.
 unsafe fn launch_transpose(call: &Call, axis: Axis, bytes: usize, items: Address, results: Address) -> Result<()> {
-    let [_, length, inner] = axis.sizes();
     if axis.sizes().contains(&0) {
         return Ok(());
     }
     let word = [u8::TYPE, u16::TYPE, u32::TYPE, u64::TYPE].into_iter().find(|word| word.bytes == bytes);
     let kernel = call.kernel(word.map_or(kernels::transpose_two_words(), kernels::transpose))?;
 
-    // A box is about square. If the matrix is smaller than that one way it grows the other, and then takes several.
     let tile = u64::from(TRANSPOSE_TILE.min(TRANSPOSE_TILE_BYTES / bytes as u32));
-    let width = even_piece(inner, (tile / length).max(1 << (tile.ilog2() / 2)));
-    let rows = even_piece(length, tile / width);
-    let slabs = if [rows, width] == [length, inner] { tile / (rows * width) } else { 1 };
-    let (launch, grid) = axis.grid(BoxSize { slabs, rows, width });
+    let regular = regular_box(axis, tile);
+    let size = regular.unwrap_or_else(|| fitted_box(axis, tile));
+    let (launch, grid) = axis.grid(size, TRANSPOSE_THREADS);
+    let (height, is_regular) = (divisor(size.rows), regular.is_some().into());
     // SAFETY: the caller vouches for the buffers, and a box fits a tile.
-    unsafe { call.launch(&kernel, launch, &TransposeArguments { grid, height: divisor(rows), items, results }) }
+    unsafe { call.launch(&kernel, launch, &TransposeArguments { grid, height, items, results, is_regular }) }
+}
+
+/// A box whose sides divide the block's threads, which is quicker, unless such boxes would be over a third empty.
+fn regular_box(axis: Axis, tile: u64) -> Option<BoxSize> {
+    let ([_, length, inner], most_side) = (axis.sizes(), u64::from(TRANSPOSE_THREADS));
+    let width = inner.next_power_of_two().min((tile / length.next_power_of_two()).max(square_side(tile)));
+    let rows = tile / width;
+    let is_filled = 2 * length.next_multiple_of(rows) * inner.next_multiple_of(width) <= 3 * length * inner;
+    let has_short_offsets = length.max(inner) * most_side <= u32::MAX.into();
+    (rows.max(width) <= most_side && is_filled && has_short_offsets).then_some(BoxSize { slabs: 1, rows, width })
+}
+
+/// A box that is about square. If the matrix is smaller than that one way it grows the other, and then takes several.
+fn fitted_box(axis: Axis, tile: u64) -> BoxSize {
+    let [_, length, inner] = axis.sizes();
+    let width = even_piece(inner, (tile / length).max(square_side(tile)));
+    let rows = even_piece(length, tile / width);
+    BoxSize { slabs: if [rows, width] == [length, inner] { tile / (rows * width) } else { 1 }, rows, width }
+}
+
+fn square_side(tile: u64) -> u64 {
+    1 << (tile.ilog2() / 2)
 }

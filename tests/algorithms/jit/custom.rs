@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use rand::Rng;
 use rand::seq::SliceRandom;
 use warpkit::cudarc::driver::{LaunchConfig, PushKernelArg};
-use warpkit::{Comparator, Diagnostics, Error, Expr, Operator, Scan, segments};
+use warpkit::{Comparator, Diagnostics, Error, Expr, Gpu, Operator, Scan, segments};
 
 use super::{assert_instructions_at_most, laid_out, layouts};
 use crate::support::inputs::{Layout, Pattern, rng};
@@ -183,7 +183,7 @@ kernel_tests! {
 
     /// Their sizes give the merges every kind of copy and of block, and they lie off a vector's boundary.
     fn sort_by_takes_records_of_any_size() {
-        fn check<const N: usize>(gpu: &Gpu, len: usize) where [u8; N]: bytemuck::Pod {
+        fn check<const N: usize>(gpu: &Gpu, len: usize) where [u8; N]: Pod {
             let source = format!("struct R {{ u8 b[{N}]; }}; bool before(const R& x, const R& y) {{ return x.b[1] < y.b[1]; }}");
             // SAFETY: it touches no memory.
             let before = unsafe { Comparator::<[u8; N]>::new("R", "before", &source) };

@@ -8,8 +8,6 @@
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 AXIS_THREADS = 256;
-
 struct Division {
   u32 quotient, remainder;
 };
@@ -34,9 +32,10 @@ WARPKIT_MIRROR struct AxisGrid {
   Divisor width;  // Its columns.
   u32 parts;      // Boxes along the axis.
   u32 strips;     // Boxes across it.
+  u32 stacks;     // Boxes in each part.
 };
 
-// This block's box, which is cut short at the array's edges.
+// A box, which is cut short at the array's edges.
 struct AxisBox {
   u32 part;
   u32 stack;  // A number for the boxes that share these lines.
@@ -44,9 +43,10 @@ struct AxisBox {
   u32 slabs, rows, columns;
   u64 origin;  // The index of its first item.
 
-  WARPKIT_FN explicit AxisBox(const AxisGrid& grid) {
-    const u32 strip = blockIdx.x % grid.strips, band = blockIdx.x / grid.strips, group = band / grid.parts;
-    part = band - group * grid.parts, stack = group * grid.strips + strip;
+  // Boxes are numbered [part][slabs][strip], so those of one part go through memory together.
+  WARPKIT_FN AxisBox(const AxisGrid& grid, u32 number) {
+    part = number / grid.stacks, stack = number - part * grid.stacks;
+    const u32 group = stack / grid.strips, strip = stack - group * grid.strips;
     first_slab = group * grid.slabs, first_row = part * grid.rows, first_column = u64(strip) * grid.width.value;
     slabs = min(grid.outer - first_slab, grid.slabs);
     rows = min(grid.length - first_row, grid.rows);

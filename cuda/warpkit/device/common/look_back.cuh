@@ -19,20 +19,17 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u64 LOOK_BACK_HEADER_WORDS = 16;
 
+// The tickets and the statuses of one launch.
 template <class T>
-class LookBack {
+class LookBackState {
   // Epochs repeat after 2^31 launches. Twice as often, statuses that smaller launches no longer overwrite are cleared.
   static constexpr u32 EPOCH_IS_SET = 1u << 31, SWEEP_PERIOD = 1u << 30;
 
  public:
-  struct Storage {
-    u64 ticket;
-    Uninitialized<T, WARP_SIZE> groups;  // Each warp's part of the window.
-  };
-
-  // The first `tiles` of the grid's blocks get work. `resident` says that the launch keeps all of them running.
-  WARPKIT_FN LookBack(void* state, u32 tiles, bool resident, Storage& storage)
-      : state_(static_cast<u64*>(state)), tiles_(tiles), resident_(resident), storage_(storage) {}
+  // The launch publishes all of so many `statuses`. `resident` says that it keeps all of its blocks running. The
+  // `ticket` is in shared memory.
+  WARPKIT_FN LookBackState(void* state, u64 statuses, bool resident, u64& ticket)
+      : state_(static_cast<u64*>(state)), statuses_(statuses), resident_(resident), ticket_(ticket) {}
 
   // Returns this block's tile. Every thread of the grid calls `acquire_tile`, starts its loads, and then calls
   // `acquire_epoch`.
@@ -40,14 +37,64 @@ class LookBack {
     if (resident_) return blockIdx.x;
     take_ticket();
     __syncthreads();
-    return u32(storage_.ticket);
+    return u32(ticket_);
   }
 
   // Resident blocks go by their own index, and need the counter only for the epoch, so their loads need not wait for
-  // it. A barrier must come between this and `before`.
+  // it. A barrier must come between this and the other threads' use of the epoch.
   WARPKIT_FN void acquire_epoch() const {
     if (resident_ && gridDim.x > 1) take_ticket();
   }
+
+  WARPKIT_FN u32 epoch() const { return ticket_ >> 32 | EPOCH_IS_SET; }
+  WARPKIT_FN TileStatus<T> status(u32 index) const { return {state_ + LOOK_BACK_HEADER_WORDS, index}; }
+
+ protected:
+  WARPKIT_FN static bool is_last_thread() { return threadIdx.x == blockDim.x - 1; }
+
+ private:
+  WARPKIT_FN void take_ticket() const {
+    if (!is_last_thread()) return;
+    const u64 ticket = ticket_ = Atomic<u64>(state_).fetch_add(1);
+    if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
+  }
+
+  // Run by whoever takes the last ticket.
+  WARPKIT_FN void prepare_next_launch(u32 launch) const {
+    Atomic<u64>(state_).store(u64(launch + 1) << 32);
+    const u64 used = statuses_ * TileStatus<T>::WORDS;
+    const Atomic<u64> most_used(state_ + 1);
+    most_used.fetch_max(used);
+    if ((launch + 1) % SWEEP_PERIOD == 0) {
+#pragma unroll 1
+      for (u64 stale = most_used.load(); stale > used; stale--)
+        TileStatus<u32>(state_ + LOOK_BACK_HEADER_WORDS + stale - 1, 0).clear();
+    }
+  }
+
+  u64* state_;
+  u64 statuses_;
+  bool resident_;
+  u64& ticket_;
+};
+
+// The look-back of tiles that have one total each.
+template <class T>
+class LookBack : public LookBackState<T> {
+  using State = LookBackState<T>;
+  using State::epoch, State::is_last_thread, State::status;
+
+ public:
+  struct Storage {
+    u64 ticket;
+    Uninitialized<T, WARP_SIZE> groups;  // Each warp's part of the window.
+  };
+
+  // The first `tiles` of the grid's blocks get work.
+  WARPKIT_FN LookBack(void* state, u32 tiles, bool resident, Storage& storage)
+      : State(state, u64(tiles) * (tiles > blockDim.x ? 2 : 1), resident, storage.ticket),
+        tiles_(tiles),
+        storage_(storage) {}
 
   // Here and in `before`, only the last thread's `total` counts.
   WARPKIT_FN void publish(u32 tile, T total) const {
@@ -80,33 +127,9 @@ class LookBack {
   }
 
  private:
-  WARPKIT_FN static bool is_last_thread() { return threadIdx.x == blockDim.x - 1; }
   WARPKIT_FN bool has_running_totals() const { return tiles_ > blockDim.x; }
-  WARPKIT_FN u32 epoch() const { return storage_.ticket >> 32 | EPOCH_IS_SET; }
-  WARPKIT_FN TileStatus<T> status(u32 index) const { return {state_ + LOOK_BACK_HEADER_WORDS, index}; }
 
-  WARPKIT_FN void take_ticket() const {
-    if (!is_last_thread()) return;
-    const u64 ticket = storage_.ticket = Atomic<u64>(state_).fetch_add(1);
-    if (u32(ticket) == gridDim.x - 1) prepare_next_launch(ticket >> 32);
-  }
-
-  // Run by whoever takes the last ticket.
-  WARPKIT_FN void prepare_next_launch(u32 launch) const {
-    Atomic<u64>(state_).store(u64(launch + 1) << 32);
-    const u64 used = u64(tiles_) * TileStatus<T>::WORDS * (has_running_totals() ? 2 : 1);
-    const Atomic<u64> most_used(state_ + 1);
-    most_used.fetch_max(used);
-    if ((launch + 1) % SWEEP_PERIOD == 0) {
-#pragma unroll 1
-      for (u64 stale = most_used.load(); stale > used; stale--)
-        TileStatus<u32>(state_ + LOOK_BACK_HEADER_WORDS + stale - 1, 0).clear();
-    }
-  }
-
-  u64* state_;
   u32 tiles_;
-  bool resident_;
   Storage& storage_;
 };
 

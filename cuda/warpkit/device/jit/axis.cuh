@@ -25,7 +25,7 @@ WARPKIT_FN void transform_reduce_axis(const FusedAxisArguments& a) {
   const ComputedLines<Formula, Item> lines = {{a.items}};
   const MonoidArguments& m = a.axis.monoid;
   const Monoid monoid = {m};
-  reduce_lines<AXIS_REDUCE_SHARES>(a.axis, lines, monoid, [&](u64 at, u64 first, typename Monoid::Total total) {
+  reduce_lines<AXIS_REDUCE_LOADS>(a.axis, lines, monoid, [&](u64 at, u64 first, typename Monoid::Total total) {
     if constexpr (is_same<Monoid, ArgGreatest<Item>>) {
       // The least or the greatest item is in no buffer, so it is computed again.
       const AxisGrid& grid = a.axis.grid;

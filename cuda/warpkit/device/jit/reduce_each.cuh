@@ -79,11 +79,11 @@ WARPKIT_FN void reduce_each(const ReduceEachArguments& a) {
                    OwnStore<Monoid>{monoid});
 }
 
-template <class Formula, class Monoid, u32 BLOCK_SHARES>
+template <class Formula, class Monoid, u32 LOADS>
 WARPKIT_FN void reduce_each_along_axis(const ReduceEachArguments& a) {
   const Monoid monoid = {a};
   const auto store = [&](u64 at, u64, const typename Monoid::Total& total) { monoid.store(at, total); };
-  reduce_lines<BLOCK_SHARES>(a.axis, ComputedLines<Formula, typename Monoid::Item>{{a.items}}, monoid, store);
+  reduce_lines<LOADS>(a.axis, ComputedLines<Formula, typename Monoid::Item>{{a.items}}, monoid, store);
 }
 
 }  // namespace warpkit::detail

@@ -1,21 +1,35 @@
 // Reduction along a middle axis by a commutative monoid, in a single launch.
 //
-//   1. A line's shares take turns at its rows, straight from global memory. A thread has several shares, so that it has
-//      many loads in flight even if the lines are short.
-//   2. A tree in shared memory combines each line's shares.
+//   1. A line's shares take turns at its rows, straight from global memory. If the lines are short, a thread has
+//      several shares, so that it still has many loads in flight.
+//   2. The block combines each line's shares in shared memory (common/reduce_columns.cuh).
 //   3. If the lines are too few to fill the card, they come in parts. Each block writes its totals, and the last to end
 //      combines them, in an order that does not depend on which block that is.
 #pragma once
 #include <warpkit/core/barrier.cuh>
+#include <warpkit/detail/batched_loads.cuh>
+#include <warpkit/detail/occupancy.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/axis_shares.cuh>
+#include <warpkit/device/common/reduce_columns.cuh>
 
 namespace warpkit::detail {
 
-// Of a block. A kernel with totals of over 16 bytes has fewer.
-WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_SHARES = 1024;
-// The rows of each share that are in flight.
-WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_BATCH = 4;
+// The loads that a thread has in flight: so many rows of one share or, if the lines are short, a few of several.
+WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_LOADS = 16;
+WARPKIT_MIRROR constexpr u32 AXIS_SHORT_ROWS = 4;
+WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_THREADS = 512;
+// The same for short lines.
+WARPKIT_MIRROR constexpr u32 AXIS_SHORT_THREADS = 256;
+
+WARPKIT_MIRROR struct AxisArguments {
+  MonoidArguments monoid;  // Without a plan.
+  AxisGrid grid;
+  Divisor depth;
+  u32 has_short_lines;
+  void* partials;  // If there are several parts, the total of each line in each: [stack][part][column].
+  void* tickets;   // And a zero for each stack.
+};
 
 // Items in a buffer, whose cursors are pointers. Those of an expression (jit/axis.cuh) are indices.
 template <class Item>
@@ -28,55 +42,51 @@ struct StoredLines {
 };
 
 // Puts the total of each of this thread's shares in `totals`. An item's index is its place along the axis.
-template <u32 BLOCK_SHARES, class Lines, class Monoid>
+template <u32 SHARES, u32 BATCH, class Lines, class Monoid>
 WARPKIT_FN void reduce_axis_shares(const AxisArguments& a, const AxisBox& box, const Lines& lines, const Monoid& monoid,
                                    typename Monoid::Total* totals) {
   using Item = typename Monoid::Item;
-  constexpr u32 SHARES = BLOCK_SHARES / AXIS_THREADS, BATCH = AXIS_REDUCE_BATCH;
   const u32 depth = a.depth.value;
-  const u64 step = depth * a.grid.inner;
-  Array<typename Lines::Cursor, SHARES> from;
-  Array<u32, SHARES> rows;  // The next of each share.
+  Array<typename Lines::Cursor, SHARES> starts;  // Of the shares' lines.
+  Array<u32, SHARES> turns;
   Array<typename Monoid::Total, SHARES> mine;
 #pragma unroll
   for (u32 i = 0; i < SHARES; i++) {
-    const AxisShare share(a, box, threadIdx.x + i * AXIS_THREADS);
-    from[i] = lines.first() + box.origin + (share.slab * box.rows + share.turn) * a.grid.inner + share.column;
-    rows[i] = share.exists ? share.turn : box.rows;
-    mine[i] = monoid.identity();
+    const AxisShare share(a.grid.width, a.depth, box, threadIdx.x + i * blockDim.x);
+    starts[i] = lines.first() + box.origin + (share.exists ? share.slab * box.rows * a.grid.inner + share.column : 0);
+    turns[i] = share.turn, mine[i] = monoid.identity();
   }
 
+  // So that no load needs a branch, a share that does not exist repeats the first line, and a row the last row.
 #pragma unroll 1
   for (u32 done = 0; done < box.rows; done += BATCH * depth) {
     Array<Item, SHARES * BATCH> items;
     const auto for_each_item = [&](auto visit) {
 #pragma unroll
-      for (u32 at = 0; at < SHARES * BATCH; at++) {
-        const u32 i = at % SHARES, row = rows[i] + done + at / SHARES * depth;
-        if (row < box.rows) visit(i, row, items[at]);
-      }
+      for (u32 at = 0; at < SHARES * BATCH; at++)
+        visit(at % SHARES, turns[at % SHARES] + done + at / SHARES * depth, items[at]);
     };
-    for_each_item([&](u32 i, u32, Item& item) { item = lines[from[i]], from[i] += step; });
-    for_each_item([&](u32 i, u32 row, Item item) { mine[i] = monoid(mine[i], monoid.map(item, box.first_row + row)); });
+    for_each_item([&](u32 i, u32 row, Item& item) { item = lines[starts[i] + min(row, box.rows - 1) * a.grid.inner]; });
+    for_each_item([&](u32 i, u32 row, Item item) {
+      mine[i] = monoid(mine[i], row < box.rows ? monoid.map(item, box.first_row + row) : monoid.identity());
+    });
   }
 #pragma unroll
-  for (u32 i = 0; i < SHARES; i++) totals[threadIdx.x + i * AXIS_THREADS] = mine[i];
+  for (u32 i = 0; i < SHARES; i++) totals[threadIdx.x + i * blockDim.x] = mine[i];
 }
 
-// Leaves each line's total in its first share. It starts and ends with a barrier.
-template <u32 BLOCK_SHARES, class Monoid>
-WARPKIT_FN void combine_axis_shares(const AxisArguments& a, const AxisBox& box, const Monoid& monoid,
-                                    typename Monoid::Total* totals) {
-  __syncthreads();
+// Step 3. The shares take turns at the parts, whose totals for this box are at `partials`.
+template <class Monoid, class Total>
+WARPKIT_FN void reduce_axis_parts(const AxisArguments& a, const Monoid& monoid, const Total* partials, Total* totals) {
+  constexpr u32 BATCH = sizeof(Total) <= 16 ? 64 / sizeof(Total) : 1;
+  const u32 width = a.grid.width.value, step = a.depth.value * width;
 #pragma unroll 1
-  for (u32 left = a.depth.value; left > 1; left = div_ceil(left, 2u)) {
-    const u32 distance = div_ceil(left, 2u) * a.grid.width.value;
-#pragma unroll 1
-    for (u32 at = threadIdx.x; at < BLOCK_SHARES; at += AXIS_THREADS) {
-      const AxisShare share(a, box, at);
-      if (share.exists && share.turn < left / 2) totals[at] = monoid(totals[at], totals[at + distance]);
-    }
-    __syncthreads();
+  for (u32 at = threadIdx.x; at < step; at += blockDim.x) {
+    Total total = monoid.identity();
+    for_each_batched<BATCH>(
+        at, a.grid.parts * width, step, [&](u32 i) { return partials[i]; },
+        [&](const Total& partial, u32) { total = monoid(total, partial); });
+    totals[at] = total;
   }
 }
 
@@ -96,37 +106,35 @@ WARPKIT_FN void store_line(const AxisArguments& a, const ArgGreatest<T>&, u64 at
   static_cast<T*>(m.results)[at] = a.grid.length ? line[total.index() * a.grid.inner] : from_bits<T>(m.identity);
 }
 
-// `store` takes the last three arguments of `store_line`.
-template <u32 BLOCK_SHARES, class Lines, class Monoid, class Storer>
+// `store` takes the last three arguments of `store_line`. A kernel with large totals has fewer LOADS, and with only
+// AXIS_SHORT_ROWS of them it takes all lines as short ones.
+template <u32 LOADS, class Lines, class Monoid, class Storer>
 WARPKIT_FN void reduce_lines(const AxisArguments& a, const Lines& lines, const Monoid& monoid, const Storer& store) {
   using Total = typename Monoid::Total;
-  __shared__ Uninitialized<Total, BLOCK_SHARES> totals;
-  const AxisBox box(a.grid);
+  constexpr u32 SHORT_SHARES = LOADS / AXIS_SHORT_ROWS;
+  __shared__ Uninitialized<Total, SHORT_SHARES * AXIS_SHORT_THREADS> totals;
+  const AxisBox box(a.grid, blockIdx.x);
   const u32 width = a.grid.width.value, depth = a.depth.value;
+  const auto combine_shares = [&] { reduce_columns(totals.data(), box.slabs, depth * width, depth, width, monoid); };
   pdl_launch_dependents();
   pdl_wait();
 
-  reduce_axis_shares<BLOCK_SHARES>(a, box, lines, monoid, totals.data());
-  combine_axis_shares<BLOCK_SHARES>(a, box, monoid, totals.data());
-
-  // In the last block of a stack, the shares take turns at the parts.
+  if (SHORT_SHARES == 1 || a.has_short_lines) {
+    reduce_axis_shares<SHORT_SHARES, AXIS_SHORT_ROWS>(a, box, lines, monoid, totals.data());
+  } else {
+    reduce_axis_shares<1, LOADS>(a, box, lines, monoid, totals.data());
+  }
+  combine_shares();
   if (a.grid.parts > 1) {
-    if (threadIdx.x < box.columns) axis_partial<Total>(a, box, box.part, threadIdx.x) = totals[threadIdx.x];
+    Total* const partials = static_cast<Total*>(a.partials) + u64(box.stack) * a.grid.parts * width;
+    if (threadIdx.x < width) partials[box.part * width + threadIdx.x] = totals[threadIdx.x];
     if (!is_last_block(static_cast<u32*>(a.tickets) + box.stack, a.grid.parts)) return;
-#pragma unroll 1
-    for (u32 at = threadIdx.x; at < BLOCK_SHARES; at += AXIS_THREADS) {
-      const AxisShare share(a, box, at);
-      Total total = monoid.identity();
-#pragma unroll 4
-      for (u32 part = share.exists ? share.turn : a.grid.parts; part < a.grid.parts; part += depth)
-        total = monoid(total, axis_partial<Total>(a, box, part, share.column));
-      totals[at] = total;
-    }
-    combine_axis_shares<BLOCK_SHARES>(a, box, monoid, totals.data());
+    reduce_axis_parts(a, monoid, partials, totals.data());
+    combine_shares();
   }
 
 #pragma unroll 1
-  for (u32 line = threadIdx.x; line < box.slabs * width; line += AXIS_THREADS) {
+  for (u32 line = threadIdx.x; line < box.slabs * width; line += blockDim.x) {
     const auto [slab, column] = a.grid.width.divide(line);
     if (column >= box.columns) continue;
     const u64 slab_start = (box.first_slab + slab) * a.grid.inner, across = box.first_column + column;
@@ -138,7 +146,7 @@ template <class Monoid>
 WARPKIT_FN void reduce_axis(const AxisArguments& a) {
   const Monoid monoid{a.monoid};
   const auto store = [&](u64 at, u64 first, typename Monoid::Total total) { store_line(a, monoid, at, first, total); };
-  reduce_lines<AXIS_REDUCE_SHARES>(a, StoredLines<typename Monoid::Item>{a}, monoid, store);
+  reduce_lines<AXIS_REDUCE_LOADS>(a, StoredLines<typename Monoid::Item>{a}, monoid, store);
 }
 
 }  // namespace warpkit::detail

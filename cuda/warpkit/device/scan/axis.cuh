@@ -1,184 +1,194 @@
-// Scan along a middle axis by any monoid.
+// Scan along a middle axis by any monoid, in a single pass.
 //
-// A block walks down its box a tile at a time, and loads the next tile while it works on this one:
-//   1. It puts the tile in shared memory, neighbouring threads from neighbouring addresses.
-//   2. Each share of a line is a run of consecutive rows. Threads reduce their runs, and scan those totals along the
-//   line.
-//   3. Each thread scans its runs in place, from the total before them, and the block writes them out.
+// A block takes one box, and each share of a line (common/axis_shares.cuh) is a run of consecutive rows.
+//   1. Each thread loads a run into registers, and reduces it.
+//   2. The block scans those totals along each line (column_scan.cuh).
+//   3. Long lines come in parts, and each line has a decoupled look-back of its own (common/look_back.cuh). Its shares
+//      take turns at the window.
+//   4. Each thread scans its run from the total before it, and stores it.
 //
-// If the lines are too few to fill the card, they come in parts, and it is a reduce-then-scan: a first launch leaves
-// out step 3 and writes each part's totals, and in the second each block starts from those of the parts before it.
+// If the lines are short, a thread's run is several whole ones. If the rows are so short that a warp's accesses would
+// be scattered, the box is one piece of memory, and goes in and out through a copy in shared memory.
 #pragma once
-#include <warpkit/detail/batched_loads.cuh>
+#include <warpkit/detail/branch_free.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/axis_shares.cuh>
-#include <warpkit/warp/scan.cuh>
+#include <warpkit/device/common/copy_run.cuh>
+#include <warpkit/device/common/look_back.cuh>
+#include <warpkit/device/scan/column_scan.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 AXIS_SCAN_TILE = 4096;
+WARPKIT_MIRROR constexpr u32 AXIS_SCAN_THREADS = 256;
+// The most items of a thread: as many as stay in registers. That is fewer with 64-bit items.
+WARPKIT_MIRROR constexpr u32 AXIS_SCAN_RUN = 24;
+WARPKIT_MIRROR constexpr u32 AXIS_SCAN_WIDE_RUN = 14;
 
-// Scans the totals of each line's shares, of which a thread has one. It ends with a barrier.
-template <class Monoid, class Total>
-WARPKIT_FN Prefix<Total> scan_axis_shares(const AxisArguments& a, const AxisShare& share, const Monoid& monoid,
-                                          Total total, Total* totals) {
-  const u32 width = a.grid.width.value, depth = a.depth.value;
-#pragma unroll 1
-  for (u32 distance = 1;; distance *= 2) {
-    totals[threadIdx.x] = total;
-    __syncthreads();
-    if (distance >= depth) break;
-    if (share.turn >= distance) total = monoid(totals[threadIdx.x - distance * width], total);
-    __syncthreads();
+WARPKIT_MIRROR struct AxisScanArguments {
+  MonoidArguments monoid;  // Its plan has only the look-back's state.
+  AxisGrid grid;
+  Divisor width;  // The columns that threads take at once.
+  Divisor depth;
+  u64 offsets[AXIS_SCAN_RUN];  // From a thread's first item to each of them.
+  u32 rows;                    // Of a share.
+  u32 line_starts;             // A bit for each item that starts a further line.
+  Divisor next_line;           // In columns if the box is wider than `width`, and otherwise in slabs.
+  u32 reach;                   // The earlier parts that each share waits for.
+  u32 is_staged;               // Whether dynamic shared memory holds the box.
+};
+
+// As `store_if`, but of any number, and to shared memory too.
+template <class T>
+WARPKIT_FN void store_anywhere_if(bool wanted, T* to, T value) {
+  const Bits<T> bits = bit_cast<Bits<T>>(value);
+#define WARPKIT_STORE_IF(type, ...)                                                                            \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st." type " [%1], %2; }" ::"r"(u32(wanted)), "l"(to), \
+               __VA_ARGS__                                                                                     \
+               : "memory")
+  if constexpr (alignof(T) < sizeof(T)) {
+    if (wanted) *to = value;
+    return;
   }
-  const Prefix<Total> prefix = {share.turn ? totals[threadIdx.x - width] : monoid.identity(),
-                                totals[share.exists ? threadIdx.x + (depth - 1 - share.turn) * width : 0]};
-  __syncthreads();
-  return prefix;
+  if constexpr (sizeof(T) == 1) WARPKIT_STORE_IF("u8", "r"(u32(bits)));
+  if constexpr (sizeof(T) == 2) WARPKIT_STORE_IF("u16", "h"(bits));
+  if constexpr (sizeof(T) == 4) WARPKIT_STORE_IF("u32", "r"(bits));
+  if constexpr (sizeof(T) == 8) WARPKIT_STORE_IF("u64", "l"(bits));
+#undef WARPKIT_STORE_IF
 }
 
-// This share's piece of the total of the parts before the box.
+// One thread's items. So that nothing needs a branch, it has copies of some item in place of those that it lacks.
 template <class Monoid>
-WARPKIT_FN auto reduce_earlier_parts(const AxisArguments& a, const AxisBox& box, const AxisShare& share,
-                                     const Monoid& monoid) {
-  using Total = typename Monoid::Total;
-  const u32 each = a.depth.divide(box.part + a.depth.value - 1).quotient, first = share.turn * each;
-  Total total = monoid.identity();
-  for_each_batched<4>(
-      first, share.exists ? min(first + each, box.part) : 0, 1,
-      [&](u32 part) { return axis_partial<Total>(a, box, part, share.column); },
-      [&](Total partial, u32) { total = monoid(total, partial); });
-  return total;
-}
-
-// A tile in shared memory: [slab][row][column], as totals. It has several slabs only if it has all their rows.
-template <class Monoid>
-class AxisTile {
+class AxisRun {
   using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
-  static constexpr u32 ITEMS = AXIS_SCAN_TILE / AXIS_THREADS;
+  static constexpr u32 RUN = sizeof(Item) == 8 ? AXIS_SCAN_WIDE_RUN : AXIS_SCAN_RUN;
 
  public:
-  using Storage = Uninitialized<Total, AXIS_SCAN_TILE + AXIS_SCAN_TILE / WARP_SIZE>;
-
-  WARPKIT_FN AxisTile(const AxisArguments& a, const AxisBox& box, Storage& storage)
-      : a_(a), box_(box), storage_(storage), run_(a.depth.divide(a.tile_rows + a.depth.value - 1).quotient) {}
-
-  // Starts to load the tile from this row of the box on.
-  WARPKIT_FN void load(u32 first_row) {
-    const Item* const from = items_of<Monoid>(a_.monoid).from + origin(first_row);
-    for_each_item<ITEMS>(first_row, [&](u32 i, u64 offset) { loaded_[i] = from[offset]; });
+  WARPKIT_FN AxisRun(const AxisScanArguments& a, const AxisBox& box, const AxisShare& share) : a_(a), box_(box) {
+    const u32 row = share.turn * a.rows;
+    const u32 left = a.grid.width.value > a.width.value ? box.columns - share.column : box.slabs - share.slab;
+    const u32 lines = a.line_starts ? a.next_line.divide(left - 1).quotient + 1 : 1;
+    count_ = share.exists && row < box.rows ? min(box.rows - row, a.rows) * lines : 0;
+    first_ = count_ ? (share.slab * box.rows + row) * a.grid.inner + share.column : 0;
   }
 
-  // Puts what was loaded in shared memory. The same thread stores each item later, so no barrier need come before.
-  WARPKIT_FN void stage(const Monoid& monoid) {
-#pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) at(threadIdx.x + i * AXIS_THREADS) = monoid.map(loaded_[i], 0);
-    __syncthreads();
-  }
-
-  // Calls `visit` with each item of a share, in order.
-  template <class Visit>
-  WARPKIT_FN void for_each_in_run(u32 first_row, const AxisShare& share, Visit visit) {
-    const u32 width = a_.grid.width.value, first = share.turn * run_;
-    const u32 end = share.exists ? min(first + run_, rows(first_row)) : 0;
-    u32 place = (share.slab * a_.tile_rows + first) * width + share.column;
-#pragma unroll 2
-    for (u32 row = first; row < end; row++, place += width) visit(at(place));
-  }
-
-  // The results have the width of the items or of the totals.
-  WARPKIT_FN void store(u32 first_row) {
-    const auto store_as = [&](auto* results) {
-      results += origin(first_row);
-      for_each_item<2>(first_row,
-                       [&](u32 i, u64 offset) { convert(at(threadIdx.x + i * AXIS_THREADS), results[offset]); });
-    };
-    if (sizeof(Item) == sizeof(Total) || a_.monoid.result_bytes == sizeof(Item)) {
-      store_as(static_cast<Item*>(a_.monoid.results));
-    } else {
-      store_as(static_cast<Total*>(a_.monoid.results));
+  WARPKIT_FN void load() {
+    const Item* from = static_cast<const Item*>(a_.monoid.items) + box_.origin;
+    if (a_.is_staged) {
+      Item* const staged = dynamic_shared<Item>() + vector_skew(from);
+      start_loading_run(staged, from, box_items(), blockDim.x);
+      await_copies();
+      __syncthreads();
+      from = staged;
     }
+    from = opaque(from + first_);
+    for_each([&](u32 i) { items_[i] = from[i < count_ ? a_.offsets[i] : 0]; });
+  }
+
+  WARPKIT_FN Total reduce(const Monoid& monoid) const {
+    Total total = monoid.identity();
+    for_each([&](u32 i) { total = monoid(total, i < count_ ? monoid.map(items_[i], 0) : monoid.identity()); });
+    return total;
+  }
+
+  template <class Result>
+  WARPKIT_FN void scan_and_store(const Monoid& monoid, Total start) const {
+    Result* const results = static_cast<Result*>(a_.monoid.results) + box_.origin;
+    Result* const staged = dynamic_shared<Result>() + vector_skew(results);
+    if (a_.is_staged) __syncthreads();
+    Result* const to = opaque((a_.is_staged ? staged : results) + first_);
+    Total total = start;
+    for_each([&](u32 i) {
+      const Total before = a_.line_starts >> i & 1 ? start : total;
+      total = monoid(before, monoid.map(items_[i], 0));
+      const Total result = a_.monoid.exclusive ? before : total;
+      store_anywhere_if(i < count_, to + a_.offsets[i], Result(result));
+    });
+    if (!a_.is_staged) return;
+    __syncthreads();
+    store_run(results, staged, box_items(), blockDim.x);
   }
 
  private:
-  template <class Result>
-  WARPKIT_FN static void convert(Total total, Result& result) {
-    result = Result(total);
+  WARPKIT_FN u32 box_items() const { return box_.slabs * box_.rows * box_.columns; }
+
+  template <class Visit>
+  WARPKIT_FN static void for_each(Visit visit) {
+#pragma unroll
+    for (u32 i = 0; i < RUN; i++) visit(i);
   }
 
-  // Runs of an even length would start in the same banks, but for a gap after every 32 items.
-  WARPKIT_FN Total& at(u32 place) { return storage_[place + (place >> (run_ % 2 ? 31 : 5))]; }
-
-  WARPKIT_FN u32 rows(u32 first_row) const { return min(box_.rows - first_row, a_.tile_rows); }
-  WARPKIT_FN u64 origin(u32 first_row) const { return box_.origin + first_row * a_.grid.inner; }
-
-  // Calls `visit(i, its distance from the origin)` for each of the items that this thread moves.
-  template <u32 UNROLLED, class Visit>
-  WARPKIT_FN void for_each_item(u32 first_row, Visit visit) const {
-    const u32 all_rows = box_.slabs * rows(first_row);
-#pragma unroll UNROLLED
-    for (u32 i = 0; i < ITEMS; i++) {
-      const auto [row, column] = a_.grid.width.divide(threadIdx.x + i * AXIS_THREADS);
-      if (row < all_rows && column < box_.columns) visit(i, row * a_.grid.inner + column);
-    }
-  }
-
-  const AxisArguments& a_;
+  const AxisScanArguments& a_;
   const AxisBox& box_;
-  Storage& storage_;
-  const u32 run_;  // The rows of a share.
-  Array<Item, ITEMS> loaded_ = {};
+  u64 first_;  // From the box's origin.
+  u32 count_;
+  Array<Item, RUN> items_;
 };
 
-// Unless the depth is 1, a block has no more shares than threads. A depth of 1 needs whole lines in one tile. The
-// results may take the place of the items.
+// Step 3: the total of this share's line in the parts before the box, given its `total` in the box. A box that is a
+// part has one slab. The statuses are [aggregates, inclusive prefixes][part][stack][column].
+template <class Monoid, class Total>
+WARPKIT_FN Total look_back_along_axis(const AxisScanArguments& a, const AxisBox& box, const AxisShare& share,
+                                      const Monoid& monoid, const LookBackState<Total>& state, Total total,
+                                      const ColumnScan<Total>& window) {
+  const auto status = [&](bool is_inclusive, u32 part) {
+    const u32 tile = (is_inclusive ? gridDim.x : 0) + part * a.grid.stacks + box.stack;
+    return state.status(tile * a.width.value + share.column);
+  };
+  const bool publishes = threadIdx.x < a.width.value;
+  if (publishes) status(false, box.part).publish(total, state.epoch());
+
+  Total earlier = monoid.identity();
+  const u32 furthest = a.depth.value * a.reach, from = furthest - share.turn * a.reach;
+#pragma unroll 1
+  for (u32 back = min(from, box.part); share.exists && back > from - a.reach; back--)
+    earlier = monoid(earlier, status(back == furthest, box.part - back).wait(state.epoch()));
+  window.totals[threadIdx.x] = earlier;
+  window.run(monoid);
+
+  earlier = window.total(0, share.column);
+  if (publishes) status(true, box.part).publish(monoid(earlier, total), state.epoch());
+  return earlier;
+}
+
+// The results have the width of the items or of the totals, and may take the items' place.
 template <class Monoid>
-WARPKIT_FN void scan_axis(const AxisArguments& a) {
+WARPKIT_FN void scan_axis(const AxisScanArguments& a) {
+  using Item = typename Monoid::Item;
   using Total = typename Monoid::Total;
-  __shared__ typename AxisTile<Monoid>::Storage storage;
-  __shared__ Uninitialized<Total, AXIS_THREADS> totals;
+  __shared__ Uninitialized<Total, AXIS_SCAN_THREADS> totals[2];
+  __shared__ u64 ticket;
   const Monoid monoid{a.monoid};
-  const AxisBox box(a.grid);
-  const AxisShare mine(a, box, threadIdx.x);
-  AxisTile<Monoid> tile(a, box, storage);
+  const u32 width = a.width.value, depth = a.depth.value;
+  const bool has_parts = a.grid.parts > 1;
+  const LookBackState<Total> state(a.monoid.plan.state, 2ull * gridDim.x * width, a.monoid.plan.resident, ticket);
   pdl_launch_dependents();
   pdl_wait();
 
-  tile.load(0);
-  Total carry = a.totals_only ? monoid.identity() : from_bits<Total>(a.monoid.initial);
-  if (!a.totals_only && box.part > 0) {
-    const Total earlier = reduce_earlier_parts(a, box, mine, monoid);
-    carry = monoid(carry, scan_axis_shares(a, mine, monoid, earlier, totals.data()).total);
+  const AxisBox box(a.grid, has_parts ? state.acquire_tile() : blockIdx.x);
+  const AxisShare share(a.width, a.depth, box, threadIdx.x);
+  AxisRun<Monoid> run(a, box, share);
+  run.load();
+  if (has_parts) state.acquire_epoch();
+
+  Total start = from_bits<Total>(a.monoid.initial);
+  if (depth > 1) {
+    const ColumnScan<Total> shares = {totals[0].data(), box.slabs, depth, width};
+    totals[0][threadIdx.x] = run.reduce(monoid);
+    shares.run(monoid);
+    if (has_parts) {
+      const ColumnScan<Total> window = {totals[1].data(), 1, depth, width};
+      start = monoid(start, look_back_along_axis(a, box, share, monoid, state, shares.total(0, share.column), window));
+    }
+    if (share.exists)
+      start = monoid(start, shares.before(share.slab, share.turn, share.column, monoid, monoid.identity()));
   }
 
-#pragma unroll 1
-  for (u32 row = 0; row < box.rows; row += a.tile_rows) {
-    tile.stage(monoid);
-    if (row + a.tile_rows < box.rows) tile.load(row + a.tile_rows);
-
-    Total start = carry;
-    if (a.depth.value > 1) {
-      Total total = monoid.identity();
-      tile.for_each_in_run(row, mine, [&](Total item) { total = monoid(total, item); });
-      const Prefix<Total> prefix = scan_axis_shares(a, mine, monoid, total, totals.data());
-      start = monoid(carry, prefix.before), carry = monoid(carry, prefix.total);
-    }
-    if (a.totals_only) continue;
-
-#pragma unroll 1
-    for (u32 number = threadIdx.x; number < box.slabs * a.depth.value * a.grid.width.value; number += AXIS_THREADS) {
-      Total total = start;
-      tile.for_each_in_run(row, AxisShare(a, box, number), [&](Total& item) {
-        const Total before = total;
-        total = monoid(total, item);
-        item = a.monoid.exclusive ? before : total;
-      });
-    }
-    __syncthreads();
-    tile.store(row);
+  if (sizeof(Item) == sizeof(Total) || a.monoid.result_bytes == sizeof(Item)) {
+    run.template scan_and_store<Item>(monoid, start);
+  } else {
+    run.template scan_and_store<Total>(monoid, start);
   }
-  if (a.totals_only && threadIdx.x < box.columns) axis_partial<Total>(a, box, box.part, threadIdx.x) = carry;
 }
 
 }  // namespace warpkit::detail

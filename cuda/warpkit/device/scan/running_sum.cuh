@@ -12,6 +12,7 @@ namespace warpkit::detail {
 
 // The compiled sizes of a thread's share, in sixteen-byte slots. They are odd, so threads read different banks.
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_FEW_SLOTS = 3;
+WARPKIT_MIRROR constexpr u32 RUNNING_SUM_SOME_SLOTS = 5;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MANY_SLOTS = 13;
 WARPKIT_MIRROR constexpr u32 RUNNING_SUM_MOST_SLOTS = 27;
 constexpr u32 RUNNING_SUM_MAX_THREADS = 512;

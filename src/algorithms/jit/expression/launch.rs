@@ -81,10 +81,11 @@ impl<'a> Fused<'a> {
             return Ok(());
         }
         let body = format_args!("transform_reduce_axis<{}, {}>", input.type_name(), monoid.reduce_type());
-        let copies = (abi::AXIS_REDUCE_SHARES / abi::AXIS_THREADS * abi::AXIS_REDUCE_BATCH + 1) as usize;
-        let declaration = Declaration { name: "transform_reduce", header: "jit/axis", max_threads: abi::AXIS_THREADS };
+        let copies = (2 * abi::AXIS_REDUCE_LOADS + 1) as usize;
+        let declaration =
+            Declaration { name: "transform_reduce", header: "jit/axis", max_threads: abi::AXIS_REDUCE_THREADS };
         let kernel = input.kernel(&call, declaration, copies, body)?;
-        let (launch, axis) = plan_axis(&mut call, &kernel, axis, monoid.reduce_widths().total)?;
+        let (launch, axis) = plan_axis(&mut call, axis, monoid.reduce_widths().total)?;
         let axis = AxisArguments { monoid: MonoidArguments { results, ..monoid.arguments() }, ..axis };
         // SAFETY: `new` checked each buffer against the axis, and the plan brings its own memory.
         unsafe { call.launch(&kernel, launch, &FusedAxisArguments { items: input.arguments, axis }) }
@@ -93,7 +94,7 @@ impl<'a> Fused<'a> {
     pub fn scan(mut self, scan: Scan<u64>) -> Result<()> {
         let (monoid, shape) = (Monoid::new(scan.op, self.input.item, self.input.item)?, self.input.shape);
         if let Some(axis) = self.input.axis {
-            // That scan may read its items twice, and takes them from memory.
+            // That scan takes its items from memory.
             let items = self.input.store(&mut self.call, self.len)?;
             let buffers = MonoidArguments { items, results: self.results, ..monoid.scan_arguments(scan) };
             // SAFETY: the axis fits the stored items, and the results are as many.

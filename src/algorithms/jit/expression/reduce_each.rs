@@ -7,9 +7,9 @@ use super::formula::Formula;
 use super::source::Declaration;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths};
-use crate::algorithms::reduce::axis::{block_shares, plan_axis};
+use crate::algorithms::reduce::axis::{loads_and_threads, plan_axis};
 use crate::algorithms::reduce::strategy::{Strategy, UNROLLED_LOADS};
-use crate::runtime::abi::{self, MAX_REDUCED_FIELDS, ReduceEachArguments};
+use crate::runtime::abi::{MAX_REDUCED_FIELDS, ReduceEachArguments};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -53,11 +53,10 @@ pub(super) fn reduce_each<'a>(
     let declaration = |max_threads| Declaration { name: "reduce_each", header: "jit/reduce_each", max_threads };
     let (kernel, launch);
     if let Some(axis) = axis {
-        let shares = block_shares(total);
-        let body = format_args!("reduce_each_along_axis<{}, {monoid}, {shares}>", input.type_name());
-        let copies = (shares / abi::AXIS_THREADS * abi::AXIS_REDUCE_BATCH) as usize;
-        kernel = input.kernel(&call, declaration(abi::AXIS_THREADS), copies, body)?;
-        (launch, arguments.axis) = plan_axis(&mut call, &kernel, axis, total)?;
+        let (loads, threads) = loads_and_threads(total);
+        let body = format_args!("reduce_each_along_axis<{}, {monoid}, {loads}>", input.type_name());
+        kernel = input.kernel(&call, declaration(threads), 2 * loads as usize, body)?;
+        (launch, arguments.axis) = plan_axis(&mut call, axis, total)?;
     } else {
         let strategy = Strategy::commutative(&shape);
         let body = format_args!("reduce_each<Formula, {monoid}, {}>", strategy as u32);
