@@ -6,8 +6,12 @@ use crate::support::gpu;
 use crate::support::inputs::{Item, Pattern, assert_same_bits, random_size, rng};
 use crate::support::reductions::{exact_items, operators, replay, shifted};
 
-/// More groups than any card has shared memory for, so that the rows are sorted.
+/// More groups than a thread has totals for. Single items then go to warps' tables, and rows are sorted.
 const MANY: usize = 300;
+/// More than such a table holds, so that they come in buckets.
+const BUCKETED: usize = 9000;
+/// Too many buckets of 64-bit totals, so that single items are sorted too.
+const MOST: usize = 1_050_000;
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -77,6 +81,8 @@ kernel_tests! {
         let gpu = gpu();
         Case::new(Op::Sum, 5000, 1, 8).check::<f32, f32, i32>(&gpu);
         Case::new(Op::Sum, 200, 8, MANY).check::<f32, f32, i64>(&gpu);
+        Case::new(Op::Sum, 3000, 1, BUCKETED).check::<f32, f32, i32>(&gpu);
+        Case { padding: 1, ..Case::new(Op::Sum, 3000, 1, MANY) }.check::<f32, f32, i32>(&gpu);
     }
 
     fn every_operator() {
@@ -106,6 +112,17 @@ kernel_tests! {
             for groups in [0, 1, MANY] {
                 Case::new(Op::Sum, rows, 1, groups).check::<u32, u32, i32>(&gpu);
             }
+        }
+    }
+
+    fn single_items_in_buckets_and_beyond() {
+        let gpu = gpu();
+        for (rows, live, groups) in [(1, 1, BUCKETED), (700, 0, BUCKETED), (20_000, 15_001, 70_000), (40, 40, 1 << 14), (9000, 9000, 1 << 13)] {
+            Case { live, ..Case::new(Op::Sum, rows, 1, groups) }.check::<u32, u32, i64>(&gpu);
+        }
+        Case::new(Op::Max, 9000, 1, BUCKETED).check::<f16, f16, u32>(&gpu);
+        for (rows, live) in [(1024, 1024), (1025, 1025), (9000, 6001)] {
+            Case { live, ..Case::new(Op::Sum, rows, 1, MOST) }.check::<i32, i64, i32>(&gpu);
         }
     }
 
@@ -166,7 +183,7 @@ kernel_tests! {
 
     fn float_sums_are_close_and_repeatable() {
         let gpu = gpu();
-        for groups in [8, MANY] {
+        for groups in [8, MANY, BUCKETED] {
             let (items, indices) = (Pattern::Bell.items::<f32>(20_000, 1), Case::new(Op::Sum, 20_000, 1, groups).indices());
             let on_card = (gpu.upload(&items).unwrap(), gpu.upload(&indices).unwrap());
             let sum = || gpu.download(&gpu.scatter_reduce(&on_card.0, &on_card.1, Op::Sum, groups).unwrap()).unwrap();
@@ -179,7 +196,7 @@ kernel_tests! {
 
     fn a_graph_reads_new_items() {
         let gpu = gpu();
-        for groups in [8, MANY] {
+        for groups in [8, MANY, BUCKETED] {
             let indices = Case::new(Op::Sum, 3000, 1, groups).indices();
             let (on_card, indices) = (gpu.upload(&indices).unwrap(), Vec::from_iter(indices.iter().map(|&at| at as usize)));
             replay::<f32, f32>(

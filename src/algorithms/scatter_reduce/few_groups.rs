@@ -1,5 +1,6 @@
 //! Launches `device/scatter_reduce/few_groups.cuh`, which reads the items once and sorts nothing.
 
+use super::partials::Partials;
 use super::problem::Problem;
 use crate::Result;
 use crate::algorithms::jit::{Declaration, Items, Named};
@@ -7,24 +8,29 @@ use crate::runtime::abi::{
     FEW_GROUPS_BATCH, FusedScatterReduceArguments, Mirrored, SCATTER_REDUCE_THREADS, ScatterReduceArguments,
 };
 use crate::runtime::{Kernel, Launch};
-use crate::types::shape::Segmentation;
 
-const HEADER: &str = "scatter_reduce/few_groups";
 const THREADS: u64 = SCATTER_REDUCE_THREADS as u64;
-/// The columns of a block that reduces partials: few, so that many threads share the rows, but whole sectors.
-const PARTIALS_WIDTH: u64 = 8;
+/// With more totals than this for each thread, too few fit a multiprocessor to hide the time of their loads.
+const MOST_THREAD_BYTES: u64 = 256;
 
-/// Whether shared memory holds a total of every field of every group for each thread.
-pub(super) fn fit(problem: &Problem) -> bool {
-    let cell_bytes = THREADS * problem.monoid.total().bytes as u64;
-    problem.arguments.groups * problem.fields <= u64::from(problem.call.device().shared_per_block) / cell_bytes
+/// Whether shared memory holds a total of every field of every group for each thread, and nothing else is quicker.
+pub(super) fn suit(problem: &Problem) -> bool {
+    let room = u64::from(problem.call.device().shared_per_block) / THREADS;
+    let are_stored = matches!((problem.items.0, problem.indices.0), (Items::Stored(_), Items::Stored(_)));
+    let most = if are_stored && problem.has_single_items() { room.min(MOST_THREAD_BYTES) } else { room };
+    problem.arguments.groups * problem.fields <= most / problem.monoid.total().bytes as u64
 }
 
 pub(super) fn reduce(mut problem: Problem) -> Result<()> {
     let ((items, item_shape), (indices, index)) = (problem.items, problem.indices);
     if let (Items::Stored(_), Items::Stored(_)) = (items, indices) {
         problem.store_inputs()?;
-        let kernel = problem.kernel(HEADER, format_args!(""))?;
+        // A thread takes neighbouring columns as the fields of one item, if their totals leave room for enough blocks.
+        let fitting = MOST_THREAD_BYTES / (problem.arguments.groups * problem.monoid.total().bytes as u64);
+        problem.fields = problem.columns_at_once().min(1 << fitting.clamp(1, 4).ilog2());
+        problem.arguments.columns /= problem.fields;
+        let is_aligned = problem.is_aligned_for(problem.fields);
+        let kernel = problem.kernel("scatter_reduce/few_groups", format_args!(", {}, {is_aligned}", problem.fields))?;
         // SAFETY: the arguments fit the buffers.
         return unsafe { launch(problem, &kernel, |arguments| arguments) };
     }
@@ -57,42 +63,23 @@ unsafe fn launch<A: Mirrored>(
 ) -> Result<()> {
     let (mut arguments, total_bytes) = (problem.arguments, problem.monoid.total().bytes as u64);
     let (rows, cells) = (arguments.monoid.plan.shape.longest, arguments.groups * problem.fields);
-    let launch_for = |cells| {
-        let shared = (cells * THREADS * total_bytes) as u32;
-        Launch { shared, pdl: true, ..Launch::new(0, SCATTER_REDUCE_THREADS) }
-    };
-    let (mut first, mut second) = (launch_for(cells), launch_for(1));
+    let shared = (cells * THREADS * total_bytes) as u32;
+    let mut launch = Launch { shared, pdl: true, ..Launch::new(0, SCATTER_REDUCE_THREADS) };
 
     let strips = arguments.columns.div_ceil(THREADS);
     let width = arguments.columns.div_ceil(strips);
     // A thread should read at least as many items as it has totals to clear and to combine.
     let share_rows = THREADS / width * arguments.groups.max(FEW_GROUPS_BATCH.into());
-    let shares = rows.div_ceil(share_rows).min(u64::from(kernel.resident_blocks(first)?) / strips).max(1);
-    (arguments.width, first.blocks) = (width as u32, strips * shares);
-    if shares == 1 {
-        // SAFETY: as the caller promised.
-        return unsafe { problem.call.launch(kernel, first, &complete(arguments)) };
-    }
+    let shares = rows.div_ceil(share_rows).min(u64::from(kernel.resident_blocks(launch)?) / strips).max(1);
+    (arguments.width, launch.blocks) = (width as u32, strips * shares);
 
     // A row of partials is laid out as the results are.
-    let (finish, columns) = (problem.kernel(HEADER, format_args!(""))?, cells * arguments.columns);
-    let (call, mut monoid) = (&mut problem.call, arguments.monoid);
-    arguments.partials = call.scratch((shares * columns * total_bytes) as usize)?;
-    (monoid.items, monoid.plan.shape) = (arguments.partials, call.shape(Segmentation::Whole, shares as usize)?);
-    let width = columns.min(PARTIALS_WIDTH.max(THREADS / shares));
-    second.blocks = columns.div_ceil(width);
-    let of_partials = ScatterReduceArguments {
-        monoid,
-        groups: 1,
-        columns,
-        stride: columns,
-        width: width as u32,
-        reads_partials: 1,
-        ..Default::default()
-    };
+    let partials =
+        (shares > 1).then(|| Partials::new(&mut problem, shares, cells * arguments.columns, 0)).transpose()?;
+    arguments.partials = partials.as_ref().map_or(0, Partials::address);
     // SAFETY: the caller vouches for its buffers, and the partials have a row for each share.
     unsafe {
-        call.launch(kernel, first, &complete(arguments))?;
-        call.launch(&finish, second, &of_partials)
+        problem.call.launch(kernel, launch, &complete(arguments))?;
+        partials.map_or(Ok(()), |partials| partials.reduce(&problem))
     }
 }

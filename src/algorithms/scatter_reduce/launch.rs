@@ -1,7 +1,7 @@
 //! Checks a scatter-reduce, and picks its strategy.
 
 use super::problem::Problem;
-use super::{few_groups, sorted_rows};
+use super::{few_groups, sorted_rows, warp_tables};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::jit::AnyColumn;
 use crate::runtime::abi::{MAX_REDUCED_FIELDS, MonoidArguments, ScatterReduceArguments, WorkPlan};
@@ -47,7 +47,6 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
         monoid: MonoidArguments {
             plan: WorkPlan { shape, ..Default::default() },
             results: call.write(results)?,
-            wide: (size_of::<I>() == 8).into(),
             ..monoid.arguments()
         },
         // A negative index, read as unsigned, is past this.
@@ -67,8 +66,10 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
     };
     if len == 0 || rows == 0 {
         problem.clear_results()
-    } else if few_groups::fit(&problem) {
+    } else if few_groups::suit(&problem) {
         few_groups::reduce(problem)
+    } else if warp_tables::suit(&problem) {
+        warp_tables::reduce(problem)
     } else {
         sorted_rows::reduce(problem)
     }

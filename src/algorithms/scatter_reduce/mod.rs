@@ -3,5 +3,7 @@
 mod api;
 mod few_groups;
 mod launch;
+mod partials;
 mod problem;
 mod sorted_rows;
+mod warp_tables;

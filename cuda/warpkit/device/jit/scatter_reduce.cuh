@@ -22,8 +22,8 @@ WARPKIT_FN void fused_reduce_few_groups(const FusedScatterReduceArguments& a) {
     for (u32 i = 0; i < FIELDS; i++) totals[i] = Monoid{a.reduce.monoid}.map(item[i], 0);
     return totals;
   };
-  reduce_few_groups_of<Monoid, Result, FIELDS>(a.reduce,
-                                               [&](auto add) { add(Evaluate<Indices, Index>{a.indices}, fields_of); });
+  reduce_few_groups_of<Monoid, Result, FIELDS, div_ceil(FEW_GROUPS_BATCH, FIELDS)>(
+      a.reduce, Evaluate<Indices, Index>{a.indices}, fields_of);
 }
 
 }  // namespace warpkit::detail

@@ -1,7 +1,7 @@
-// What the two kinds of scatter-reduce kernel share.
+// What the kernels of scatter-reduce share.
 //
-// Each runs more than once in a call. The first launch reads the caller's rows of items, and any later one the rows of
-// partial totals that the launch before has left. No kernel uses an atomic, so floats are repeatable.
+// A call's first kernel reads the caller's rows of items, and leaves rows of partial totals to the next. No kernel uses
+// an atomic, so floats are repeatable. Each takes a Monoid, the type of a Result, and the unsigned type of an Index.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/detail/pdl.cuh>
@@ -12,27 +12,24 @@ namespace warpkit::detail {
 WARPKIT_MIRROR constexpr u32 SCATTER_REDUCE_THREADS = 256;
 
 WARPKIT_MIRROR struct ScatterReduceArguments {
-  MonoidArguments monoid;  // Its shape, `indices` and `wide` are those of the rows' groups.
-  const u32* sources;      // For sorted rows: which of the items' rows each is. Or null: they are in order.
-  void* partials;          // Null in the last launch.
-  void* partial_groups;    // For sorted rows.
+  MonoidArguments monoid;  // Its shape and `indices` are those of the rows' groups.
+  void* partials;          // Null if this launch writes all the results.
   u64 groups;              // An index from here on has none.
   u64 columns;
   u64 stride;  // From one row of items to the next.
-  u32 width;   // For few groups: the columns of one block.
+
+  // For few groups.
+  u32 width;  // The columns of one block.
+
+  // For warps' tables.
+  u32 table_bits;
+  u32 bucket_mask;     // The bits above those by which the items are sorted.
+  u32* bucket_starts;  // Each bucket's first row of partials, and then their number.
+
+  // For sorted rows.
+  const u32* sources;  // Which of the items' rows each is. Or null: they are in order.
+  void* partial_groups;
   u32 reads_partials;
 };
-
-// Calls `work` with the launch's rows, and with the function that makes a total of one of their numbers.
-template <class Monoid, class Work>
-WARPKIT_FN void with_rows(const ScatterReduceArguments& a, Work work) {
-  using Item = typename Monoid::Item;
-  using Total = typename Monoid::Total;
-  if (a.reads_partials) {
-    work(static_cast<const Total*>(a.monoid.items), [](Total total) { return total; });
-  } else {
-    work(static_cast<const Item*>(a.monoid.items), [&](Item item) { return Monoid{a.monoid}.map(item, 0); });
-  }
-}
 
 }  // namespace warpkit::detail
