@@ -5,8 +5,8 @@ use crate::support::columns::assert_refused;
 use crate::support::gpu;
 use crate::support::inputs::{random_size, rng};
 
-/// Owners and outputs in a block's tile.
-const TILE: usize = 4096;
+/// The least work of a block, in outputs. Its warps have equal shares of that.
+const TILE: usize = 2048;
 
 /// Expands the first `live` counts. The outputs are the middle of longer buffers, whose ends must stay as they are.
 #[track_caller]
@@ -48,7 +48,7 @@ kernel_tests! {
         check(&gpu, &[4u32, 4], 2, 0);
     }
 
-    fn counts_that_end_around_a_tile() {
+    fn counts_that_end_around_a_share() {
         let gpu = gpu();
         for edge in TILE - 2..=TILE + 1 {
             check(&gpu, &[edge as u32, 3], 2, 2 * TILE);
@@ -71,7 +71,7 @@ kernel_tests! {
         }
     }
 
-    fn blocks_take_several_tiles_in_turn() {
+    fn shares_grow_with_the_work() {
         let gpu = gpu();
         let multiprocessors = warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
         let most_blocks = 8 * gpu.stream().context().attribute(multiprocessors).unwrap() as usize;

@@ -1,12 +1,18 @@
-//! Sums the counts into starts, and launches the search among those.
+//! Launches the sum of the counts, and then the search among them.
 
 use crate::algorithms::common::column::{Column, MAX_COUNTED};
-use crate::algorithms::common::flat_segments::{launch_row_offsets, rows_of_lengths};
+use crate::algorithms::common::look_back::with_look_back;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::runtime::Launch;
-use crate::runtime::abi::{EXPAND_THREADS, EXPAND_TILE, ExpandArguments, RowOffsetsArguments};
+use crate::runtime::abi::{EXPAND_LEAST_SHARE, EXPAND_THREADS, EXPAND_WINDOW_COST, ExpandArguments, WorkPlan};
 use crate::types::buffer::Write;
-use crate::types::element::Type;
+use crate::types::element::{Kind, Type};
 use crate::{Error, Gpu, Result, kernels};
+
+/// Shares take different times, so they are small enough for the card to even those out.
+const USUAL_SHARE: u32 = 768;
+/// Blocks cost a little even if the total leaves them no work.
+const MOST_WAVES: u64 = 4;
 
 pub(super) fn check_room(room: usize) -> Result<()> {
     Error::check_limit("the room for outputs", room as u64, MAX_COUNTED)
@@ -26,28 +32,40 @@ pub(super) fn expand<'a>(
     }
     Error::check_length("the count", count.items(), 1)?;
     let mut call = gpu.call()?;
-    let (shape, lengths) = call.counted_column(counts)?;
+    let (shape, counts) = call.counted_column(counts)?;
     let (owners, count) = (call.write(owners)?, call.write(count)?);
     let ranks = if has_ranks { call.write(ranks)? } else { 0 };
 
-    let kernel = call.kernel(kernels::expand_counts())?;
-    let mut launch = Launch { pdl: true, ..Launch::new(0, EXPAND_THREADS) };
-    // The room may be far more than the total, so blocks take tiles in turn. Even with none, one writes the count.
-    let most_tiles = (shape.longest + room as u64).div_ceil(EXPAND_TILE.into());
-    launch.blocks = most_tiles.clamp(1, kernel.resident_blocks(launch)?.into());
+    let (sum, search) =
+        (call.kernel(kernels::expand_windows(count_type))?, call.kernel(kernels::expand_counts(count_type))?);
 
-    let starts = call.scratch((shape.longest as usize + 1) * size_of::<u64>())?;
-    let sum = RowOffsetsArguments {
-        rows: rows_of_lengths(lengths, count_type),
-        column: shape,
-        // No count needs to be larger, and so their sum cannot wrap.
-        longest: u32::MAX.into(),
-        offsets: starts,
-        ..Default::default()
+    // One more thread than windows writes the total.
+    let windows = shape.longest.div_ceil(WARP_SIZE.into());
+    let first = Launch::new(windows / u64::from(EXPAND_THREADS) + 1, EXPAND_THREADS);
+    let (first, plan) =
+        with_look_back(&mut call, &sum, first, WorkPlan { shape, ..Default::default() }, size_of::<u32>())?;
+
+    // The room may be far more than the total, so the kernel divides the work.
+    let mut second = Launch { pdl: true, ..Launch::new(0, EXPAND_THREADS) };
+    let most_work = windows * u64::from(EXPAND_WINDOW_COST) + room as u64;
+    let blocks_for = |share: u32| most_work.div_ceil((EXPAND_THREADS / WARP_SIZE * share).into());
+    let resident = u64::from(search.resident_blocks(second)?);
+    second.blocks = blocks_for(USUAL_SHARE).clamp(resident, MOST_WAVES * resident).min(blocks_for(EXPAND_LEAST_SHARE));
+
+    let arguments = ExpandArguments {
+        plan,
+        counts,
+        negative: if count_type.kind == Kind::Signed { 1 << (count_type.bits() - 1) } else { 0 },
+        starts: call.scratch((windows as usize + 1) * size_of::<u32>())?,
+        owners,
+        ranks,
+        count,
+        windows: windows as u32,
+        room: room as u32,
     };
-    // SAFETY: the shape is that of the counts, the starts are one more, and the kernel writes nothing past the room.
+    // SAFETY: the shape is that of the counts, each window has a start, and nothing is written past the room.
     unsafe {
-        launch_row_offsets(&mut call, sum)?;
-        call.launch(&kernel, launch, &ExpandArguments { shape, starts, owners, ranks, count, room: room as u32 })
+        call.launch(&sum, first, &arguments)?;
+        call.launch(&search, second, &arguments)
     }
 }

@@ -1,94 +1,101 @@
 // Expand: from each owner's count of outputs to each output's owner and rank. It is the load-balanced search of
-// Baxter's moderngpu, which merges the owners' starts with the outputs' places, so that neither a huge count nor a long
-// stretch of zeros burdens one block.
+// Baxter's moderngpu, which shares out owners and outputs together, so that neither a huge count nor a long stretch of
+// zeros burdens one warp.
 //
-// An earlier kernel sums the counts into starts (scan/row_offsets.cuh). For each tile of the merged order, a block
-//   1. finds by merge path which owners and which outputs the tile has;
-//   2. marks, in shared memory, the first output of each owner that has any;
-//   3. gives each output the nearest mark at or before it, by a ballot among 32 outputs at a time.
+// The owners come in windows of 32, and an earlier kernel finds where each window's outputs start (windows.cuh). The
+// work is in the order of a window, its outputs, the next window, and so on. Each warp takes an equal share of that:
+//   1. It searches for the window in which its share begins.
+//   2. It scans a window's counts into starts, one to a lane, while it loads those of the next.
+//   3. It writes the window's outputs 32 at a time. Each lane finds its owner by a binary search of shuffles.
 //
-//   counts   2 0 3      marks    0 . 2 . .
-//   starts   0 2 2 5    owners   0 0 2 2 2
-//                       ranks    0 1 0 1 2
+//   counts   2 0 3      owners   0 0 2 2 2
+//   starts   0 2 2      ranks    0 1 0 1 2
 #pragma once
-#include <warpkit/detail/pdl.cuh>
-#include <warpkit/device/common/shape.cuh>
-#include <warpkit/warp/shuffle.cuh>
+#include <warpkit/detail/branch_free.cuh>
+#include <warpkit/device/expand/windows.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 EXPAND_THREADS = 256;
-WARPKIT_MIRROR constexpr u32 EXPAND_TILE = 4096;  // Owners and outputs together.
+// A window takes about as long as this many outputs.
+WARPKIT_MIRROR constexpr u32 EXPAND_WINDOW_COST = 96;
+// A warp's share of the work is a multiple of this.
+WARPKIT_MIRROR constexpr u32 EXPAND_LEAST_SHARE = 256;
 
-WARPKIT_MIRROR struct ExpandArguments {
-  Shape shape;        // Of the counts.
-  const u64* starts;  // One for each owner, and then the total.
-  u32* owners;
-  u32* ranks;
-  u32* count;
-  u32 room;  // For owners, and for any ranks.
-};
+// The outputs that a warp writes for one window.
+struct WindowOutputs {
+  const ExpandArguments& a;
+  u32 first_owner;
+  u32 start;  // Of this lane's owner.
+  u32 begin, end;
 
-// A place in the merged order, as the numbers of owners and of outputs before it.
-struct ExpandSplit {
-  u32 owners, outputs;
-};
-
-// A mark is its owner's place among the tile's owners.
-constexpr u16 NO_MARK = 0xffff;
-
-// Step 3, for a warp's outputs from `begin` to `end`.
-WARPKIT_FN void write_outputs(const ExpandArguments& a, const u16* marks, ExpandSplit from, ExpandSplit to, u32 begin,
-                              u32 end) {
-  // Until the first mark, the outputs belong to an owner that started earlier.
-  const u64 first = from.outputs + begin;
-  u32 owner = warp_partition_point(from.owners, to.owners, [&](u64 i) { return a.starts[i] <= first; }) - 1;
-  u32 start = a.starts[owner];
-#pragma unroll 4
-  for (u32 step = begin; step < end; step += WARP_SIZE) {
-    const u32 at = step + lane_index(), output = from.outputs + at;
-    const u32 mark = at < end ? marks[at] : NO_MARK;
-    const u32 marked = __ballot_sync(ALL_LANES, mark != NO_MARK) & (2 * lanes_before() + 1);
-    const u32 nearest = bit_width(marked | 1) - 1, nearest_mark = shuffle(mark, nearest);
-    if (marked) owner = from.owners + nearest_mark, start = from.outputs + step + nearest;
-    if (at < end) a.owners[output] = owner;
-    if (at < end && a.ranks) a.ranks[output] = output - start;
-    owner = shuffle(owner, WARP_SIZE - 1), start = shuffle(start, WARP_SIZE - 1);
+  // Step 3. Stores begin on whole cache lines.
+  WARPKIT_FN void write() const {
+    constexpr u32 BATCH = 4;
+    u32 first = begin / WARP_SIZE * WARP_SIZE, steps = (end - 1 - first) / WARP_SIZE + 1;
+#pragma unroll 1
+    for (; steps >= BATCH; steps -= BATCH, first += BATCH * WARP_SIZE) write_from<BATCH>(first);
+#pragma unroll 1
+    for (; steps > 0; steps--, first += WARP_SIZE) write_from<1>(first);
   }
-}
 
+ private:
+  // The searches of several steps overlap.
+  template <u32 STEPS>
+  WARPKIT_FN void write_from(u32 first) const {
+    const u32 mine = first + lane_index();
+    const u32 earliest = bit_width(__ballot_sync(ALL_LANES, start <= first) | 1) - 1;
+    const bool has_one_owner = !__any_sync(ALL_LANES, start > first && start <= first + (STEPS * WARP_SIZE - 1));
+    Array<u32, STEPS> owners;
+#pragma unroll
+    for (u32 i = 0; i < STEPS; i++) owners[i] = STEPS > 1 && has_one_owner ? earliest : 0;
+    if (STEPS == 1 || !has_one_owner) {
+#pragma unroll
+      for (u32 distance = WARP_SIZE / 2; distance > 0; distance /= 2) {
+#pragma unroll
+        for (u32 i = 0; i < STEPS; i++)
+          add_if_at_least(owners[i], distance, mine + i * WARP_SIZE, shuffle(start, owners[i] + distance));
+      }
+    }
+#pragma unroll
+    for (u32 i = 0; i < STEPS; i++) {
+      const u32 output = mine + i * WARP_SIZE, rank = output - shuffle(start, owners[i]);
+      const bool is_wanted = output - begin < end - begin;
+      store_if(is_wanted, a.owners + mine + i * WARP_SIZE, first_owner + owners[i]);
+      store_if(is_wanted && a.ranks, a.ranks + mine + i * WARP_SIZE, rank);
+    }
+  }
+};
+
+template <class Count>
 WARPKIT_FN void expand(const ExpandArguments& a) {
-  __shared__ u16 marks[EXPAND_TILE];
-  __shared__ ExpandSplit splits[2];
+  constexpr u32 WARPS = EXPAND_THREADS / WARP_SIZE;
+  constexpr u64 COST = EXPAND_WINDOW_COST;
   pdl_wait();
   pdl_launch_dependents();
-  const u64 owners = a.shape.segment(0).length, total = a.starts[owners];
-  const u64 outputs = min(total, u64(a.room)), merged = owners + outputs;
-  if (blockIdx.x == 0 && threadIdx.x == 0) *a.count = min(total, u64(~0u));
+  const Counts<Count> counts(a);
+  const u32 windows = div_ceil<u64>(counts.owners, WARP_SIZE), outputs = min(a.starts[a.windows], a.room);
 
-  for (u64 tile = u64(blockIdx.x) * EXPAND_TILE; tile < merged; tile += u64(gridDim.x) * EXPAND_TILE) {
-    // Step 1, with a warp for each end of the tile. An owner stands just before its first output.
-    if (warp_index() < 2) {
-      const u64 place = min(tile + warp_index() * EXPAND_TILE, merged);
-      const auto is_before = [&](u64 i) { return i + min(a.starts[i], outputs) < place; };
-      const u64 before = warp_partition_point(place - min(place, outputs), min(place, owners), is_before);
-      if (lane_index() == 0) splits[warp_index()] = {u32(before), u32(place - before)};
-    }
-    for (u32 i = threadIdx.x; i < EXPAND_TILE; i += EXPAND_THREADS) marks[i] = NO_MARK;
-    __syncthreads();
+  // In the order of the work, window w and output i of it are at `w * COST + its start` and `w * COST + i`. The
+  // shuffles tell the compiler that the lanes agree.
+  const u64 work = windows * COST + outputs;
+  const u64 share = div_ceil<u64>(work, gridDim.x * WARPS * EXPAND_LEAST_SHARE) * EXPAND_LEAST_SHARE;
+  const u64 begin = shuffle((blockIdx.x * WARPS + warp_index()) * share, 0), end = shuffle(min(begin + share, work), 0);
+  if (begin >= end) return;
+  const auto has_begun = [&](u64 window) { return window * COST + min(a.starts[window], outputs) <= begin; };
+  u32 window = shuffle(warp_partition_point(1, windows, has_begun) - 1, 0);
 
-    // Step 2.
-    const ExpandSplit from = splits[0], to = splits[1];
-    const u64* const starts = a.starts + from.owners;
-    for (u32 i = threadIdx.x; i < to.owners - from.owners; i += EXPAND_THREADS) {
-      if (starts[i] < min(starts[i + 1], u64(to.outputs))) marks[starts[i] - from.outputs] = i;
-    }
-    __syncthreads();
-
-    const u32 length = to.outputs - from.outputs, share = div_ceil(length, EXPAND_THREADS) * WARP_SIZE;
-    const u32 begin = warp_index() * share;
-    if (begin < length) write_outputs(a, marks, from, to, begin, min(begin + share, length));
-    __syncthreads();
+  const SaturatingSum add;
+  u32 start = shuffle(a.starts[window], 0);
+  Count loaded = counts.load(window);
+#pragma unroll 1
+  for (u64 cost = window * COST; cost + min(start, outputs) < end; cost += COST, window++) {
+    const u32 count = counts.clamp(loaded, window);
+    loaded = counts.load(window + 1);
+    const u32 through = add(start, warp_inclusive_scan(count, add)), before = shuffle_up(through, 1);
+    const u32 next_start = shuffle(through, WARP_SIZE - 1);
+    const u64 from = max(u64(start), begin - min(begin, cost)), to = min(u64(min(next_start, outputs)), end - cost);
+    if (from < to) WindowOutputs{a, window * WARP_SIZE, lane_index() ? before : start, u32(from), u32(to)}.write();
+    start = next_start;
   }
 }
 
