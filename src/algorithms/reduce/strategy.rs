@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::algorithms::common::look_back::with_look_back;
 use crate::algorithms::common::row_group::plan_short_rows;
-use crate::algorithms::common::sizes::{Widths, items_at_once, vectors_in_row};
+use crate::algorithms::common::sizes::{WARP_SIZE, Widths, items_at_once, vectors_in_row};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::call::Call;
 use crate::runtime::abi::{self, SHAPE_SEGMENTS, Shape, WorkPlan};
@@ -12,6 +12,9 @@ use crate::tuning::{ReducePolicy, SegmentsPolicy, Size};
 
 /// About how many loads of a vector the unrolled code of a reduction holds, by whichever strategy.
 pub(crate) const UNROLLED_LOADS: usize = abi::ROW_VECTORS_IN_FLIGHT as usize + 2;
+
+/// The most that a warp prefetches.
+const SEGMENTS_PREFETCH_BYTES: u64 = 8 << 10;
 
 /// How a reduction divides its work.
 #[derive(Clone, Copy, Debug)]
@@ -101,5 +104,9 @@ fn plan_segments<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: W
     let enough = u64::from(waves * kernel.resident_blocks(Launch::new(1, threads))?);
     // The kernel counts a block's places in 32 bits.
     let launch = Launch::new(wanted.min(enough).max(places.div_ceil(1 << 30)), threads);
-    with_look_back(call, kernel, launch, WorkPlan { shape, ..Default::default() }, widths.segmented_pair())
+    // Warps prefetch while they find their segments, unless the items may be in L2 already.
+    let (l2_bytes, warps) = (u64::from(call.device().l2_bytes), launch.blocks.max(1) * u64::from(threads / WARP_SIZE));
+    let is_large = shape.longest * widths.item as u64 > l2_bytes;
+    let ahead = if is_large { (l2_bytes / warps).min(SEGMENTS_PREFETCH_BYTES) as u32 / widths.item as u32 } else { 0 };
+    with_look_back(call, kernel, launch, WorkPlan { shape, ahead, ..Default::default() }, widths.segmented_pair())
 }

@@ -117,6 +117,16 @@ WARPKIT_FN auto walk_path(const FlatSegments& flat, const Loader& load, const Mo
   }
 }
 
+// DRAM would idle while the warps find their segments. If those are alike, each warp has an even share of the items,
+// and this prefetches its first so many.
+template <class Loader>
+WARPKIT_FN void prefetch_even_share(const Loader& load, Span items, u32 count) {
+  if (count == 0 || lane_index() > 0) return;
+  const u32 warps = blockDim.x / WARP_SIZE;
+  const u64 share = items.length / (gridDim.x * warps);
+  load.prefetch(items.begin + (blockIdx.x * warps + warp_index()) * share, min(share, u64(count)));
+}
+
 template <class Loader, class Monoid, class Storer>
 WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const Monoid& monoid, const Storer& store) {
   using Total = typename Monoid::Total;
@@ -126,8 +136,12 @@ WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const 
   pdl_launch_dependents();
   pdl_wait();
 
-  // Acquire a tile, and walk each warp's part of it.
+  // Segments may cover little of their buffer, so only a quarter of the head start comes before that is known.
+  prefetch_even_share(load, {0, plan.shape.longest}, plan.ahead / 4);
   const FlatSegments flat(plan.shape);
+  prefetch_even_share(load, {flat.origin, flat.length}, plan.ahead);
+
+  // Acquire a tile, and walk each warp's part of it.
   const LookBack<SegmentedPair<Total>> look_back(plan.state, gridDim.x, plan.resident, look_back_storage);
   const u32 tile = look_back.acquire_tile(), warps = blockDim.x / WARP_SIZE;
   look_back.acquire_epoch();
