@@ -20,7 +20,7 @@ __global__ void axis_sum_kernel(Problem p, const f32* __restrict__ items, f32* _
 #pragma unroll 8
   for (i64 at = first; at < p.length * inner; at += parts * inner) sum += items[slab * p.length * inner + at];
   f32* const result = sums + slab * inner + first % inner;
-  parts == 1 ? *result = sum : atomicAdd(result, sum);
+  parts == 1 ? * result = sum : atomicAdd(result, sum);
 }
 
 // The variant is the fewest threads to use.
@@ -98,42 +98,41 @@ cudaError_t expand(Problem& p) {
 // TPC-H's query 1, on `length` lines that shipped by the day `parameter`. Buffers: the columns of quantities, prices,
 // discounts and taxes, end to end; those of flags and statuses; the dates; and the sums.
 
-constexpr int Q1_GROUPS = 6, Q1_SUMS = 6;
+constexpr int Q1_GROUPS = 6, Q1_SUMS = 6, Q1_CELLS = Q1_GROUPS * Q1_SUMS;
 
-// Each thread has all the sums in registers.
+// Each thread has all the sums, in shared memory. In registers they leave room for too few threads.
 __global__ __launch_bounds__(THREADS) void q1_kernel(Problem p, const u64* __restrict__ numbers,
                                                      const u8* __restrict__ codes, const i32* __restrict__ dates,
                                                      unsigned long long* results) {
+  extern __shared__ u64 sums[][THREADS];
+  for (int cell = 0; cell < Q1_CELLS; cell++) sums[cell][threadIdx.x] = 0;
   const i64 n = p.length;
-  u64 sums[Q1_GROUPS][Q1_SUMS] = {};
-#pragma unroll 2
+#pragma unroll 4
   FOR_EACH_INDEX(i, n) {
     const u64 quantity = numbers[i], price = numbers[n + i], discount = numbers[2 * n + i], tax = numbers[3 * n + i];
-    const int code = codes[i] * 2 + codes[n + i], mine = dates[i] <= p.parameter ? code : -1;
-    const u64 discounted = price * (100 - discount);
+    const int group = codes[i] * 2 + codes[n + i];
+    const u64 discounted = price * (100 - discount), is_kept = dates[i] <= p.parameter;
     const u64 terms[] = {quantity, price, discounted, discounted * (100 + tax), discount, 1};
-    for (int group = 0; group < Q1_GROUPS; group++)
-      for (int j = 0; j < Q1_SUMS; j++) sums[group][j] += group == mine ? terms[j] : 0;
-  }
-  __shared__ u64 of_warps[THREADS / 32][Q1_GROUPS * Q1_SUMS];
-#pragma unroll
-  for (int cell = 0; cell < Q1_GROUPS * Q1_SUMS; cell++) {
-    u64 sum = sums[cell / Q1_SUMS][cell % Q1_SUMS];
-    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
-    of_warps[threadIdx.x / 32][cell] = sum;
+    for (int j = 0; j < Q1_SUMS; j++) sums[group * Q1_SUMS + j][threadIdx.x] += terms[j] & -is_kept;
   }
   __syncthreads();
-  if (threadIdx.x >= Q1_GROUPS * Q1_SUMS) return;
-  u64 sum = 0;
-  for (const auto& of_warp : of_warps) sum += of_warp[threadIdx.x];
-  atomicAdd(results + threadIdx.x, sum);
+  for (int cell = threadIdx.x / 32; cell < Q1_CELLS; cell += THREADS / 32) {
+    u64 sum = 0;
+    for (int thread = threadIdx.x % 32; thread < THREADS; thread += 32) sum += sums[cell][thread];
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
+    if (threadIdx.x % 32 == 0) atomicAdd(results + cell, sum);
+  }
 }
 
 cudaError_t q1(Problem& p) {
-  int blocks, threads;
-  cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, q1_kernel, 0, THREADS);
-  cudaMemsetAsync(p.at<u64>(3), 0, Q1_GROUPS * Q1_SUMS * sizeof(u64), p.stream);
-  q1_kernel<<<blocks, THREADS, 0, p.stream>>>(p, p.at<u64>(0), p.at<u8>(1), p.at<i32>(2), p.at<unsigned long long>(3));
+  constexpr int BYTES = Q1_CELLS * THREADS * sizeof(u64);
+  int each, multiprocessors;
+  cudaFuncSetAttribute(q1_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, BYTES);
+  cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, q1_kernel, THREADS, BYTES);
+  cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
+  cudaMemsetAsync(p.at<u64>(3), 0, Q1_CELLS * sizeof(u64), p.stream);
+  q1_kernel<<<each * multiprocessors, THREADS, BYTES, p.stream>>>(p, p.at<u64>(0), p.at<u8>(1), p.at<i32>(2),
+                                                                  p.at<unsigned long long>(3));
   return cudaGetLastError();
 }
 

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use warpkit::{Expr, Op, Order, axis, rows};
+use warpkit::{Element, Expr, Op, Order, axis, bf16, rows};
 
-use crate::case::Values;
+use crate::case::{Values, name_of};
 use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::Target;
@@ -17,16 +17,20 @@ const BY_HAND: &str = "by hand";
 
 pub fn run(race: &Race) -> Result<()> {
     let many_lines = [[16_384, 16, 64], [32, 197, 3072], [64, 256, 1024], [4096, 1365, 3], [100, 500, 333]];
-    for sizes in many_lines.into_iter().chain([[1, 4096, 4096], [8, 16_384, 128], [1, 1 << 21, 8]]) {
-        axis_sum(race, sizes)?;
-        axis_scan(race, sizes)?;
+    let (short_lines, few_lines) =
+        ([[1024, 4, 4096], [262_144, 8, 8]], [[1, 4096, 4096], [8, 16_384, 128], [1, 1 << 21, 8]]);
+    for sizes in many_lines.into_iter().chain(short_lines).chain(few_lines) {
+        axis_sum::<f32>(race, sizes)?;
+        axis_scan::<f32>(race, sizes)?;
     }
+    axis_sum::<bf16>(race, [64, 197, 3072])?;
+    axis_scan::<bf16>(race, [64, 197, 3072])?;
     for sizes in [[4096, 64, 64], [16, 1000, 1024], [1, 4096, 4096], [4, 131_072, 32]] {
         for k in [None, Some(8), Some(50)] {
             axis_order(race, sizes, k)?;
         }
     }
-    for groups in [8, 100, 1000, 50_000, 1_000_000] {
+    for groups in [8, 24, 100, 1000, 8000, 50_000, 1_000_000, 10_000_000] {
         scatter_reduce(race, Values::Below(groups), groups, 1)?;
     }
     scatter_reduce(race, Values::Zipf, 50_000, 1)?;
@@ -41,33 +45,34 @@ pub fn run(race: &Race) -> Result<()> {
     [600_000, 6_000_000, 60_000_000].into_iter().try_for_each(|lines| tpch_q1(race, lines))
 }
 
-fn axis_name(work: &str, [outer, length, inner]: [usize; 3]) -> String {
-    format!("axis_{work}/f32/{outer}x{length}x{inner}")
+fn axis_name<T>(work: &str, [outer, length, inner]: [usize; 3]) -> String {
+    format!("axis_{work}/{}/{outer}x{length}x{inner}", name_of::<T>())
 }
 
-fn axis_sum(race: &Race, sizes @ [outer, length, inner]: [usize; 3]) -> Result<()> {
-    let lines = outer * inner;
-    race.case(axis_name("sum", sizes), Target::Floor(0.8), (4 * lines * length, 4 * lines), |case| {
-        let input = case.input::<f32>(EXACT, lines, length)?;
-        let (mut ours, theirs) = (case.gpu.zeros::<f32>(lines)?, case.gpu.zeros(lines)?);
+fn axis_sum<T: Element>(race: &Race, sizes @ [outer, length, inner]: [usize; 3]) -> Result<()> {
+    let (lines, bytes) = (outer * inner, size_of::<T>());
+    race.case(axis_name::<T>("sum", sizes), Target::Floor(0.8), (bytes * lines * length, bytes * lines), |case| {
+        let (gpu, input) = (case.gpu, case.input::<T>(EXACT, lines, length)?);
+        let (mut ours, theirs) = (gpu.zeros::<T>(lines)?, gpu.zeros::<T>(lines)?);
         case.ours(|gpu, call| gpu.reduce_into(axis(&input.view(call), outer, length, inner), Op::Sum, &mut ours))?;
-        for threads in [1 << 16, 1 << 18] {
+        for threads in [1 << 16, 1 << 18].into_iter().filter(|_| name_of::<T>() == "f32") {
             case.peer(BY_HAND, "pipelines::axis_sum_f32", |call| {
                 Problem::new(&[input.address(call), address(&theirs)], outer, length).parameter(inner).variant(threads)
             })?;
         }
-        case.check_same(&ours, &theirs)
+        let lines = gpu.transpose(axis(&input.view(0), outer, length, inner))?;
+        case.check_same(&ours, &gpu.reduce(rows(&lines, length), Op::Sum)?)
     })
 }
 
-fn axis_scan(race: &Race, sizes @ [outer, length, inner]: [usize; 3]) -> Result<()> {
+fn axis_scan<T: Element>(race: &Race, sizes @ [outer, length, inner]: [usize; 3]) -> Result<()> {
     let len = outer * length * inner;
-    race.case(axis_name("scan", sizes), Target::Floor(0.8), (4 * len, 4 * len), |case| {
-        let (gpu, input) = (case.gpu, case.input::<f32>(EXACT, 1, len)?);
-        let (mut ours, theirs) = (gpu.zeros::<f32>(len)?, gpu.zeros::<f32>(len)?);
+    race.case(axis_name::<T>("scan", sizes), Target::Floor(0.8), (len * size_of::<T>(), len * size_of::<T>()), |case| {
+        let (gpu, input) = (case.gpu, case.input::<T>(EXACT, 1, len)?);
+        let (mut ours, theirs) = (gpu.zeros::<T>(len)?, gpu.zeros::<T>(len)?);
         case.ours(|gpu, call| gpu.scan_into(axis(&input.view(call), outer, length, inner), Op::Sum, &mut ours))?;
         // Nobody would give a thread to each of a few lines.
-        if outer * inner >= 4096 {
+        if name_of::<T>() == "f32" && outer * inner >= 4096 {
             case.peer(BY_HAND, "pipelines::axis_scan_f32", |call| {
                 Problem::new(&[input.address(call), address(&theirs)], outer, length).parameter(inner)
             })?;
@@ -82,15 +87,16 @@ fn axis_order(race: &Race, middle @ [outer, length, inner]: [usize; 3], k: Optio
     let (work, kept) = (k.map_or("sort".into(), |k| format!("top_{k}")), k.unwrap_or(length));
     let (lines, last) = (outer * inner, [outer * inner, length, 1]);
     let traffic = (4 * lines * length, lines * kept * if k.is_some() { 8 } else { 4 });
-    for (sizes, target) in [(last, Target::None), (middle, Target::Within(1.5, axis_name(&work, last)))] {
-        race.case(axis_name(&work, sizes), target, traffic, |case| {
+    for (sizes, target) in [(last, Target::None), (middle, Target::Within(1.5, axis_name::<f32>(&work, last)))] {
+        race.case(axis_name::<f32>(&work, sizes), target, traffic, |case| {
             let (gpu, input, [outer, _, inner]) = (case.gpu, case.input::<f32>(Values::Normal, lines, length)?, sizes);
             let (mut ours, mut indices) = (gpu.zeros::<f32>(lines * kept)?, gpu.zeros::<u32>(lines * kept)?);
             case.ours(|gpu, call| match k {
                 Some(k) => gpu.top_k_into(axis(&input.view(call), outer, length, inner), k, &mut ours, &mut indices),
                 None => gpu.sort_into(axis(&input.view(call), outer, length, inner), Order::DESCENDING, &mut ours),
             })?;
-            let expected = gpu.top_k(rows(&gpu.transpose(axis(&input.view(0), outer, length, inner))?, length), kept)?;
+            let expected =
+                gpu.top_k(rows(&gpu.transpose(axis(&input.view(0), outer, length, inner))?, length), kept)?;
             case.check_same(&gpu.transpose(axis(&ours, outer, kept, inner))?, &expected.values)
         })?;
     }
@@ -101,7 +107,7 @@ fn axis_order(race: &Race, middle @ [outer, length, inner]: [usize; 3], k: Optio
 fn scatter_reduce(race: &Race, indices: Values, groups: usize, columns: usize) -> Result<()> {
     let (count, spread) = (LEN / columns, if indices == Values::Zipf { "/zipf" } else { "" });
     let name = format!("scatter_reduce/f32/{count}x{columns}/groups{groups}{spread}");
-    let target = if groups <= 8 { Target::Floor(1.0 / 1.5) } else { Target::OtherWay };
+    let target = if groups <= 8 && columns == 1 { Target::Floor(1.0 / 1.5) } else { Target::OtherWay };
     race.case(name, target, (4 * (LEN + count), 4 * groups * columns), |case| {
         let (gpu, items) = (case.gpu, case.input::<f32>(EXACT, 1, LEN)?);
         let mut indices = case.input::<u32>(indices, 1, count)?;
