@@ -55,7 +55,7 @@ fn main() -> Result<()> {
         bench.time("top_k", &case, len, |gpu| gpu.top_k_into(logits, 50, &mut values, &mut indices))?;
         bench.time("softmax", &case, len, |gpu| gpu.softmax_into(logits, &mut probabilities))?;
         for (group, top_k) in [("sample_top_k", 50), ("sample_top_p", 0)] {
-            let mut slots = gpu.slots(&vec![Sampling::seeded(1).top_k(top_k).top_p(0.9); count])?;
+            let mut slots = gpu.slots(&vec![Sampling::new(1).top_k(top_k).top_p(0.9); count])?;
             bench.time(group, &case, len, |gpu| gpu.sample_into(logits, &mut slots, &mut tokens))?;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpkit::{Bins, Diagnostics, Expr, Gpu, Op, Result, rows};
+use warpkit::{Bins, Diagnostics, Expr, Gpu, History, Op, Result, Sampling, rows};
 
 /// Few enough that the driver's queue never fills, which would time the card instead.
 const CALLS: u32 = 200;
@@ -22,6 +22,12 @@ fn main() -> Result<()> {
         time(&gpu, "sum, no launch", len, || skipping.reduce_into(&items, Op::Sum, &mut one))?;
         time(&gpu, "sum, new buffer", len, || gpu.reduce(&items, Op::Sum).map(drop))?;
     }
+
+    // Admitting a request whose prompt's tokens are all different.
+    let (vocabulary, request) = (151_936, Sampling::new(1).repetition_penalty(1.1));
+    let prompt = Vec::from_iter((0..8192).map(|at| at * 7919 % vocabulary as u32));
+    let mut slots = gpu.slots_with_bounded_history(&[request], vocabulary, 2 * prompt.len())?;
+    time(&gpu, "admit", prompt.len(), || gpu.set_slots(&mut slots, &[(0, request, History::of_prompt(&prompt))]))?;
 
     // Each number of bins is another launch shape for the library to remember, which must not slow the later ones.
     let (items, mut counts) = (gpu.zeros::<u32>(1 << 12)?, gpu.zeros::<u32>(50_000)?);

@@ -20,7 +20,7 @@ struct Request {
 impl Request {
     /// They all start with one system prompt.
     fn number(number: u32) -> Self {
-        let plain = Sampling::seeded(number.into());
+        let plain = Sampling::new(number.into());
         let options = [
             Sampling::greedy().repetition_penalty(1.5),
             plain.temperature(0.8).top_k(10),

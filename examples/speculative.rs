@@ -28,7 +28,7 @@ struct Request {
 
 impl Request {
     fn number(number: u64) -> Self {
-        let plain = Sampling::seeded(number).temperature(0.5);
+        let plain = Sampling::new(number).temperature(0.5);
         let options =
             [Sampling::greedy().repetition_penalty(1.5), plain.top_k(4), plain.top_p(0.9).frequency_penalty(0.7)];
         Self {

@@ -7,9 +7,10 @@
 //! | Score a prompt | [`score_tokens`](Gpu::score_tokens) |
 //! | Draw a token for each | [`sample`](Gpu::sample) |
 //! | Or several, by speculative decoding | [`verify`](Gpu::verify) |
+//! | See what each can draw | [`probabilities`](Gpu::probabilities) |
 //!
 //! A request's tokens depend only on its logits, its masks and its slot: not on the batch, the card, or speculation.
 
 #[cfg(doc)]
 use crate::Gpu;
-pub use crate::algorithms::sampling::{Batch, Drafts, History, Sampling, Scores, Slots, Verified};
+pub use crate::algorithms::sampling::{Batch, Drafts, DrawOrder, History, Sampling, Scores, Slots, Verified};

@@ -24,7 +24,7 @@ pub use logits_processors::adjust_logits;
 pub use reduce::{argmax, argmin, reduce, scan};
 pub use route::route;
 pub use rows::{combine_rows, gather_rows};
-pub use sample::{probabilities, sample};
+pub use sample::{accept_or_resample, probabilities, sample};
 pub use softmax::{log_softmax, log_sum_exp, softmax};
 pub use sort::argsort;
 pub use top_k::{kth_value, top_k};

@@ -6,7 +6,8 @@ use crate::runtime::abi::{
 };
 
 /// Knobs that a release had, by algorithm. Files and rules may still set them, to no effect.
-const RETIRED: &[(&str, (&str, &[u32]))] = &[("top_k", ("cluster", &[1, 2, 4, 8, 16]))];
+const RETIRED: &[(&str, (&str, &[u32]))] =
+    &[("top_k", ("cluster", &[1, 2, 4, 8, 16])), ("sample", ("cluster", &[1, 2, 4, 8, 16]))];
 
 /// An algorithm's knobs, and the values that each may take.
 #[derive(Debug)]
@@ -140,7 +141,7 @@ policies! {
     }
     SamplePolicy for "sample" {
         threads: [256, 512, 1024],
-        /// Blocks that share a row.
-        cluster: [1, 2, 4, 8, 16],
+        /// The most blocks that share a row.
+        parts: [1, 2, 4, 8, 16, 32, 64, 256],
     }
 }

@@ -60,12 +60,14 @@ kernel_tests! {
 
     fn a_warm_verification_leaves_the_heap_alone() {
         let gpu = gpu();
-        let mut log_probs = gpu.zeros(2).unwrap();
+        let (mut log_probs, mut probabilities) = (gpu.zeros(2).unwrap(), gpu.zeros(8).unwrap());
         let (logits, mut slots) = (gpu.zeros::<f32>(8).unwrap(), gpu.slots_with_history(&[Sampling::greedy(); 2], 4).unwrap());
         let [drafts, mut tokens, mut accepted, mut counts] = [1, 2, 2, 1].map(|len| gpu.zeros::<u32>(len).unwrap());
         let mut allocations = || {
             let before = heap::allocations();
             gpu.verify_into(rows(&logits, 4), &mut slots, Drafts::new(&drafts, 1), &mut tokens, &mut accepted, &mut counts).unwrap();
+            gpu.probabilities_into(rows(&logits, 4), &mut slots, &mut probabilities).unwrap();
+            gpu.verify_into(rows(&logits, 4), &mut slots, Drafts::new(&drafts, 1).probabilities(&probabilities), &mut tokens, &mut accepted, &mut counts).unwrap();
             gpu.score_tokens_into(rows(&logits, 4), &tokens, &mut log_probs, &mut accepted).unwrap();
             gpu.fork_slot(&mut slots, 0, 1, 7).unwrap();
             heap::allocations() - before

@@ -133,6 +133,12 @@ kernel_tests! {
             let (batch, logits) = (slots.in_order().log_probs(&mut log_probs), items.slice(..200)?);
             gpu.verify_into(rows(&logits, 100), batch, Drafts::new(&drafts, 1), &mut words.slice_mut(..2)?, &mut more_words.slice_mut(..2)?, &mut count)
         });
+        check(&gpu, |gpu, Outputs { words, more_words, .. }| {
+            let (logits, draft_logits) = (items.slice(..200)?, items.slice(..100)?);
+            let drafts = Drafts::new(&drafts, 1).logits(&draft_logits);
+            gpu.verify_into(rows(&logits, 100), &mut slots, drafts, &mut words.slice_mut(..2)?, &mut more_words.slice_mut(..2)?, &mut count)
+        });
+        check(&gpu, |gpu, Outputs { floats, .. }| gpu.probabilities_into(&items.slice(..100)?, &mut slots, &mut floats.slice_mut(..100)?));
         let mut slots = gpu.slots(&[Sampling::seeded(1)]).unwrap();
         check(&gpu, |gpu, Outputs { floats, words, .. }| {
             let (mut floats, mut words) = (floats.as_view_mut(), words.as_view_mut());

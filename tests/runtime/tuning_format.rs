@@ -19,6 +19,7 @@ const RELEASED: &[(&str, &str, &[u32])] = &[
     ("running_sum", "slots", &[3, 5, 13, 27]),
     ("running_sum", "threads", &[64, 128, 192, 256, 320, 384, 448, 512]),
     ("sample", "cluster", POWERS),
+    ("sample", "parts", &[1, 2, 4, 8, 16, 32, 64, 256]),
     ("sample", "threads", &[256, 512, 1024]),
     ("scan", "prefetch_mib", PREFETCH_MIB),
     ("scan", "slots", &[1, 3, 5, 7, 9, 11, 13, 15, 19, 23, 31]),

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::CUstreamCaptureStatus;
 use pyo3::prelude::*;
-use warpkit::sampling::{Batch, Drafts, History, Sampling};
+use warpkit::sampling::{Batch, Drafts, DrawOrder, History, Sampling};
 use warpkit::{Gpu, RawSlice};
 
 use crate::array::optional;
@@ -19,6 +19,7 @@ use crate::queue::Queue;
 #[pyo3(from_item_all)]
 struct Request {
     seed: u64,
+    is_by_index: bool,
     position: u64,
     temperature: f32,
     top_k: usize,
@@ -71,7 +72,8 @@ impl Slots {
     }
 
     fn set(&self, py: Python, queue: &Queue, slot: usize, request: Request) -> Result {
-        let sampling = Sampling::seeded(request.seed)
+        let sampling = Sampling::new(request.seed)
+            .order(if request.is_by_index { DrawOrder::Index } else { DrawOrder::Rank })
             .position(request.position)
             .temperature(request.temperature)
             .top_k(request.top_k)

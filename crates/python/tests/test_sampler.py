@@ -38,6 +38,18 @@ def test_options_keep_the_best_tokens(put, options, kept):
     assert set(np.asarray(sampler.sample(logits, slots=put(np.zeros(60, np.int32))))) == set(range(kept))
 
 
+def test_the_draw_orders_lay_out_the_same_probabilities_differently(put):
+    def tokens(logits, **options):
+        sampler = warpkit.Sampler(1, like=put(logits), **options)
+        sampler.set_slot(0, seed=1, top_p=0.7)
+        return [int(np.asarray(sampler.sample(put(logits)))) for _ in range(30)]
+
+    assert tokens(FALLING) == tokens(FALLING, draw_order="rank") != tokens(FALLING, draw_order="index")
+    assert set(tokens(FALLING, draw_order="index")) == {0, 1}
+    with pytest.raises(ValueError, match="draw_order"):
+        tokens(FALLING, draw_order="random")
+
+
 def test_the_seed_and_the_position_decide_the_tokens(put):
     flat = np.zeros(1000, np.float32)
     tokens = draws(put, flat, 4, seed=2**64 - 1)

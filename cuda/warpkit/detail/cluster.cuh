@@ -49,24 +49,6 @@ struct Cluster {
     if (size > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
 #endif
   }
-
-  // __syncthreads for the whole cluster.
-  WARPKIT_FN void sync() const {
-    if (size == 1) __syncthreads();
-    arrive();
-    wait();
-  }
-
-  // Combines `total` with thread 0's `value` of the first `blocks` blocks, in every thread. `slot` is shared memory.
-  template <class T, class Op>
-  WARPKIT_FN T reduce(T total, T value, u32 blocks, Op op, T* slot) const {
-    if (threadIdx.x == 0) *slot = value;
-    sync();
-    for (u32 block = 0; block < blocks; block++) total = op(total, *peer(slot, block));
-    __threadfence();  // Completes those reads, which the barrier alone would not wait for.
-    sync();
-    return total;
-  }
 };
 
 }  // namespace warpkit::detail

@@ -42,4 +42,10 @@ WARPKIT_FN T shuffle_xor(T value, u32 mask, u32 members = ALL_LANES) {
   return detail::shuffle_words(value, [=](u32 word) { return __shfl_xor_sync(members, word, mask); });
 }
 
+namespace detail {
+
+// The shuffle tells the compiler that the lanes agree, so a branch on this does not part them.
+WARPKIT_FN u32 uniform_warp_index() { return shuffle(warp_index(), 0); }
+
+}  // namespace detail
 }  // namespace warpkit

@@ -15,14 +15,14 @@ impl Gpu {
     ///
     /// A token depends only on its row's logits and mask and on its slot: not on the batch, the card or the tuning. A
     /// row gives [`Index::NONE`](crate::Index::NONE) if it is idle, is empty, holds a NaN or is all −∞. Tokens at +∞
-    /// share all the probability, and those at most 2⁻³² times as likely as the best have none.
+    /// share all the probability, and those at most 2⁻³² times as likely as the best are rounded away.
     ///
     #[doc = gpu_example!()]
     /// use warpkit::{Gpu, Sampling, rows};
     ///
     /// let gpu = Gpu::new(0)?;
     /// let logits = gpu.upload(&[0.1f32, 0.7, 0.2, 0.9, 0.0, 0.8])?;
-    /// let mut slots = gpu.slots(&[Sampling::greedy(), Sampling::seeded(7).top_k(2).top_p(0.9)])?;
+    /// let mut slots = gpu.slots(&[Sampling::greedy(), Sampling::new(7).top_k(2).top_p(0.9)])?;
     /// let tokens = gpu.sample(rows(&logits, 3), &mut slots)?;
     /// assert_eq!(gpu.download(&tokens)?[0], 1);
     /// # Ok::<(), warpkit::Error>(())
@@ -61,9 +61,9 @@ impl Gpu {
     /// use warpkit::{Gpu, Sampling};
     ///
     /// let gpu = Gpu::new(0)?;
-    /// let slots = gpu.slots(&[Sampling::seeded(7).temperature(0.8); 16])?;
+    /// let slots = gpu.slots(&[Sampling::new(7).temperature(0.8); 16])?;
     /// assert_eq!(slots.len(), 16);
-    /// assert!(gpu.slots(&[Sampling::seeded(7).top_p(1.5)]).is_err());
+    /// assert!(gpu.slots(&[Sampling::new(7).top_p(1.5)]).is_err());
     /// # Ok::<(), warpkit::Error>(())
     /// ```
     ///
@@ -148,7 +148,7 @@ impl Gpu {
     ///
     /// let gpu = Gpu::new(0)?;
     /// let logits = gpu.upload(&[1.0f32, 1.1, 1.0])?;
-    /// let mut slots = gpu.slots(&[Sampling::seeded(7)])?;
+    /// let mut slots = gpu.slots(&[Sampling::new(7)])?;
     /// gpu.set_slot(&mut slots, 0, &Sampling::greedy())?;
     /// assert_eq!(gpu.download(&gpu.sample(&logits, &mut slots)?)?, [1]);
     /// # Ok::<(), warpkit::Error>(())

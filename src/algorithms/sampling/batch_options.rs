@@ -5,23 +5,25 @@ use crate::types::buffer::{Read, Write};
 use crate::types::shape::Segmentation;
 use crate::{Error, Result};
 
-/// Any of these takes the kernel `sample_with_options` in place of the plain one.
+/// Any of these but `is_single_pass` takes the kernel `sample_with_options` in place of a plain one.
 #[derive(Default)]
 pub(super) struct BatchOptions<'a> {
     pub histories: Option<&'a mut Histories>,
     pub mask: Option<&'a dyn Read>,
     pub log_probs: Option<&'a mut dyn Write>,
+    pub processed_log_probs: Option<&'a mut dyn Write>,
     /// How many of each row's likeliest tokens, their log-probabilities, and the tokens.
     pub top: Option<(usize, &'a mut dyn Write, &'a mut dyn Write)>,
+    pub is_single_pass: bool,
 }
 
 impl BatchOptions<'_> {
     pub fn is_empty(&self) -> bool {
-        self.histories.is_none() && self.mask.is_none() && self.log_probs.is_none() && self.top.is_none()
+        self.histories.is_none() && self.mask.is_none() && !self.has_log_probs()
     }
 
-    pub fn wants_log_probs(&self) -> bool {
-        self.log_probs.is_some() || self.top.as_ref().is_some_and(|top| top.0 > 0)
+    pub fn has_log_probs(&self) -> bool {
+        self.log_probs.is_some() || self.processed_log_probs.is_some() || self.top.is_some()
     }
 
     pub fn check(&self, segmentation: Segmentation, rows: usize, columns: usize) -> Result<()> {
@@ -36,6 +38,9 @@ impl BatchOptions<'_> {
         }
         if let Some(log_probs) = &self.log_probs {
             Error::check_length("log_probs", log_probs.items(), rows)?;
+        }
+        if let Some(log_probs) = &self.processed_log_probs {
+            Error::check_length("processed_log_probs", log_probs.items(), rows)?;
         }
         if let Some((count, log_probs, tokens)) = &self.top {
             Error::check_limit("the number of top tokens", *count as u64, columns as u64)?;

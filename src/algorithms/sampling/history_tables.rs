@@ -2,7 +2,7 @@
 
 use super::records::RecordIndex;
 use crate::call::Call;
-use crate::runtime::abi::{HistorySummary, HistoryTables, MAX_PROCESSED_ROW, TokenRecord};
+use crate::runtime::abi::{HistorySummary, HistoryTables, MAX_PROCESSED_ROW, STRIP, TokenRecord};
 use crate::{Buffer, Error, Gpu, Result};
 
 /// The memory behind `HistoryTables`. Kernels index by what it holds, so it starts as empty histories and stays
@@ -31,7 +31,7 @@ impl Histories {
             capacity,
             summaries: gpu.zeros(slots)?,
             records: gpu.uninit(slots.saturating_mul(capacity))?,
-            marks: gpu.zeros(slots.saturating_mul(vocabulary.div_ceil(32)))?,
+            marks: gpu.zeros(slots.saturating_mul(mark_words(vocabulary)))?,
             // A hash table must start empty. A token's own place is written before it is read.
             places: if capacity < vocabulary { gpu.zeros(places)? } else { gpu.uninit(places)? },
             index: RecordIndex::new(vocabulary)?,
@@ -45,11 +45,16 @@ impl Histories {
             marks: call.write(&mut self.marks)?,
             places: call.write(&mut self.places)?,
             vocabulary: self.vocabulary as u32,
-            words: self.vocabulary.div_ceil(32) as u32,
+            words: mark_words(self.vocabulary) as u32,
             capacity: self.capacity as u32,
             buckets: buckets(self.vocabulary, self.capacity) as u32,
         })
     }
+}
+
+/// A bit for each token, and one for each quad.
+fn mark_words(vocabulary: usize) -> usize {
+    vocabulary.div_ceil(32) + vocabulary.div_ceil(STRIP as usize)
 }
 
 /// A place for each token, or a hash table that stays half empty.

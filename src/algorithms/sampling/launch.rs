@@ -2,16 +2,17 @@
 
 use super::batch_options::BatchOptions;
 use super::history_tables::tables_of;
-use super::planner::Planner;
+use super::processors::LogitsProcessors;
 use super::slots::Batch;
+use super::teams;
 use crate::algorithms::top_k::launch::launch_top_k;
 use crate::call::Call;
 use crate::runtime::abi::{
-    GROUPS_PER_THREAD, HistoryTables, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, TopKArguments,
-    WEIGHT_BINS,
+    Address, Cut, MAX_BEST_TOKENS, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, TASK_DRAW,
+    TASK_DRAW_IN_SINGLE_PASS, TASK_FIND_CUT, TopKArguments,
 };
 use crate::runtime::{Kernel, Launch};
-use crate::tuning::{SamplePolicy, Size};
+use crate::tuning::Size;
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -21,7 +22,7 @@ pub(super) fn sample(
     gpu: &Gpu,
     item: Type,
     (logits, segmentation): (&dyn Read, Segmentation),
-    mut batch: Batch,
+    batch: Batch,
     tokens: &mut dyn Write,
 ) -> Result<()> {
     let rows = check_logits((logits, segmentation), &batch)?;
@@ -32,17 +33,33 @@ pub(super) fn sample(
     }
 
     let mut call = gpu.call()?;
+    let (arguments, processors, options) = bind(&mut call, (logits, segmentation), batch)?;
+    let arguments = SampleArguments { tokens: call.write(tokens)?, ..arguments };
+    // SAFETY: the lengths are checked above.
+    unsafe { launch_sample(&mut call, item, arguments, processors, options) }
+}
+
+/// The kernels' arguments for a batch, without tokens or teams, and the options that are left.
+pub(super) fn bind<'c, 'a: 'c>(
+    call: &mut Call<'c>,
+    (logits, segmentation): (&'c dyn Read, Segmentation<'c>),
+    batch: Batch<'a>,
+) -> Result<(SampleArguments, LogitsProcessors, BatchOptions<'a>)> {
+    let mut options = batch.options;
     let arguments = SampleArguments {
         shape: call.shape(segmentation, logits.items())?,
         logits: call.read(logits)?,
         slot_count: batch.slots.len() as u64,
         slots: call.write(batch.slots)?,
         slot_of_row: batch.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
-        tokens: call.write(tokens)?,
+        ..Default::default()
     };
-    let histories = tables_of(batch.options.histories.take(), &mut call)?;
-    // SAFETY: the lengths are checked above.
-    unsafe { launch_sample(&mut call, item, arguments, histories, batch.options) }
+    let processors = LogitsProcessors {
+        mask: options.mask.take().map_or(Ok(0), |mask| call.read(mask))?,
+        histories: tables_of(options.histories.take(), call)?,
+        ..Default::default()
+    };
+    Ok((arguments, processors, options))
 }
 
 /// Checks the logits against the batch's options, and returns the number of rows.
@@ -52,31 +69,31 @@ pub(super) fn check_logits((logits, segmentation): (&dyn Read, Segmentation), ba
     batch.options.check(segmentation, rows, columns).map(|()| rows)
 }
 
-/// Takes the plain kernel if there are no histories or other options.
+/// Takes a plain kernel if there are no processors or log-probabilities.
 ///
 /// # Safety
 ///
-/// The shape must fit the logits, the map and the tokens must have an item for each row, any histories must be the
-/// slots', and [`check_logits`] must have passed for that shape.
+/// The shape must fit the logits, the map and the tokens must have an item for each row, the processors must be for those
+/// rows and slots, and [`check_logits`] must have passed for that shape.
 pub(super) unsafe fn launch_sample<'c, 'a: 'c>(
     call: &mut Call<'c>,
     item: Type,
-    arguments: SampleArguments,
-    histories: HistoryTables,
+    plain: SampleArguments,
+    processors: LogitsProcessors,
     options: BatchOptions<'a>,
 ) -> Result<()> {
-    if histories.vocabulary > 0 || !options.is_empty() {
+    if processors.mask != 0 || processors.has_histories() || options.has_log_probs() {
         // SAFETY: as the caller promised.
-        return unsafe { sample_with_options(call, item, arguments, histories, options) };
+        return unsafe { sample_with_options(call, item, plain, processors, options) };
     }
-    let kernel = call.kernel(kernels::sample(item))?;
-    let launch = plan(call, &kernel, Size::of(&arguments.shape, item.bytes), false)?;
+    let entry = if options.is_single_pass { kernels::sample_in_single_pass(item) } else { kernels::sample(item) };
+    let kernel = call.kernel(entry)?;
+    let (launch, teams) =
+        teams::plan(call, &kernel, (Size::of(&plain.shape, item.bytes), plain.shape.longest), options.is_single_pass)?;
     // SAFETY: the caller vouches for the lengths, and the kernel checks the map against the number of slots.
-    unsafe { call.launch(&kernel, launch, &arguments) }
+    unsafe { call.launch(&kernel, launch, &SampleArguments { teams, ..plain }) }
 }
 
-/// Runs the `plain` sampler with `options`.
-///
 /// # Safety
 ///
 /// As for [`launch_sample`].
@@ -84,54 +101,97 @@ unsafe fn sample_with_options<'c, 'a: 'c>(
     call: &mut Call<'c>,
     item: Type,
     plain: SampleArguments,
-    histories: HistoryTables,
+    processors: LogitsProcessors,
     options: BatchOptions<'a>,
 ) -> Result<()> {
-    let (shape, wants_log_probs) = (plain.shape, options.wants_log_probs());
-    let kernel = call.kernel(kernels::sample_with_options(item))?;
-    let launch = plan(call, &kernel, Size::of(&shape, item.bytes), wants_log_probs)?;
-
+    let (shape, rows) = (plain.shape, plain.shape.count as usize);
+    let processing = processors.plan(call, item, plain)?;
     let mut arguments = ProcessedSampleArguments {
         plain,
-        histories,
-        mask: options.mask.map_or(Ok(0), |mask| call.read(mask))?,
+        processors: processing.processors,
+        // The nodes of draft trees have slots of their own, which have no histories.
+        histories: if processors.paths.slots == 0 { processors.histories } else { Default::default() },
         finished: call.state("sample", size_of::<u32>())?,
+        task: if options.is_single_pass { TASK_DRAW_IN_SINGLE_PASS } else { TASK_DRAW },
         ..Default::default()
     };
+    let mut cuts = None;
+    if let Some(log_probs) = options.processed_log_probs {
+        arguments.processed_log_probs = call.write(log_probs)?;
+        arguments.cuts = cuts.insert(ProcessedLaunch::for_cuts(call, item, arguments)?).cuts();
+    }
     let outputs = &mut arguments.log_probs;
     if let Some(log_probs) = options.log_probs {
         outputs.log_probs = call.write(log_probs)?;
-        outputs.rendezvous = call.state("sample's rendezvous", shape.count as usize * size_of::<u64>())?;
+        outputs.rendezvous = call.state("sample's rendezvous", rows * size_of::<u64>())?;
     }
     if let Some((count, log_probs, tokens)) = options.top {
         (outputs.top_log_probs, outputs.top_tokens) = (call.write(log_probs)?, call.write(tokens)?);
         outputs.top_count = count as u32;
+    }
+    let draws = ProcessedLaunch::plan(call, item, arguments)?;
 
-        // More top tokens than threshold select can sort are left to a top-k of their own.
-        if outputs.top_count > GROUPS_PER_THREAD * launch.threads {
-            let values = call.scratch(shape.count as usize * count * item.bytes)?;
-            let (items, indices) = (plain.logits, outputs.top_tokens);
-            let buffers = TopKArguments { shape, items, values, indices, ..Default::default() };
-            // SAFETY: the shape fits the logits, and both outputs hold `count` for each row.
-            unsafe { launch_top_k(call, item, count.into(), buffers)? };
-        }
+    // More top tokens than a block can sort are left to a top-k of their own.
+    if arguments.log_probs.top_count > MAX_BEST_TOKENS {
+        let count = arguments.log_probs.top_count as usize;
+        let values = call.scratch(rows * count * item.bytes)?;
+        let (items, indices) = (plain.logits, arguments.log_probs.top_tokens);
+        let buffers = TopKArguments { shape, items, values, indices, ..Default::default() };
+        // SAFETY: the shape fits the logits, and both outputs hold `count` for each row.
+        unsafe { launch_top_k(call, item, count.into(), buffers)? };
     }
     // SAFETY: the caller vouches for its buffers, and the state has a rendezvous for each row.
-    unsafe { call.launch(&kernel, launch, &arguments) }
+    unsafe {
+        processing.start(call)?;
+        cuts.iter().chain([&draws]).try_for_each(|launch| launch.start(call))
+    }
 }
 
-/// Each row gets a cluster that draws its token. With log-probabilities it gets a second one for those, and the two
-/// share the threads that one would have.
-fn plan<A>(call: &Call, kernel: &Kernel<A>, size: Size, wants_log_probs: bool) -> Result<Launch> {
-    let planner = Planner { kernel, device: call.device(), size, least_threads: 512 };
-    let (threads, cluster) = planner.default_shape()?;
-    let SamplePolicy { threads, cluster } = call.policy(size, SamplePolicy { threads, cluster });
-    let (threads, cluster) = match (wants_log_probs, cluster) {
-        (false, _) => (threads, cluster),
-        // A block alone is spared the cluster's barriers.
-        (true, 2) => (threads, 1),
-        (true, _) => (threads / 2, cluster),
-    };
-    let size = Size { rows: size.rows << u32::from(wants_log_probs), ..size };
-    Planner { size, least_threads: WEIGHT_BINS, ..planner }.launch(threads, cluster)
+/// A launch of `sample_with_options` that has all its memory.
+pub(super) struct ProcessedLaunch {
+    kernel: Kernel<ProcessedSampleArguments>,
+    launch: Launch,
+    arguments: ProcessedSampleArguments,
+}
+
+impl ProcessedLaunch {
+    /// One that finds what each row's request keeps of it, and changes no slot. It takes the rows, the processors and the
+    /// histories from `arguments`.
+    pub fn for_cuts(call: &mut Call, item: Type, arguments: ProcessedSampleArguments) -> Result<Self> {
+        let ProcessedSampleArguments { plain, processors, histories, .. } = arguments;
+        let cuts = call.scratch(plain.shape.count as usize * size_of::<Cut>())?;
+        let task = TASK_FIND_CUT;
+        Self::plan(
+            call,
+            item,
+            ProcessedSampleArguments { plain, processors, histories, cuts, task, ..Default::default() },
+        )
+    }
+
+    /// With log-probabilities under the raw logits, each row gets a second team for those.
+    fn plan(call: &mut Call, item: Type, mut arguments: ProcessedSampleArguments) -> Result<Self> {
+        let kernel = call.kernel(kernels::sample_with_options(item))?;
+        let mut size = Size::of(&arguments.plain.shape, item.bytes);
+        size.rows <<= u32::from(arguments.log_probs.log_probs != 0 || arguments.log_probs.top_count > 0);
+        let launch;
+        (launch, arguments.plain.teams) = teams::plan(
+            call,
+            &kernel,
+            (size, arguments.plain.shape.longest),
+            arguments.task == TASK_DRAW_IN_SINGLE_PASS,
+        )?;
+        Ok(Self { kernel, launch, arguments })
+    }
+
+    pub fn cuts(&self) -> Address {
+        self.arguments.cuts
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch_sample`], but that cuts need no tokens.
+    pub unsafe fn start(&self, call: &Call) -> Result<()> {
+        // SAFETY: as the caller promised.
+        unsafe { call.launch(&self.kernel, self.launch, &self.arguments) }
+    }
 }

@@ -1,7 +1,19 @@
 //! One request's sampling options.
 
-use crate::runtime::abi::{OCTAVES, Penalties, Slot};
+use crate::runtime::abi::{BY_INDEX, MAX_RANKED_ROW, OCTAVES, Penalties, SINGLE_PASS_TOP_K, Slot};
 use crate::{Error, Result};
+
+/// How a request's random numbers become a token. The orders keep the same tokens with the same probabilities, but a seed
+/// draws different ones in each. Neither will ever change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DrawOrder {
+    /// Lays the tokens end to end by index, which takes one read of the row and is the faster. With a top-k it draws the
+    /// same tokens as `Rank`.
+    Index,
+    /// Lays them end to end best first. Without a top-k, that takes up to three reads.
+    Rank,
+}
 
 /// How one request picks its tokens: penalties, then temperature, then top-k, then top-p, then min-p.
 ///
@@ -9,7 +21,7 @@ use crate::{Error, Result};
 /// [slots with histories](crate::Gpu::slots_with_history).
 ///
 /// ```
-/// let options = warpkit::Sampling::seeded(7).temperature(0.8).top_k(50).top_p(0.95);
+/// let options = warpkit::Sampling::new(7).temperature(0.8).top_k(50).top_p(0.95);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -32,11 +44,13 @@ pub struct Sampling {
     pub seed: u64,
     /// How many tokens the request has drawn.
     pub position: u64,
+    /// How the random draw becomes a token.
+    pub order: DrawOrder,
 }
 
 impl Sampling {
     /// Draws from the whole distribution, at temperature 1.
-    pub fn seeded(seed: u64) -> Self {
+    pub fn new(seed: u64) -> Self {
         Self {
             repetition_penalty: 1.0,
             frequency_penalty: 0.0,
@@ -47,7 +61,14 @@ impl Sampling {
             min_p: 0.0,
             seed,
             position: 0,
+            order: DrawOrder::Index,
         }
+    }
+
+    /// [`new`](Self::new) in [rank order](DrawOrder::Rank), which is slower without a top-k. Use it to reproduce tokens that
+    /// were drawn so.
+    pub fn seeded(seed: u64) -> Self {
+        Self::new(seed).order(DrawOrder::Rank)
     }
 
     /// Always picks the best token.
@@ -103,6 +124,21 @@ impl Sampling {
         Self { position, ..self }
     }
 
+    /// Sets [`order`](#structfield.order).
+    #[must_use]
+    pub fn order(self, order: DrawOrder) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Whether the request can be in a [`single_pass`](crate::Batch::single_pass) batch: it is greedy, has a top-k of up to
+    /// 256, or is in [index order](DrawOrder::Index) without top-k, top-p and min-p.
+    pub fn is_single_pass(&self) -> bool {
+        self.slot().is_ok_and(|slot| match slot.top_k {
+            BY_INDEX => slot.top_p == 1.0 && slot.max_gap >= 1.0,
+            top_k => (1..=SINGLE_PASS_TOP_K).contains(&top_k),
+        })
+    }
+
     pub(crate) fn penalties(&self) -> Result<Penalties> {
         let (repetition, frequency, presence) =
             (self.repetition_penalty, self.frequency_penalty, self.presence_penalty);
@@ -131,7 +167,11 @@ impl Sampling {
             scale: (std::f32::consts::LOG2_E / OCTAVES as f32 / self.temperature.abs()).max(f32::MIN_POSITIVE),
             top_p: self.top_p,
             max_gap: (-f64::from(self.min_p).log2() / f64::from(OCTAVES)) as f32,
-            top_k: if self.temperature == 0.0 { 1 } else { self.top_k.try_into().unwrap_or(0) },
+            top_k: match (self.top_k, self.order) {
+                _ if self.temperature == 0.0 => 1,
+                (0, DrawOrder::Index) => BY_INDEX,
+                (top_k, _) => top_k.min(MAX_RANKED_ROW as usize) as u32,
+            },
         })
     }
 }

@@ -52,7 +52,7 @@ impl Slots {
 ///
 /// let gpu = Gpu::new(0)?;
 /// let (logits, mask) = (gpu.upload(&[0.0f32, 0.0])?, gpu.upload(&[0b10])?);
-/// let (mut slots, mut log_probs) = (gpu.slots(&[Sampling::seeded(7)])?, gpu.zeros(1)?);
+/// let (mut slots, mut log_probs) = (gpu.slots(&[Sampling::new(7)])?, gpu.zeros(1)?);
 /// let tokens = gpu.sample(&logits, slots.in_order().mask(&mask).log_probs(&mut log_probs))?;
 /// assert_eq!(gpu.download(&tokens)?, [1]);
 /// // The log-probability is that of the raw logits, before the mask.
@@ -64,6 +64,18 @@ pub struct Batch<'a> {
     pub(super) slot_of_row: Option<&'a dyn Read>,
     pub(super) options: BatchOptions<'a>,
     vocabulary: Option<usize>,
+}
+
+impl Batch<'_> {
+    /// Declares that every request of the batch [needs a single pass](crate::Sampling::is_single_pass) over its row. That
+    /// allows a leaner kernel, whose blocks need not all run at once.
+    ///
+    /// A row whose request needs more gives [`Index::NONE`](crate::Index::NONE), and its slot does not advance.
+    #[must_use]
+    pub fn single_pass(mut self) -> Self {
+        self.options.is_single_pass = true;
+        self
+    }
 }
 
 /// These options need the logits whole or in [`rows`](crate::rows), not in segments.
@@ -90,6 +102,14 @@ impl<'a> Batch<'a> {
     #[must_use]
     pub fn log_probs(mut self, log_probs: &'a mut impl Writable<f32>) -> Self {
         self.options.log_probs = Some(log_probs);
+        self
+    }
+
+    /// Also writes the log-probability that each row's token was drawn with: after the logits processors, the temperature
+    /// and the cuts. It is NaN if the row gives no token. This takes a launch more, which reads the logits too.
+    #[must_use]
+    pub fn processed_log_probs(mut self, log_probs: &'a mut impl Writable<f32>) -> Self {
+        self.options.processed_log_probs = Some(log_probs);
         self
     }
 

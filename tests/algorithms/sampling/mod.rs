@@ -1,6 +1,8 @@
 //! From logits to tokens.
 
+mod probabilities;
 mod processors;
+mod rejection;
 mod released_tokens;
 mod sample;
 mod score;

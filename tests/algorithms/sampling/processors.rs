@@ -1,6 +1,7 @@
 //! The sampler with histories, masks and log-probabilities.
 
 use rand::Rng;
+use warpkit::sampling::DrawOrder;
 use warpkit::{Error, Float, Gpu, History, Index, Sampling, bf16, f16, reference, rows, segments};
 
 use crate::support::inputs::{Item, Layout, Pattern, rng, tuned};
@@ -31,7 +32,7 @@ fn check_with<T: Item + Float>(gpu: &Gpu, pattern: Pattern, vocabulary: usize, s
     let requests = [
         Sampling::greedy().repetition_penalty(1.1).frequency_penalty(-0.4),
         Sampling::seeded(1).top_k(5).presence_penalty(1.5).frequency_penalty(0.3),
-        Sampling::seeded(2).temperature(0.5).top_p(0.8).repetition_penalty(0.9),
+        Sampling::new(2).temperature(0.5).top_p(0.8).repetition_penalty(0.9),
     ];
     let prompt = Vec::from_iter(best.iter().step_by(2).map(|&token| token as u32));
     let bias = [(vocabulary as u32 - 1, 4.0), (vocabulary as u32 - 1, 2.5), (prompt[0], -1.0), (0, f32::NEG_INFINITY)];
@@ -71,10 +72,11 @@ fn check_with<T: Item + Float>(gpu: &Gpu, pattern: Pattern, vocabulary: usize, s
 #[track_caller]
 fn check_draws<T: Float>(gpu: &Gpu, row: &[T], history: &History, mask: &[i32]) {
     let plain = Sampling::seeded(5).repetition_penalty(1.3).frequency_penalty(0.1);
-    let requests = [plain.top_k(1), plain.top_k(50), plain.top_p(0.9), plain.temperature(9.0).top_k(2_100)];
+    let by_index = plain.order(DrawOrder::Index);
+    let requests = [plain.top_k(1), plain.top_k(50), plain.top_p(0.9), plain.temperature(9.0).top_k(2_100), by_index];
     let mut slots = gpu.slots_with_history(&requests, row.len()).unwrap();
     (0..requests.len()).for_each(|slot| gpu.set_history(&mut slots, slot, history).unwrap());
-    let (logits, masks) = (gpu.upload(&row.repeat(4)).unwrap(), gpu.upload(&mask.repeat(4)).unwrap());
+    let (logits, masks) = (gpu.upload(&row.repeat(5)).unwrap(), gpu.upload(&mask.repeat(5)).unwrap());
     let tokens = gpu.sample(rows(&logits, row.len()), slots.in_order().mask(&masks)).unwrap();
     for (request, token) in requests.iter().zip(gpu.download(&tokens).unwrap()) {
         let processed = reference::adjust_logits(row, request, history, Some(mask)).unwrap();
@@ -117,9 +119,9 @@ kernel_tests! {
     }
 
     fn every_option_under_every_policy() {
-        for (threads, cluster) in [(256, 2), (512, 16), (1024, 1)] {
-            let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("cluster", cluster)]);
-            check_with::<bf16>(&gpu, Pattern::Bell, if on_simulator() { 2_003 } else { 50_257 }, 1, 300);
+        for (threads, parts) in [(256, 2), (512, 16), (1024, 1)] {
+            let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("parts", parts)]);
+            check_with::<bf16>(&gpu, Pattern::Bell, if on_simulator() { 17_003 } else { 50_257 }, 1, 300);
         }
     }
 
@@ -129,9 +131,9 @@ kernel_tests! {
         let tilt = Vec::from_iter(all.iter().map(|&token| (token, (token % 7) as f32)));
         let ban = Vec::from_iter(all[3..].iter().map(|&token| (token, f32::NEG_INFINITY)));
         let (history, open) = (History::of_prompt(&all[1..]).output(&all[..99]), vec![!0; words]);
-        for cluster in [1, 2] {
-            let gpu = tuned(&gpu(), "sample", &[("threads", 512), ("cluster", cluster)]);
-            let row = [Pattern::Constant, Pattern::Bell][cluster as usize - 1].items::<f16>(all.len(), 1);
+        for parts in [1, 2] {
+            let gpu = tuned(&gpu(), "sample", &[("threads", 512), ("parts", parts)]);
+            let row = [Pattern::Constant, Pattern::Bell][parts as usize - 1].items::<f16>(all.len(), 1);
             check_draws(&gpu, &row, &history.bias(&tilt), &open);
             check_draws(&gpu, &row, &history.bias(&ban), &open);
             check_draws(&gpu, &row, &history, &[vec![0; words - 2], vec![0b1001, 0]].concat());

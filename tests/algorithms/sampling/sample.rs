@@ -1,4 +1,5 @@
 use rand::Rng;
+use warpkit::sampling::DrawOrder;
 use warpkit::{Error, Float, Gpu, Index, Sampling, bf16, f16, reference, rows};
 
 use crate::support::inputs::{Item, Layout, Pattern, random_size, rng, tuned};
@@ -33,8 +34,8 @@ fn check_row<T: Float>(gpu: &Gpu, row: &[T], requests: &[Sampling]) -> Vec<u32> 
 }
 
 /// One request for each path through the kernel.
-fn requests(seed: u64) -> [Sampling; 7] {
-    let plain = Sampling::seeded(seed);
+fn requests(seed: u64) -> [Sampling; 12] {
+    let (plain, by_index) = (Sampling::seeded(seed), Sampling::new(seed));
     [
         Sampling::greedy(),
         plain,
@@ -43,6 +44,12 @@ fn requests(seed: u64) -> [Sampling; 7] {
         plain.temperature(1.5).top_p(0.6),
         plain.top_p(0.95).min_p(0.01),
         plain.temperature(9.0).top_k(4500).top_p(0.99),
+        by_index.temperature(0.8),
+        by_index.min_p(0.1),
+        by_index.temperature(1.5).top_p(0.6),
+        by_index.temperature(4.0).top_p(0.2).min_p(0.01),
+        // Nearly every attempt fails, so that the draw is left to rank order.
+        by_index.temperature(50.0).top_p(0.002),
     ]
 }
 
@@ -67,19 +74,59 @@ kernel_tests! {
     }
 
     fn every_pattern() {
-        let gpu = tuned(&gpu(), "sample", &[("threads", 512), ("cluster", 2)]);
+        let gpu = tuned(&gpu(), "sample", &[("threads", 256), ("parts", 2)]);
         for (seed, pattern) in Pattern::ALL.into_iter().enumerate() {
-            let mut row = pattern.items::<f32>(9_003, 4);
+            let mut row = pattern.items::<f32>(17_003, 4);
             row.iter_mut().filter(|logit| logit.is_nan()).for_each(|logit| *logit = 0.0);
-            check_row(&gpu, &row, &requests(seed as u64));
+            // Only a few rows at a time get teams of several blocks.
+            requests(seed as u64).chunks(2).for_each(|requests| drop(check_row(&gpu, &row, requests)));
         }
     }
 
     fn tokens_are_the_same_under_every_policy() {
-        let row = Pattern::Bell.items::<bf16>(8_000, 5);
-        for (threads, cluster) in [(256, 2), (512, 1), (512, 16), (1024, 1), (1024, 4)] {
-            let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("cluster", cluster)]);
-            check_row(&gpu, &row, &[requests(3)[2], requests(3)[4], Sampling::seeded(3).top_k(3000)]);
+        let row = Pattern::Bell.items::<bf16>(20_000, 5);
+        for (threads, parts) in [(256, 8), (512, 1), (1024, 1), (1024, 4)] {
+            let gpu = tuned(&gpu(), "sample", &[("threads", threads), ("parts", parts)]);
+            requests(3).iter().for_each(|&request| drop(check_row(&gpu, &row, &[request])));
+        }
+    }
+
+    fn smoke_teams_leave_their_memory_ready_for_the_next_step() {
+        let (gpu, row) = (gpu(), Pattern::Tied.items::<f32>(16_900, 5));
+        for request in [4, 2, 7, 9].map(|path| requests(4)[path]) {
+            check(&gpu, &row, &Layout::rows(1, row.len()), &[request], 2);
+        }
+    }
+
+    fn a_row_too_long_for_chunks_of_one_tile() {
+        let (gpu, length) = (gpu(), if on_simulator() { 524_801 } else { 3_000_001 });
+        let row = Pattern::Bell.items::<bf16>(length, 6);
+        for request in [0, 2, 5, 7, 9].map(|path| requests(5)[path]) {
+            check(&gpu, &row, &Layout::rows(1, length), &[request], if on_simulator() { 1 } else { 8 });
+        }
+    }
+
+    fn top_p_parts_equal_logits_by_index() {
+        // Each of these keeps an exact number of tokens, so no estimate can tell the last from the next.
+        let requests = Vec::from_iter((0..64).map(|seed| Sampling::new(seed).top_p([0.5, 0.25][seed as usize % 2])));
+        let tokens = check_row(&gpu(), &[1.5f32; 8], &requests);
+        assert_eq!(tokens.iter().max(), Some(&3));
+        assert!(check_row(&gpu(), &[1.5f32; 700], &requests).iter().all(|&token| token < 350));
+    }
+
+    fn smoke_a_single_pass_flags_the_requests_that_need_more() {
+        let (gpu, row, requests) = (gpu(), Pattern::Bell.items::<f32>(1_500, 7), requests(8));
+        let (logits, open) = (gpu.upload(&row.repeat(12)).unwrap(), gpu.upload(&[!0; 12 * 47]).unwrap());
+        assert_eq!(Vec::from_iter((0..12).filter(|&at| requests[at].is_single_pass())), [0, 2, 7]);
+        for mask in [None, Some(&open)] {
+            let mut slots = gpu.slots(&requests).unwrap();
+            let batch = mask.into_iter().fold(slots.in_order().single_pass(), warpkit::Batch::mask);
+            let first = gpu.download(&gpu.sample(rows(&logits, 1_500), batch).unwrap()).unwrap();
+            let second = gpu.download(&gpu.sample(rows(&logits, 1_500), &mut slots).unwrap()).unwrap();
+            for (at, request) in requests.iter().enumerate() {
+                let [now, next] = [0, 1].map(|position| expected(&row, &request.position(position)));
+                assert_eq!([first[at], second[at]], if request.is_single_pass() { [now, next] } else { [NONE, now] });
+            }
         }
     }
 
@@ -90,7 +137,8 @@ kernel_tests! {
             let lengths: Vec<_> = (0..8).map(|_| size(if on_simulator() { 13.0 } else { 18.0 })).collect();
             let top_ks: Vec<_> = (0..8).map(|row| row % 2 * size(14.0)).collect();
             let requests = Vec::from_iter(top_ks.into_iter().map(|k| {
-                let request = Sampling::seeded(rng.random()).temperature(rng.random_range(0.2..4.0)).top_k(k);
+                let order = [DrawOrder::Index, DrawOrder::Rank][usize::from(rng.random_ratio(1, 3))];
+                let request = Sampling::new(rng.random()).order(order).temperature(rng.random_range(0.2..4.0)).top_k(k);
                 request.top_p(rng.random_range(0.0..1.3f32).min(1.0)).min_p(rng.random_range(-0.3..0.3f32).max(0.0))
             }));
             let layout = match case % 2 {
@@ -107,8 +155,8 @@ kernel_tests! {
         let logits = probabilities.map(|p: f64| 2.0 * p.ln() as f32);
         let draws = if on_simulator() { 300 } else { 100_000 };
         // Top-p 0.8 keeps tokens 1, 5, 3 and 4, which hold 0.85; with a top-k it takes another path.
-        for top_k in [0, 6] {
-            let request = |seed| Sampling::seeded(seed).temperature(2.0).top_k(top_k).top_p(0.8);
+        for (order, top_k) in [(DrawOrder::Index, 0), (DrawOrder::Rank, 0), (DrawOrder::Rank, 6)] {
+            let request = |seed| Sampling::new(seed).order(order).temperature(2.0).top_k(top_k).top_p(0.8);
             let tokens = check_row(&gpu(), &logits, &Vec::from_iter((0..draws).map(request)));
             assert!(tokens.iter().all(|token| [1, 3, 4, 5].contains(token)));
             let chi_squared: f64 = [1, 3, 4, 5].into_iter().map(|token| {
@@ -123,7 +171,7 @@ kernel_tests! {
     fn the_only_finite_logit_always_wins() {
         let mut row = vec![MASKED; 3_000];
         row[2_999] = -50.0;
-        assert_eq!(check_row(&gpu(), &row, &requests(7)), [2_999; 7]);
+        assert_eq!(check_row(&gpu(), &row, &requests(7)), [2_999; 12]);
     }
 
     fn the_ends_of_the_random_range_pick_no_impossible_token() {
@@ -134,11 +182,14 @@ kernel_tests! {
     }
 
     fn extreme_temperatures_and_infinite_logits() {
-        let requests = [f32::MIN_POSITIVE / 4.0, -0.0, f32::MAX].map(|heat| Sampling::seeded(1).temperature(heat));
-        let tokens = check_row(&gpu(), &[MASKED, f32::MIN, 1.0, 2.0], &requests);
-        assert!(tokens[..2] == [3, 3] && tokens[2] != 0);
-        let tokens = check_row(&gpu(), &[f32::MAX, f32::INFINITY, 0.0, f32::INFINITY], &[1, 2, 3, 4].map(Sampling::seeded));
-        assert!(tokens.iter().all(|token| token % 2 == 1));
+        for make in [Sampling::seeded, Sampling::new] {
+            let requests = [f32::MIN_POSITIVE / 4.0, -0.0, f32::MAX].map(|heat| make(1).temperature(heat));
+            let tokens = check_row(&gpu(), &[MASKED, f32::MIN, 1.0, 2.0], &requests);
+            assert!(tokens[..2] == [3, 3] && tokens[2] != 0);
+            let requests = [make(1), make(2), make(3).top_p(0.9), make(4).min_p(1.0)];
+            let tokens = check_row(&gpu(), &[f32::MAX, f32::INFINITY, 0.0, f32::INFINITY].repeat(200), &requests);
+            assert!(tokens.iter().all(|token| token % 2 == 1));
+        }
     }
 
     fn a_row_without_a_valid_token_spoils_no_other() {
@@ -153,7 +204,7 @@ kernel_tests! {
 
     fn smoke_requests_come_and_go_under_one_graph() {
         let (gpu, row) = (gpu(), Pattern::Bell.items::<f32>(700, 10));
-        let (first, second) = (Sampling::seeded(1).top_k(40), Sampling::seeded(2).top_p(0.9));
+        let (first, second) = (Sampling::seeded(1).top_k(40), Sampling::new(2).top_p(0.9));
         let logits = gpu.upload(&row.repeat(3)).unwrap();
         let mut slots = gpu.slots(&[Sampling::greedy(); 2]).unwrap();
         let (mut map, mut tokens) = (gpu.zeros::<u32>(3).unwrap(), gpu.zeros(3).unwrap());

@@ -64,12 +64,21 @@ impl Request {
 
     /// The nodes that give tokens, and those tokens.
     fn accept(&mut self, parents: &[i32], paths: &[Vec<u32>]) -> Vec<(usize, u32)> {
-        let (mut accepted, mut at) = (Vec::new(), Some(0));
-        while let Some((node, token)) = at.and_then(|node| Some((node, self.next(&paths[node])?))) {
-            accepted.push((node, token));
-            let guessed = |&child: &usize| parents[child - 1] + 1 == node as i32 && paths[child].last() == Some(&token);
-            at = (1..=parents.len()).find(guessed).filter(|_| !self.history.stop.contains(&token));
+        // For each node, the walk that ends there, if every draft on it is the token drawn before it.
+        let mut walks: Vec<Option<Vec<(usize, u32)>>> = Vec::new();
+        for node in 0..=parents.len() {
+            let is_guessed = |walk: &Vec<(usize, u32)>| {
+                walk.last()
+                    .is_some_and(|(_, token)| paths[node].last() == Some(token) && !self.history.stop.contains(token))
+            };
+            let before = if node == 0 {
+                Some(Vec::new())
+            } else {
+                walks[(parents[node - 1] + 1) as usize].clone().filter(is_guessed)
+            };
+            walks.push(before.zip(self.next(&paths[node])).map(|(walk, token)| [walk, vec![(node, token)]].concat()));
         }
+        let accepted = walks.into_iter().flatten().rev().max_by_key(Vec::len).unwrap_or_default();
         self.output.extend(accepted.iter().map(|&(_, token)| token));
         accepted
     }
@@ -78,7 +87,7 @@ impl Request {
 /// Three requests and an idle one, which change places at each step. A capacity of 0 means no histories.
 fn check(gpu: &Gpu, drafts: usize, is_tree: bool, capacity: usize, steps: usize) {
     let mut samplings =
-        [Sampling::greedy(), Sampling::seeded(1).top_k(3), Sampling::seeded(2).temperature(2.0).top_p(0.9)];
+        [Sampling::greedy(), Sampling::seeded(1).top_k(3), Sampling::new(2).temperature(2.0).top_p(0.9)];
     let (mut history, mut slots) = (History::default(), gpu.slots(&samplings).unwrap());
     if capacity > 0 {
         samplings =
@@ -152,6 +161,14 @@ kernel_tests! {
         let verified = gpu.verify(rows(&logits, 3), &mut slots, Drafts::new(&gpu.upload(&reply[..255]).unwrap(), 255)).unwrap();
         assert_eq!(download(&gpu, &verified), [reply, Vec::from_iter(0..256), vec![256]]);
         assert_eq!(gpu.download(&gpu.sample(&logits.slice(..3).unwrap(), &mut slots).unwrap()).unwrap(), [1]);
+    }
+
+    fn of_siblings_with_one_draft_the_one_that_leads_furthest_is_followed() {
+        let gpu = gpu();
+        let (logits, mut slots) = (gpu.zeros::<f32>(4 * 2).unwrap(), gpu.slots(&[Sampling::greedy()]).unwrap());
+        let (tokens, parents) = (gpu.zeros(3).unwrap(), gpu.upload(&[-1, -1, 1]).unwrap());
+        let verified = gpu.verify(rows(&logits, 2), &mut slots, Drafts::new(&tokens, 3).parents(&parents)).unwrap();
+        assert_eq!(download(&gpu, &verified), [vec![0, 0, 0, NONE], vec![0, 2, 3, NONE], vec![3]]);
     }
 
     fn a_malformed_tree_flags_its_request_and_changes_nothing() {

@@ -92,7 +92,7 @@ pub fn top_k<T: Logit>(gpu: &Gpu, count: usize, length: usize) -> Result<Box<dyn
 
 /// One step with a top-k and one without, since both go by the same policy.
 pub fn sample<T: Logit>(gpu: &Gpu, count: usize, length: usize) -> Result<Box<dyn Trial>> {
-    let request = |row: usize| Sampling::seeded(row as u64).temperature(0.8).top_p(0.9);
+    let request = |row: usize| Sampling::new(row as u64).temperature(0.8).top_p(0.9);
     let mut with_top_k = gpu.slots(&vec![request(0).top_k(50); count])?;
     let mut without = gpu.slots(&Vec::from_iter((0..count).map(request)))?;
     let answer = |row: &[T]| {

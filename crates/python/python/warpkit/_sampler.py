@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple
 
 from warpkit import _native
 from warpkit._arguments import Array, as_matrix, as_rows, check_shape, integer
@@ -34,11 +34,21 @@ class Sampler:
         vocab_size: How many of a row's logits are tokens, if the model pads its rows or the slots keep histories.
         history_capacity: Gives each slot a history of up to so many distinct tokens. Penalties, `logit_bias` and
             `stop_tokens` need one. A slot whose history is full gives -1, which cannot happen at `vocab_size`.
+        draw_order: "index" is faster without a top-k. The probabilities are the same, but a seed draws other tokens.
     """
 
     def __init__(
-        self, num_slots: int, *, like: Any, vocab_size: int | None = None, history_capacity: int | None = None
+        self,
+        num_slots: int,
+        *,
+        like: Any,
+        vocab_size: int | None = None,
+        history_capacity: int | None = None,
+        draw_order: Literal["rank", "index"] = "rank",
     ) -> None:
+        if draw_order not in ("rank", "index"):
+            raise ValueError(f'draw_order must be "rank" or "index", not {draw_order!r}')
+        self._is_by_index = draw_order == "index"
         self._library = Call("like", like).library
         self._device = self._library.device(like)
         if vocab_size is not None:
@@ -95,6 +105,7 @@ class Sampler:
             raise ValueError("penalties, a bias, and stop, prompt or output tokens need a history_capacity")
         request = {
             "seed": _seed(seed),
+            "is_by_index": self._is_by_index,
             "position": integer("position", position, 0),
             "temperature": temperature,
             "top_k": integer("top_k", top_k, 0),

@@ -145,7 +145,7 @@ pub fn float_case<T: Float + Holds<T>>(race: &Race, rng: &mut StdRng) -> Result<
         });
     }
     let (k, p) = (if rng.random() { log_uniform(rng, 1..1000) } else { 0 }, if rng.random() { 0.9 } else { 1.0 });
-    let mut slots = race.gpu.slots(&vec![Sampling::seeded(1).top_k(k).top_p(p); draw.count()])?;
+    let mut slots = race.gpu.slots(&vec![Sampling::new(1).top_k(k).top_p(p); draw.count()])?;
     run(format!("sample/{draw}/k{k}/p{p}"), [0, draw.count()], &mut |gpu, input, to| {
         gpu.sample_into(input, &mut slots, &mut to.1)
     })

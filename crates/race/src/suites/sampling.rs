@@ -1,7 +1,8 @@
 //! Sampling, against the fastest chains of SGLang's and FlashInfer's kernels.
 
 use anyhow::{Result, ensure};
-use warpkit::{Sampling, bf16, reference, rows};
+use warpkit::sampling::DrawOrder;
+use warpkit::{Buffer, Gpu, Sampling, bf16, reference, rows};
 
 use super::logits::{BATCHES, HARD, Logit, VOCABULARY, Work};
 use crate::case::{Case, name_of};
@@ -22,6 +23,9 @@ enum Cut {
     TopP,
     MinP,
     Greedy,
+    /// None, in a batch that does not declare a single pass. The others declare it where they can.
+    Undeclared,
+    TopPByRank,
 }
 
 impl Cut {
@@ -31,13 +35,16 @@ impl Cut {
             Self::TopP => "sample",
             Self::MinP => "sample_min_p",
             Self::Greedy => "sample_greedy",
+            Self::Undeclared => "sample_undeclared",
+            Self::TopPByRank => "sample_by_rank",
         }
     }
 
     fn request(self, seed: u64, k: usize) -> Sampling {
-        let tempered = Sampling::seeded(seed).temperature(TEMPERATURE);
+        let tempered = Sampling::new(seed).temperature(TEMPERATURE);
         match self {
-            Self::None => tempered,
+            Self::None | Self::Undeclared => tempered,
+            Self::TopPByRank => tempered.order(DrawOrder::Rank).top_p(TOP_P),
             Self::TopP => tempered.top_k(k).top_p(TOP_P),
             Self::MinP => tempered.min_p(MIN_P),
             Self::Greedy => Sampling::greedy(),
@@ -65,6 +72,8 @@ fn of_type<T: Logit>(race: &Race) -> Result<()> {
     for work in BATCHES.map(|count| Work::normal(count, VOCABULARY, 0)) {
         argmax::<T>(race, work)?;
         sample::<T>(race, Cut::Greedy, work, Target::Within(1.2, work.name::<T>("sample_argmax")))?;
+        sample::<T>(race, Cut::Undeclared, work, Target::Within(1.2, work.name::<T>(Cut::None.family())))?;
+        sample::<T>(race, Cut::TopPByRank, work, Target::None)?;
     }
     for (values, label) in HARD {
         for normal in [1, 256].map(|count| Work::normal(count, VOCABULARY, 0)) {
@@ -82,10 +91,15 @@ fn sample<T: Logit>(race: &Race, cut: Cut, work: Work, target: Target) -> Result
         let logits = work.input::<T>(case)?;
         let requests = Vec::from_iter((0..count as u64).map(|seed| cut.request(seed, k)));
         let (mut slots, mut tokens) = (case.gpu.slots(&requests)?, case.gpu.zeros(count)?);
-        case.gpu.sample_into(rows(&logits.view(0), length), &mut slots, &mut tokens)?;
+        let declares = cut != Cut::Undeclared && requests[0].is_single_pass();
+        let mut step = |gpu: &Gpu, call, tokens: &mut Buffer<u32>| {
+            let batch = if declares { slots.in_order().single_pass() } else { slots.in_order() };
+            gpu.sample_into(rows(&logits.view(call), length), batch, tokens)
+        };
+        step(case.gpu, 0, &mut tokens)?;
         let expected = reference::sample(&case.gpu.download(&logits.view(0).slice(..length))?, &requests[0])?;
         ensure!(Some(case.gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
-        case.ours(|gpu, call| gpu.sample_into(rows(&logits.view(call), length), &mut slots, &mut tokens))?;
+        case.ours(|gpu, call| step(gpu, call, &mut tokens))?;
         if has_peers { peers::<T>(case, cut, work) } else { Ok(()) }
     })
 }

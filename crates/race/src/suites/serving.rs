@@ -5,7 +5,9 @@ use warpkit::sampling::Drafts;
 use warpkit::{Buffer, Float, Gpu, History, Sampling, bf16, reference, rows};
 
 use super::logits::{BATCHES, VOCABULARY};
+use super::sampling::TEMPERATURE;
 use crate::case::{Values, name_of};
+use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::Target;
 
@@ -41,36 +43,62 @@ pub fn run(race: &Race) -> Result<()> {
     verify(race)
 }
 
-/// Chains of four drafts for 64 requests, against a plain step on as many rows.
+/// Chains of four drafts for 64 requests: against a plain step on as many rows, and against FlashInfer's softmax and its
+/// rejection sampling, which makes no cut.
 fn verify(race: &Race) -> Result<()> {
-    let (requests, drafts, request) = (64, 4, Sampling::seeded(0).temperature(0.8).top_k(50).top_p(0.9));
+    let (requests, drafts) = (64, 4);
     let count = requests * (drafts + 1);
-    let name = |algorithm| format!("{algorithm}/normal/f32/{count}x{VOCABULARY}/k50");
-    for (algorithm, target) in [("sample_drafts", Target::None), ("verify", Target::Within(1.3, name("sample_drafts")))]
-    {
-        race.case(name(algorithm), target, (count * VOCABULARY * size_of::<f32>(), 0), |case| {
-            let (gpu, logits) = (case.gpu, case.input::<f32>(Values::Normal, count, VOCABULARY)?);
-            let (mut slots, guesses) = (gpu.slots(&vec![request; count])?, gpu.zeros(requests * drafts)?);
-            let (mut tokens, mut accepted, mut counts) = (gpu.zeros(count)?, gpu.zeros(count)?, gpu.zeros(requests)?);
-            let mut step = |gpu: &Gpu, call, tokens: &mut Buffer<u32>| {
-                let (logits, drafts) = (logits.view(call), Drafts::new(&guesses, drafts));
-                match algorithm {
-                    "sample_drafts" => gpu.sample_into(rows(&logits, VOCABULARY), &mut slots, tokens),
-                    _ => gpu.verify_into(
-                        rows(&logits, VOCABULARY),
-                        &mut slots,
-                        drafts,
-                        tokens,
-                        &mut accepted,
-                        &mut counts,
-                    ),
+    let tempered = Sampling::new(0).temperature(TEMPERATURE);
+    for (k, request) in [(50, tempered.top_k(50).top_p(0.9)), (0, tempered)] {
+        let name = |algorithm| format!("{algorithm}/normal/f32/{count}x{VOCABULARY}/k{k}");
+        for (algorithm, target) in [
+            ("sample_drafts", Target::None),
+            ("verify", Target::Within(1.3, name("sample_drafts"))),
+            ("verify_by_rejection", Target::Peer(1.0)),
+        ] {
+            race.case(name(algorithm), target, (count * VOCABULARY * size_of::<f32>(), 0), |case| {
+                let (gpu, logits) = (case.gpu, case.input::<f32>(Values::Normal, count, VOCABULARY)?);
+                let mut slots = gpu.slots(&vec![request; count])?;
+
+                // Each draft is drawn from another row than that of its node, so nearly all are rejected.
+                let draft_logits = logits.view(0).slice(VOCABULARY..(1 + requests * drafts) * VOCABULARY);
+                let mut drafters = gpu.slots(&vec![request.position(1); requests * drafts])?;
+                let q = gpu.probabilities(rows(&draft_logits, VOCABULARY), &mut drafters)?;
+                let guesses = gpu.sample(rows(&draft_logits, VOCABULARY), &mut drafters)?;
+
+                let [mut tokens, mut accepted, mut counts] = [gpu.zeros(count)?, gpu.zeros(count)?, gpu.zeros(requests)?];
+                let mut step = |gpu: &Gpu, call, tokens: &mut Buffer<u32>| {
+                    let (logits, chains) = (logits.view(call), Drafts::new(&guesses, drafts));
+                    let chains = match algorithm {
+                        "sample_drafts" => return gpu.sample_into(rows(&logits, VOCABULARY), &mut slots, tokens),
+                        "verify" => chains,
+                        _ => chains.probabilities(&q),
+                    };
+                    gpu.verify_into(rows(&logits, VOCABULARY), &mut slots, chains, tokens, &mut accepted, &mut counts)
+                };
+                step(gpu, 0, &mut tokens)?;
+                let row = gpu.download(&logits.view(0).slice(..VOCABULARY))?;
+                let expected = if algorithm == "verify_by_rejection" {
+                    let (draft, q) = (gpu.download(&guesses)?[0] as usize, gpu.download(&q.slice(..VOCABULARY)?)?);
+                    reference::accept_or_resample(&row, &request, Some((draft, &q)))?.1
+                } else {
+                    reference::sample(&row, &request)?
+                };
+                ensure!(Some(gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
+                case.ours(|gpu, call| step(gpu, call, &mut tokens))?;
+                if algorithm != "verify_by_rejection" {
+                    return Ok(());
                 }
-            };
-            step(gpu, 0, &mut tokens)?;
-            let expected = reference::sample(&gpu.download(&logits.view(0).slice(..VOCABULARY))?, &request)?;
-            ensure!(Some(gpu.download(&tokens)?[0] as usize) == expected, "the first token is wrong");
-            case.ours(|gpu, call| step(gpu, call, &mut tokens))
-        })?;
+
+                let (p, temperatures) = (gpu.zeros::<f32>(count * VOCABULARY)?, gpu.upload(&vec![TEMPERATURE; count])?);
+                let [p_at, tokens_at, q_at, guesses_at] = [address(&p), address(&tokens), address(&q), address(&guesses)];
+                let problem = |call| {
+                    let buffers = [logits.address(call), p_at, tokens_at, q_at, guesses_at, address(&temperatures)];
+                    Problem::new(&buffers, count, VOCABULARY).parameter(drafts)
+                };
+                case.peer_chain("FlashInfer", &["sampling::probabilities_f32", "sampling::verify"], problem)
+            })?;
+        }
     }
     Ok(())
 }
@@ -82,7 +110,7 @@ fn sample<T: Float>(race: &Race, count: usize, load: Load, reports: bool) -> Res
     let target = if load.label == USUAL.label { Target::Within(2.0, name("sample", "normal")) } else { Target::None };
     race.case(name(algorithm, load.label), target, (count * VOCABULARY * size_of::<T>(), 0), |case| {
         let (gpu, logits) = (case.gpu, case.input::<T>(Values::Normal, count, VOCABULARY)?);
-        let request = Sampling::seeded(0).temperature(0.8).top_k(load.k).top_p(0.9);
+        let request = Sampling::new(0).temperature(0.8).top_k(load.k).top_p(0.9);
         let request = request.repetition_penalty(1.1).frequency_penalty(0.2).presence_penalty(0.2);
         let prompt = Vec::from_iter((0..load.prompt).map(|index| (index * (VOCABULARY / load.prompt)) as u32));
         let history = History::of_prompt(&prompt).bias(&[(7, 2.0)]);

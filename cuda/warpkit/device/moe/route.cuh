@@ -25,9 +25,6 @@ WARPKIT_FN f32 quick_reciprocal(f32 x) {
   return x;
 }
 
-// The shuffle tells the compiler that the lanes agree, so a branch on this does not part them.
-WARPKIT_FN u32 uniform_warp_index() { return shuffle(warp_index(), 0); }
-
 // Routes one token with a warp. The constructor can run ahead of `pdl_wait`.
 template <u32 N>
 class TokenRouter {

@@ -12,8 +12,14 @@ WARPKIT_MIRROR constexpr u32 WEIGHT_BITS = 31;
 // gap of 1, where the weight is 0.
 WARPKIT_MIRROR constexpr u32 OCTAVES = WEIGHT_BITS + 1;
 
-// Each attempt succeeds at least half the time.
+// In rank order, each attempt succeeds at least half the time.
 WARPKIT_MIRROR constexpr u32 DRAW_ATTEMPTS = 128;
+
+// In index order, so many attempts are made before the draw is left to rank order.
+WARPKIT_MIRROR constexpr u32 INDEX_ATTEMPTS = 32;
+
+// In place of a top-k: there is none, and the draw is in index order.
+WARPKIT_MIRROR constexpr u32 BY_INDEX = 0xffffffff;
 
 constexpr u32 NO_TOKEN = ~0u;
 
@@ -24,7 +30,7 @@ WARPKIT_MIRROR struct Slot {
   f32 scale;  // From a difference of logits to a gap.
   f32 top_p;
   f32 max_gap;  // What min-p keeps.
-  u32 top_k;    // 0 keeps every token.
+  u32 top_k;    // Or 0 to keep every token, or BY_INDEX.
 };
 
 WARPKIT_FN f32 minus_infinity() { return __uint_as_float(0xff800000); }
@@ -48,19 +54,14 @@ WARPKIT_FN u32 weight_at(f32 gap) {
   return __float2uint_rn(__uint_as_float(__float_as_uint(power) + (__float_as_uint(rounded) << 23)));
 }
 
-// Inverse transform sampling with rejection. The CDF lays the tokens end to end, best first, each as long as its
-// weight. Top-p keeps those that start before `nucleus`. Where the last of them ends is costly to learn, so a point is
-// drawn from a range that surely covers it, and drawn again if it lands on a token that is not kept.
-struct Draw {
-  u64 nucleus, range, stream;
+// The random numbers of one position of a request.
+struct RandomStream {
+  u64 first;
 
-  // `total` is the weight that top-k kept, and `likely` the part of it that min-p keeps.
-  WARPKIT_FN Draw(u64 total, u64 likely, f32 top_p, u64 seed, u64 position)
-      : nucleus(max(u64(ceil(f64(total) * f64(top_p))), 1ull)),
-        range(min(likely, nucleus + (1ull << WEIGHT_BITS))),
-        stream(mix(mix(seed) + position)) {}
+  WARPKIT_FN static RandomStream at(u64 seed, u64 position) { return {mix(mix(seed) + position)}; }
 
-  WARPKIT_FN u64 point(u32 attempt) const { return __umul64hi(mix(stream + attempt), range); }
+  // Random number `n`, as a point below `range`.
+  WARPKIT_FN u64 point(u32 n, u64 range) const { return __umul64hi(mix(first + n), range); }
 
   // One step of SplitMix64.
   WARPKIT_FN static u64 mix(u64 x) {
@@ -70,5 +71,8 @@ struct Draw {
     return x ^ x >> 31;
   }
 };
+
+// Top-p keeps a token if those that rank ahead of it weigh less than this. `total` is the weight that top-k kept.
+WARPKIT_FN u64 nucleus_of(u64 total, f32 top_p) { return max(u64(ceil(f64(total) * f64(top_p))), 1ull); }
 
 }  // namespace warpkit::detail

@@ -1,6 +1,6 @@
 // What a request remembers of each token of the vocabulary, and what that does to the token's logit.
 #pragma once
-#include <warpkit/device/sampling/draw.cuh>
+#include <warpkit/device/sampling/tile.cuh>
 
 namespace warpkit::detail {
 
@@ -39,10 +39,18 @@ WARPKIT_MIRROR struct HistorySummary {
   }
 };
 
+// When rows are nodes of draft trees (verify.cuh), each has its request's history, with some drafts after it.
+WARPKIT_MIRROR struct DraftPaths {
+  u32* slots;   // Of the history. Null if the rows are not nodes.
+  u32* depths;  // How many drafts.
+  u32* tokens;  // Room for `stride` of them for each row.
+  u32 stride;
+};
+
 constexpr u32 NO_PLACE = ~0u;
 
 // Arrays with a part for each slot. Only the tokens that have been used or biased have a record, and a step reads just
-// those and the marks.
+// those and their marks.
 //
 // A slot's `places` lead from a marked token to its record. If there is room for every token, each has its own.
 // Otherwise they are a hash table with linear probing, which is at most half full. A bucket holds its place's
@@ -50,15 +58,16 @@ constexpr u32 NO_PLACE = ~0u;
 WARPKIT_MIRROR struct HistoryTables {
   HistorySummary* summaries;
   TokenRecord* records;  // In no order.
-  u32* marks;            // A bit for each token that has a record.
-  u32* places;           // Null in tables that a step must not add to.
+  u32* marks;  // A bit for each token that has a record, and then one for each quad (tile.cuh) with such a token.
+  u32* places;
   u32 vocabulary;
-  u32 words;     // Of marks, for each slot.
+  u32 words;     // Of both kinds of marks, for each slot.
   u32 capacity;  // Records, for each slot.
   u32 buckets;   // Places, for each slot.
 
   WARPKIT_FN TokenRecord* records_of(u64 slot) const { return records + slot * capacity; }
   WARPKIT_FN u32* marks_of(u64 slot) const { return marks + slot * words; }
+  WARPKIT_FN u32* quad_marks_of(u64 slot) const { return marks_of(slot) + div_ceil(vocabulary, 32u); }
   WARPKIT_FN u32* places_of(u64 slot) const { return places + slot * buckets; }
 
   WARPKIT_FN bool is_hashed() const { return capacity < vocabulary; }
@@ -72,6 +81,7 @@ WARPKIT_MIRROR struct HistoryTables {
 
   // Returns whether the mark is new.
   WARPKIT_FN bool mark(u64 slot, u32 token) const {
+    atomicOr(quad_marks_of(slot) + token / STRIP, 1u << token % STRIP / QUAD);
     return ~atomicOr(marks_of(slot) + token / 32, 1u << token % 32) >> token % 32 & 1;
   }
 

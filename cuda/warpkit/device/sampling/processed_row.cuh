@@ -1,111 +1,104 @@
 // A row of logits as the sampler sees it after the logits processors: the bias, the penalties and the mask. It is never
-// written out.
-//
-// In the row's vectors, a token that is masked or has a history reads as -inf, and so has no weight. Each token with a
-// history then comes a second time, as one more of the row's scalars, with its processed logit.
+// written out. A quad with a history has a patch in place of its logits (patches.cuh), and a masked token has -inf.
 #pragma once
-#include <warpkit/detail/deferred_load.cuh>
-#include <warpkit/device/sampling/draw.cuh>
-#include <warpkit/device/sampling/history.cuh>
-#include <warpkit/device/top_k/ranked_row.cuh>
+#include <warpkit/device/sampling/tile.cuh>
 
 namespace warpkit::detail {
 
-// Rows this short leave the lowest bit of a tiebreak free. It tells a token's second appearance from its first, so that
-// their packed keys differ even when both are -inf.
 WARPKIT_MIRROR constexpr u64 MAX_PROCESSED_ROW = 0x7fffffff;
 
-template <class T>
-class ProcessedRow : public LogitRow<T, f32> {
- public:
-  using Raw = LogitRow<T, f32>;
-  using Raw::WIDTH;
-  static constexpr u32 SCALARS_AT_ONCE = 4;
+WARPKIT_MIRROR struct StripPatches {
+  u32 bits;   // Which of its quads have one.
+  u32 first;  // Where those start among the row's.
 
-  // With the bytes of both bitmaps that the vector starts in.
-  struct Loaded {
-    PackedVector<T> logits;
-    u32 allowed, marked;
+  WARPKIT_FN bool has(u32 quad) const { return bits >> quad & 1; }
+  WARPKIT_FN u32 place_of(u32 quad) const { return first + __popc(bits & ((1 << quad) - 1)); }
+};
+
+// Each array has a part for each row.
+WARPKIT_MIRROR struct Patches {
+  StripPatches* strips;  // Null if there are no histories.
+  f32* logits;
+  u32 capacity;  // A row's most patches.
+};
+
+WARPKIT_MIRROR struct Processors {
+  const u32* mask;  // Or null.
+  Patches patches;
+};
+
+template <class T>
+class ProcessedRow {
+ public:
+  struct Fetched {
+    typename RawRow<T>::Fetched logits;
+    Array<u32, STRIPS> allowed;
+    Array<StripPatches, STRIPS> patches;
   };
 
-  // The masks may be null, and so may the tables' pointers.
-  WARPKIT_FN ProcessedRow(Raw raw, const u32* masks, u64 row, const HistoryTables& histories, u32 slot)
-      : Raw(raw),
-        has_mask_(masks),
-        has_history_(histories.marks),
-        mask_(reinterpret_cast<const u8*>(masks + row * div_ceil(raw.length, 32u))),
-        marks_(reinterpret_cast<const u8*>(histories.marks_of(slot))),
-        records_(histories.records_of(slot)),
-        summary_(has_history_ ? histories.summaries + slot : nullptr) {}
+  static constexpr bool CAN_FETCH_AHEAD = false;
 
-  // The whole warp calls it, and `scalar_keys` too.
-  WARPKIT_FN u32 scalar_count() const { return this->scalars + summary_.get().records; }
+  const u32 length;
 
-  WARPKIT_FN Loaded load(u32 index) const {
-    return {Raw::load(index), allowed(index / VECTORS_IN_BYTE), marked(index / VECTORS_IN_BYTE)};
+  WARPKIT_FN ProcessedRow(const RawRow<T>& raw, const Processors& processors, u32 row)
+      : length(raw.length),
+        raw_(raw),
+        mask_(processors.mask ? processors.mask + u64(row) * div_ceil(length, 32u) : nullptr),
+        strips_(processors.patches.strips ? processors.patches.strips + u64(row) * div_ceil(length, STRIP) : nullptr),
+        patches_(processors.patches.logits + u64(row) * processors.patches.capacity * QUAD) {}
+
+  WARPKIT_FN f32 logit(u32 token) const {
+    const f32 logit = raw_.logit(token);
+    const u32 allowed = mask_ ? mask_[token / 32] : ~0u, quad = token % STRIP / QUAD;
+    StripPatches strip = {0, 0};
+    if (strips_) strip = load_aligned<1>(strips_ + token / STRIP)[0];
+    if (!(allowed >> token % 32 & 1)) return minus_infinity();
+    return strip.has(quad) ? patches_[u64(strip.place_of(quad)) * QUAD + token % QUAD] : logit;
   }
 
-  WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32 index) const {
-    // Only in a row that is not aligned can a vector reach into the next byte.
-    const u32 next = index / VECTORS_IN_BYTE + 1, bit = this->head + index % VECTORS_IN_BYTE * WIDTH;
-    u32 shown = loaded.allowed & ~loaded.marked;
-    if (this->head > 0 && bit + WIDTH > 8) shown |= (allowed(next) & ~marked(next)) << 8;
-    return hide(loaded.logits, shown >> bit);
+  WARPKIT_FN void prefetch(u32 token) const { raw_.prefetch(token); }
+
+  WARPKIT_FN Fetched fetch(Strips strips) const {
+    Fetched fetched;
+    fetched.logits = raw_.fetch(strips);
+#pragma unroll
+    for (u32 i = 0; i < STRIPS; i++) {
+      const bool is_in_row = u32(strips[i]) + lane_index() * QUAD < length;
+      fetched.allowed[i] = ~0u, fetched.patches[i] = {0, 0};
+      if (is_in_row && mask_) fetched.allowed[i] = (mask_ + lane_index() * QUAD / 32)[strips[i] / 32];
+      if (is_in_row && strips_) fetched.patches[i] = load_aligned<1>(strips_ + strips[i] / STRIP)[0];
+    }
+    return fetched;
   }
 
-  WARPKIT_FN Array<u64, SCALARS_AT_ONCE> scalar_keys(u32 first, u32 step) const {
-    // Find the tokens. Those of the history come after the row's own head and tail.
-    const HistorySummary summary = summary_.get();
-    const u32 own = this->scalars, count = own + summary.records;
-    Array<TokenRecord, SCALARS_AT_ONCE> records = {};
+  WARPKIT_FN LogitTile tile(Strips strips, const Fetched& fetched) const {
+    auto quads = bit_cast<Array<Array<f32, QUAD>, STRIPS>>(raw_.tile(strips, fetched.logits).logits);
 #pragma unroll
-    for (u32 i = 0, scalar = first; i < SCALARS_AT_ONCE; i++, scalar += step) {
-      if (scalar < own) records[i].token = this->scalar_position(scalar);
-      if (scalar >= own && scalar < count) records[i] = records_[scalar - own];
+    for (u32 i = 0; i < STRIPS; i++) {
+      const StripPatches& strip = fetched.patches[i];
+      load_if(strip.has(lane_index()), quads[i], patches_ + u64(strip.place_of(lane_index())) * QUAD);
     }
-
-    // Start every load before the first is needed.
-    Array<T, SCALARS_AT_ONCE> logits;
-    Array<u32, SCALARS_AT_ONCE> bytes;
+    LogitTile tile = {strips, bit_cast<Array<f32, LANE_TOKENS>>(quads)};
+    if (mask_) {
 #pragma unroll
-    for (u32 i = 0; i < SCALARS_AT_ONCE; i++)
-      logits[i] = this->item(records[i].token), bytes[i] = allowed(records[i].token / 8);
-
-    // Process them.
-    Array<u64, SCALARS_AT_ONCE> packed_keys = {};
-#pragma unroll
-    for (u32 i = 0, scalar = first; i < SCALARS_AT_ONCE; i++, scalar += step) {
-      if (scalar >= count) break;
-      const bool is_own = scalar < own;
-      const u32 token = records[i].token;
-      const u32 shown = is_own ? bytes[i] & ~marked(token / 8) : bytes[i];
-      const f32 logit = is_own ? f32(logits[i]) : summary.process(f32(logits[i]), records[i]);
-      const u32 key = this->key(shown >> token % 8 & 1 ? logit : minus_infinity());
-      packed_keys[i] = this->packed_key(key, token) - !is_own;
+      for (u32 i = 0; i < LANE_TOKENS; i++) {
+        if (!(fetched.allowed[i / QUAD] >> lane_index() * QUAD % 32 >> i % QUAD & 1)) tile.logits[i] = minus_infinity();
+      }
     }
-    return packed_keys;
+    return tile;
   }
 
  private:
-  static constexpr u32 VECTORS_IN_BYTE = 8 / WIDTH;
+  const RawRow<T> raw_;
+  const u32* const mask_;
+  const StripPatches* const strips_;
+  const f32* const patches_;
 
-  bool has_mask_, has_history_;
-  const u8 *mask_, *marks_;
-  const TokenRecord* records_;
-  DeferredLoad<HistorySummary> summary_;
-
-  WARPKIT_FN u32 allowed(u32 byte) const { return has_mask_ ? mask_[byte] : 0xff; }
-  WARPKIT_FN u32 marked(u32 byte) const { return has_history_ ? marks_[byte] : 0; }
-
-  // Makes -inf of each logit whose bit is 0. Narrow ones stay packed.
-  WARPKIT_FN static PackedVector<T> hide(PackedVector<T> logits, u32 shown) {
-    const u32 hidden = bit_cast<Bits<T>>(T(minus_infinity()));
-#pragma unroll
-    for (u32 i = 0; i < WIDTH; i++) {
-      u32& word = logits.words[i * sizeof(T) / 4];
-      if (!(shown >> i & 1)) word = sizeof(T) == 4 ? hidden : __byte_perm(word, hidden, i % 2 ? 0x5410 : 0x3254);
-    }
-    return logits;
+  // With no branch, so that all four can be under way.
+  WARPKIT_FN static void load_if(bool wanted, Array<f32, QUAD>& to, const f32* from) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %4, 0; @p ld.global.v4.f32 {%0, %1, %2, %3}, [%5]; }"
+                 : "+f"(to[0]), "+f"(to[1]), "+f"(to[2]), "+f"(to[3])
+                 : "r"(u32(wanted)), "l"(from));
   }
 };
 

@@ -1,349 +1,138 @@
-// Draws a token from each row of logits by inverse transform sampling (draw.cuh), with no sort of the row.
+// Draws a token from each row of logits in one launch, by inverse transform sampling in integers (draw.cuh).
 //
-//   1. A cluster reads the row, and finds its best logit and any top-k threshold (sampling/cluster_select.cuh).
-//   2. If the top k fit a block, it sorts them and draws among them.
-//   3. Otherwise it makes a histogram of the whole row's weights by logit gap, which is a coarse CDF. It gathers and
-//      sorts only the bin that the drawn point falls in.
+//   1. A team of blocks (team.cuh) reads the row once, and publishes a summary of its chunks (chunked_row.cuh).
+//   2. Its leader takes the slot's position. The blocks that go on collect the summary, which gives the best logit.
+//   3. They finish (finish.cuh):
+//
+//   the request                   who goes on      with
+//   greedy, or a small top-k      the leader       best_tokens.cuh, and then rank_order.cuh
+//   index order, without top-p    the leader       index_order.cuh
+//   index order, with top-p       the whole team   index_order.cuh
+//   any other                     the whole team   row_cdf.cuh, and then rank_order.cuh
 #pragma once
 #include <warpkit/detail/deferred_load.cuh>
 #include <warpkit/detail/pdl.cuh>
-#include <warpkit/device/common/shape.cuh>
-#include <warpkit/device/sampling/cluster_select.cuh>
-#include <warpkit/device/sampling/draw.cuh>
+#include <warpkit/device/sampling/arguments.cuh>
+#include <warpkit/device/sampling/finish.cuh>
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR struct SampleArguments {
-  Shape shape;
-  const void* logits;
-  Slot* slots;
-  const u32* slot_of_row;  // Or null: row i has slot i.
-  u32* tokens;
-  u64 slot_count;
+// What a launch is for. In a single pass, a slot that needs more gives no token and does not advance. No slot advances
+// when only the cuts are wanted.
+WARPKIT_MIRROR constexpr u32 TASK_DRAW = 0;
+WARPKIT_MIRROR constexpr u32 TASK_DRAW_IN_SINGLE_PASS = 1;
+WARPKIT_MIRROR constexpr u32 TASK_FIND_CUT = 2;
 
-  // A row is idle if this is no slot.
-  WARPKIT_FN u32 slot_index(u32 row) const { return slot_of_row ? slot_of_row[row] : row; }
-};
+// A top-k of up to this many needs no second pass, whatever the row's length.
+WARPKIT_MIRROR constexpr u32 SINGLE_PASS_TOP_K = 256;
 
-WARPKIT_MIRROR constexpr u32 WEIGHT_BINS = 256;  // A block has at least as many threads.
-
-constexpr u32 UNLIKELY_BIN = WEIGHT_BINS - 1;  // For the tokens that min-p drops.
-
-// An interval of the CDF.
-struct CdfInterval {
-  u64 begin, weight;
-
-  WARPKIT_FN bool holds(u64 point) const { return point - begin < weight; }
-};
-
-struct SampleStorage {
-  ClusterSelectStorage<u32> selector;
-  BlockStorage<u64, DYNAMIC> scan, reduce;
-  u64 weights[WEIGHT_BINS];
-  u32 carries[WEIGHT_BINS];
-  Slot slot;  // With the position that this row took.
-  u64 found_begin;
-  u32 found_bin, bin_keys[2], exchange;
-};
-
-template <class Row>
-class Sampler {
- public:
-  WARPKIT_FN Sampler(ClusterSelect<Row>& selector, f32 best, u32* token, SampleStorage& storage)
-      : selector_(selector), slot_(storage.slot), best_(best), token_(token), storage_(storage) {}
-
-  // Draws from the best k <= capacity() tokens of `range`, whose groups are listed.
-  WARPKIT_FN void draw_from_best(KeyRange<u64> range, u32 k) {
-    const u32 count = selector_.gather_best(range, k);
-    if (selector_.cluster.rank != 0) return;
-    selector_.sort(range, count, min(k, count));
-    const Candidates mine = lay_out(min(k, count), 0);
-    const u64 likely = block_reduce<DYNAMIC>(mine.likely, Sum{}, storage_.reduce);
-    const Draw draw(mine.total, likely, slot_.top_p, slot_.seed, slot_.position);
-    for (u32 attempt = 0; attempt < DRAW_ATTEMPTS; attempt++) {
-      if (accept(mine, draw.point(attempt), draw.nucleus)) return;
-    }
-  }
-
-  // Draws from all the tokens in `kept`.
-  WARPKIT_FN void draw_from_row(KeyRange<u64> kept) {
-    const Cluster cluster = selector_.cluster;
-    const f32 max_gap = slot_.max_gap;
-    const auto by_gap = [&](u64, f32 gap) { return gap_bin(gap, max_gap); };
-    const auto [bin, total] = kept.low == 1 ? weigh_row() : weigh_range(kept, by_gap);
-    selector_.forget();
-    if (threadIdx.x == UNLIKELY_BIN) storage_.found_begin = bin.begin;
-    __syncthreads();
-    const Draw draw(total, storage_.found_begin, slot_.top_p, slot_.seed, *cluster.peer(&slot_.position, 0));
-
-    for (u32 attempt = 0; attempt < DRAW_ATTEMPTS; attempt++) {
-      const u64 point = draw.point(attempt);
-      u64 begin;
-      const u32 found = find(bin, point, begin);
-      if (begin >= draw.nucleus) continue;
-
-      // Gather the bin that holds the point, or as small a part of it as it takes.
-      KeyRange<u64> range = range_of_bin(found, kept);
-      selector_.list_groups(range.low);
-      u32 count;
-      while (!(count = selector_.template gather<Lies::IN_MIDDLE>(range))) narrow(range, point, begin);
-
-      // Only a point past the nucleus can be refused, so only then do the other blocks wait to hear.
-      bool accepted = false;
-      if (cluster.rank == 0) {
-        selector_.sort(range, count, count);
-        accepted = accept(lay_out(count, begin), point, draw.nucleus);
-      }
-      selector_.forget();
-      if (point < draw.nucleus || cluster.reduce(0u, u32(accepted), 1, Sum{}, &storage_.exchange)) return;
-    }
-  }
-
- private:
-  using Item = typename Row::Item;
-
-  ClusterSelect<Row>& selector_;
-  const Slot& slot_;
-  const f32 best_;
-  u32* const token_;
-  SampleStorage& storage_;
-
-  // A thread's part of the sorted candidates.
-  struct Candidates {
-    Array<u32, GROUPS_PER_THREAD> weights;
-    u64 begin, likely, total;
-  };
-
-  struct Weighed {
-    CdfInterval bin;  // This thread's.
-    u64 total;
-  };
-
-  WARPKIT_FN f32 gap_of_key(u32 key) const { return logit_gap(best_, f32(selector_.row.item_with(key)), slot_.scale); }
-
-  // Never falls as the gap grows. The bits of a subnormal float are a whole number.
-  WARPKIT_FN static u32 gap_bin(f32 gap, f32 max_gap) {
-    const u32 bin = __float_as_uint(__fmul_rn(gap, __uint_as_float(UNLIKELY_BIN - 1)));
-    return gap <= max_gap ? bin : UNLIKELY_BIN;
-  }
-
-  // Lays the first `count` candidates end to end on the CDF, from `begin`.
-  WARPKIT_FN Candidates lay_out(u32 count, u64 begin) {
-    Candidates mine = {};
-    u64 sum = 0;
-#pragma unroll
-    for (u32 i = 0, at = threadIdx.x * GROUPS_PER_THREAD; i < GROUPS_PER_THREAD; i++, at++) {
-      if (at >= count) break;
-      const f32 gap = gap_of_key(key_of(selector_.candidates()[at]));
-      sum += mine.weights[i] = weight_at(gap);
-      if (gap <= slot_.max_gap) mine.likely = sum;
-    }
-    const Prefix<u64> prefix = block_exclusive_sum<DYNAMIC>(sum, storage_.scan);
-    mine.begin = begin + prefix.before;
-    mine.total = prefix.total;
-    return mine;
-  }
-
-  // Writes the candidate at `point` as the token, unless top-p drops it.
-  WARPKIT_FN bool accept(const Candidates& mine, u64 point, u64 nucleus) {
-    bool accepted = false;
-    u64 begin = mine.begin;
-#pragma unroll
-    for (u32 i = 0; i < GROUPS_PER_THREAD; i++) {
-      if (CdfInterval{begin, mine.weights[i]}.holds(point) && begin < nucleus) {
-        *token_ = selector_.row.position_of(selector_.candidates()[threadIdx.x * GROUPS_PER_THREAD + i]);
-        accepted = true;
-      }
-      begin += mine.weights[i];
-    }
-    return __syncthreads_or(accepted);
-  }
-
-  // `deal(add)` calls add(gaps, bins) on arrays of tokens, whose weights go in those bins. Thread i gets bin i.
-  template <class Deal>
-  WARPKIT_FN Weighed weigh(Deal deal) {
-    // Lanes have columns of their own, so that a row of equal logits is no slower. Shared memory has no quick 64-bit
-    // atomic, so sums are 32 bits and count their carries.
-    constexpr u32 WORDS = GROUPS_PER_THREAD * sizeof(u64) / sizeof(u32);
-    const u32 columns = WORDS * blockDim.x / WEIGHT_BINS;
-    u32* sums = reinterpret_cast<u32*>(selector_.candidates());
-#pragma unroll
-    for (u32 i = 0; i < WORDS; i++) sums[i * blockDim.x + threadIdx.x] = 0;
-    if (threadIdx.x < WEIGHT_BINS) storage_.carries[threadIdx.x] = 0;
-    __syncthreads();
-
-    u8* column = reinterpret_cast<u8*>(sums + (lane_index() & (columns - 1)));
-    const u32 pitch = columns * sizeof(u32);
-    deal([&](const auto& gaps, const auto& bins) {
-      constexpr u32 N = sizeof(gaps) / sizeof(f32);
-      Array<u32, N> weights, before;
-#pragma unroll
-      for (u32 i = 0; i < N; i++) {
-        weights[i] = weight_at(gaps[i]);
-        before[i] = atomicAdd(reinterpret_cast<u32*>(column + bins[i] * pitch), weights[i]);
-      }
-
-      // No weight is over 2^31, so a sum carried if it lost its top bit.
-      Array<i32, N> lost;
-#pragma unroll
-      for (u32 i = 0; i < N; i++) lost[i] = before[i] & ~(before[i] + weights[i]);
-      if (thread_reduce(lost, Or{}) >= 0) return;
-#pragma unroll
-      for (u32 i = 0; i < N; i++) {
-        if (lost[i] < 0) atomicAdd(storage_.carries + bins[i], 1);
-      }
-    });
-    __syncthreads();
-
-    // Sum the columns, starting each thread on a bank of its own, and then the blocks.
-    u64 weight = 0;
-    if (threadIdx.x < WEIGHT_BINS) {
-      weight = u64(storage_.carries[threadIdx.x]) << 32;
-      for (u32 i = 0; i < columns; i++) weight += sums[threadIdx.x * columns + ((threadIdx.x + i) & (columns - 1))];
-      storage_.weights[threadIdx.x] = weight;
-    }
-    selector_.cluster.sync();
-    weight = 0;
-    if (threadIdx.x < WEIGHT_BINS) {
-      for (u32 block = 0; block < selector_.cluster.size; block++)
-        weight += *selector_.cluster.peer(storage_.weights + threadIdx.x, block);
-    }
-    const Prefix<u64> prefix = block_exclusive_sum<DYNAMIC>(weight, storage_.scan);
-    return {{prefix.before, weight}, prefix.total};
-  }
-
-  // Weighs every token, by gap.
-  WARPKIT_FN Weighed weigh_row() {
-    const f32 scale = slot_.scale, max_gap = slot_.max_gap;
-    return weigh([&](auto add) {
-      selector_.template stream<true>([&](u32, u32, const auto& logits) {
-        Array<f32, Row::WIDTH> gaps;
-        Array<u32, Row::WIDTH> bins;
-#pragma unroll
-        for (u32 i = 0; i < Row::WIDTH; i++)
-          gaps[i] = logit_gap(best_, logits.number(i), scale), bins[i] = gap_bin(gaps[i], max_gap);
-        add(gaps, bins);
-      });
-      selector_.each_scalar([&](u64 packed_key) {
-        const f32 gap = gap_of_key(key_of(packed_key));
-        if (packed_key) add(Array<f32, 1>{gap}, Array<u32, 1>{gap_bin(gap, max_gap)});
-      });
-    });
-  }
-
-  // Weighs the tokens of a range that the listed groups cover, by bin_of(packed key, gap).
-  template <class BinOf>
-  WARPKIT_FN Weighed weigh_range(KeyRange<u64> range, BinOf bin_of) {
-    return weigh([&](auto add) {
-      selector_.template each_in<Lies::IN_MIDDLE>(range, [&](u64 packed_key) {
-        if (!range.holds(packed_key)) return;
-        const f32 gap = gap_of_key(key_of(packed_key));
-        add(Array<f32, 1>{gap}, Array<u32, 1>{bin_of(packed_key, gap)});
-      });
-    });
-  }
-
-  // The thread whose bin holds `point`, and where that bin begins.
-  WARPKIT_FN u32 find(CdfInterval bin, u64 point, u64& begin) {
-    __syncthreads();
-    if (bin.holds(point)) storage_.found_bin = threadIdx.x, storage_.found_begin = bin.begin;
-    __syncthreads();
-    begin = storage_.found_begin;
-    return storage_.found_bin;
-  }
-
-  // The keys of `kept` that have weight and fall in a bin of gaps. A warp searches for each end.
-  WARPKIT_FN KeyRange<u64> range_of_bin(u32 bin, KeyRange<u64> kept) {
-    if (warp_index() < 2) {
-      // Find the least key in a bin before `limit`. That of -inf is in none, and the one past the best counts as in
-      // all.
-      const u32 limit = bin + 1 - warp_index();
-      u32 below = selector_.row.key(Item(minus_infinity())), reached = key_of(kept.high) + 1;
-      while (reached - below > 1) {
-        const u32 step = div_ceil(reached - below - 1, WARP_SIZE + 1), key = below + step * (lane_index() + 1);
-        const f32 gap = gap_of_key(key);
-        const bool is_before = key >= reached || (gap < 1 && gap_bin(gap, slot_.max_gap) < limit);
-        const u32 short_of = WARP_SIZE - __popc(__ballot_sync(ALL_LANES, is_before));
-        below += step * short_of;
-        if (short_of < WARP_SIZE) reached = min(reached, below + step);
-      }
-      if (lane_index() == 0) storage_.bin_keys[warp_index()] = reached;
-    }
-    __syncthreads();
-    return {max(kept.low, pack_key(storage_.bin_keys[0], 1)), pack_key(storage_.bin_keys[1] - 1, BEST_TIEBREAK)};
-  }
-
-  // Shrinks a range that starts at `begin` of the CDF to a part that still holds `point`.
-  WARPKIT_FN void narrow(KeyRange<u64>& range, u64 point, u64& begin) {
-    // Ties all weigh the same, so it is enough to count them.
-    range = selector_.trim(range);
-    if (key_of(range.low) == key_of(range.high)) {
-      const u64 weight = weight_at(gap_of_key(key_of(range.low)));
-      const u32 wanted = (point - begin) / weight + 1;
-      u32 left = wanted;
-      const auto each = [&](auto f) { selector_.template each_in<Lies::IN_MIDDLE>(range, f); };
-      cluster_radix_select_pass(each, range, left, selector_.cluster, storage_.selector.select);
-      begin += (wanted - left) * weight;
-      return __syncthreads();
-    }
-
-    const Binning<u64> binning(range, WEIGHT_BINS);
-    CdfInterval bin = weigh_range(range, [&](u64 packed_key, f32) { return binning.bin_of(packed_key); }).bin;
-    bin.begin += begin;
-    range = binning.range_of(find(bin, point, begin));
-  }
-};
-
-// Draws the token of one row. `view(logits, length, slot's index)` makes the Row, and a slot that
-// `is_idle(index)` gives none.
-template <class Row, class View, class IsIdle>
-WARPKIT_FN void sample_row(const SampleArguments& a, u32 row, View view, IsIdle is_idle, SampleStorage& storage) {
-  const Cluster cluster = Cluster::launched();
-  const u32 index = a.slot_index(row);
-  const Span span = a.shape.segment(row);
-  if (cluster.rank == 0 && threadIdx.x == 0) a.tokens[row] = NO_TOKEN;
-  if (index >= a.slot_count || is_idle(index)) return;
-
-  // Rows may share a slot, so one thread takes the position for the whole cluster.
-  const auto take_position = [&] {
-    if (cluster.rank == 0 && threadIdx.x == blockDim.x - 1)
-      storage.slot.position = atomicAdd(&a.slots[index].position, 1);
-  };
-  if (span.length == 0) return take_position();
-
-  // Read the row, while the slot arrives.
-  const DeferredLoad<Slot> pending(a.slots + index);
-  const auto logits = static_cast<const typename Row::Stored*>(a.logits) + span.begin;
-  ClusterSelect<Row> selector(view(logits, u32(span.length), index), cluster, storage.selector);
-  selector.read();
-  const Slot slot = pending.get();
-  if (threadIdx.x == 0) storage.slot = slot;
-
-  // List the groups of the best k. A mask may leave fewer, and the ties at -inf need not be parted if the rest fit.
-  const u32 k = slot.top_k < span.length ? slot.top_k : 0;
-  const bool fits = k > 0 && k <= selector.capacity();
-  KeyRange<u64> range = selector.find_threshold(max(k, 1u));
-  if (fits) range.low = max(range.low, pack_key(selector.row.key(typename Row::Item(minus_infinity())) + 1, 0));
-  if (k > 0) selector.list_groups(range.low);
-  take_position();  // The last warp seldom has anything to gather.
-
-  // Draw, unless there is a NaN or nothing but -inf.
-  const f32 best = f32(selector.row.item_with(key_of(range.high)));
-  if (!(best > minus_infinity())) return cluster.sync();
-  Sampler<Row> sampler(selector, best, a.tokens + row, storage);
-  if (fits) return sampler.draw_from_best(range, k);
-  selector.renew_registers();
-  if (k > selector.capacity()) selector.gather_best(range, k);
-  sampler.draw_from_row({k > 0 ? range.low : 1, range.high});
+WARPKIT_FN bool is_single_pass(const Slot& slot) {
+  return slot.top_k == BY_INDEX ? slot.top_p == 1 && slot.max_gap >= 1 : slot.top_k - 1 < SINGLE_PASS_TOP_K;
 }
 
+// A team's published words start with the halves of its row's RandomStream, each as  | half: 32 | not 0: 32 |
+WARPKIT_MIRROR constexpr u32 RANDOM_WORDS = 2;
+
+WARPKIT_FN void publish_random(u64* words, RandomStream random) {
+  publish(words, random.first << 32 | 1), publish(words + 1, random.first | 1);
+}
+
+WARPKIT_FN RandomStream await_random(u64* words) {
+  return {await<1>(words, 0, 1)[0] >> 32 | await<1>(words, 1, 2)[0] >> 32 << 32};
+}
+
+// Rows may share a slot, so each takes its position by an atomic. The last lane of a warp calls it.
+WARPKIT_FN u64 take_position(Slot* slot) {
+  // If the assembler knew that the lanes agree on the address, it would merge their atomics, and wait here to do so.
+  return atomicAdd(&slot->position + (WARP_SIZE - 1 - lane_index()), 1);
+}
+
+WARPKIT_FN Outcome idle_outcome(const Teams& teams) { return {teams.mine().rank == 0}; }
+
+// Every block of the row's team calls it, after `begin_row`.
+template <class Row>
+WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& teams, u32 task, SampleStorage& storage) {
+  Team team = teams.mine();
+  u64 *const published = teams.my_published(), *const summary = published + RANDOM_WORDS;
+  const bool is_last_thread = threadIdx.x >= blockDim.x - 1, finds_cut = task == TASK_FIND_CUT;
+  const auto is_refused = [&](const Slot& slot) { return task == TASK_DRAW_IN_SINGLE_PASS && !is_single_pass(slot); };
+  if (logits.length == 0) {
+    if (team.rank == 0 && is_last_thread && !finds_cut && !is_refused(*request)) take_position(request);
+    return idle_outcome(teams);
+  }
+
+  // Read the row, while the slot and the ticket arrive.
+  const DeferredLoad<Slot> pending(request);
+  const u32 ticket = team.size > 1 && is_last_thread ? team.take_ticket() : 0;
+  ChunkedRow<Row> row(logits, storage);
+  Slot slot = {};
+  const auto is_by_index = [&] { return slot.top_k == BY_INDEX && !finds_cut; };
+  row.summarize(
+      team, summary, [&] { return slot = pending.get(), is_by_index(); },
+      [&](const LogitTile& tile, f32 best) { return sum_of(weigh_tile(tile, best, slot.scale)); });
+  slot = pending.get();  // Again, so that the pass need not hold it all.
+
+  // The leader's last thread takes the position for the whole team.
+  const bool has_position = is_last_thread && ticket == team.size - 1;
+  const u64 position = has_position && !finds_cut && !is_refused(slot) ? take_position(request) : 0;
+
+  // Choose the method. Past about 6 in 7 of the groups, their maxima make too loose a bound for the best k.
+  const u32 k = min(slot.top_k - 1, logits.length - 1) + 1;
+  const bool sorts_best = k <= max(SINGLE_PASS_TOP_K, min(row.groups() * 6 / 7, MAX_BEST_TOKENS));
+  const bool stays_together =
+      task != TASK_DRAW_IN_SINGLE_PASS && team.size > 1 && (is_by_index() ? slot.top_p < 1 : !sorts_best);
+  if (!__syncthreads_or(has_position) && !stays_together) return {false};
+
+  // Collect the summary and the random numbers.
+  if (has_position && stays_together) publish_random(published, RandomStream::at(slot.seed, position));
+  row.collect(team, summary, is_by_index());
+  if (is_last_thread) {
+    storage.slot = slot;
+    storage.random = has_position ? RandomStream::at(slot.seed, position) : await_random(published);
+  }
+  row.find_best();
+  if (!stays_together) team.go_on_alone();
+
+  // Finish, unless the row has a NaN or nothing but -inf.
+  Outcome outcome = {true};
+  if (row.best() > minus_infinity() && !is_refused(slot)) {
+    if (is_by_index() && is_single_pass(slot)) {
+      outcome = finish_in_one_attempt(row);
+    } else if (task == TASK_DRAW_IN_SINGLE_PASS || (sorts_best && !is_by_index())) {
+      outcome = finish_among_best(row, k, finds_cut);
+    } else {
+      outcome = finish_in_passes(logits, row.best_key, team, k, finds_cut, storage);
+    }
+  }
+
+  // The last block leaves the team's memory as it was.
+  if (stays_together && !team.is_last_to_leave()) return {false};
+  if (teams.size > 1) row.clear(summary);
+  if (stays_together && threadIdx.x < RANDOM_WORDS) published[threadIdx.x] = 0;
+  return outcome;
+}
+
+// Readies the block, and waits for the kernel ahead. If the lengths are known, the first loads get a head start.
 template <class T>
-WARPKIT_FN void sample(const SampleArguments& a) {
-  __shared__ SampleStorage storage;
+WARPKIT_FN RawRow<T> begin_row(const SampleArguments& a, u32 row, SampleStorage& storage) {
+  storage.reset();
+  if (a.shape.kind != SHAPE_ROWS) pdl_wait();
+  const RawRow<T> logits = raw_row<T>(a, row);
+  logits.prefetch((warp_index() * a.teams.size + a.teams.mine().rank) * TILE + lane_index() * LANE_TOKENS);
   pdl_wait();
   pdl_launch_dependents();
-  const auto view = [](const T* logits, u32 length, u32) { return LogitRow<T>(logits, length); };
-  sample_row<LogitRow<T>>(a, Cluster::launched().index(), view, [](u32) { return false; }, storage);
+  return logits;
+}
+
+template <class T, u32 TASK>
+WARPKIT_FN void sample(const SampleArguments& a) {
+  __shared__ SampleStorage storage;
+  const u32 row = a.teams.index();
+  const RawRow<T> logits = begin_row<T>(a, row, storage);
+  const u32 slot = a.slot_index(row);
+  const Outcome outcome =
+      slot < a.slot_count ? sample_row(logits, a.slots + slot, a.teams, TASK, storage) : idle_outcome(a.teams);
+  if (outcome.concludes && threadIdx.x == 0) a.tokens[row] = outcome.token;
 }
 
 }  // namespace warpkit::detail

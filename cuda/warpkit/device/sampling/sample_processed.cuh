@@ -1,10 +1,11 @@
-// The sampler with logits processors (processed_row.cuh) or log-probabilities (log_probs.cuh), in one launch.
+// The sampler with logits processors (processed_row.cuh) or log-probabilities (log_probs.cuh).
 //
-// A row has a cluster that draws from its processed logits and, for log-probabilities, a second one that reads its raw
+// A row has a team that draws from its processed logits and, for log-probabilities, a second one that reads its raw
 // ones. The two are neighbours, so they run at about the same time and the row leaves DRAM once.
 #pragma once
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/sampling/history.cuh>
 #include <warpkit/device/sampling/log_probs.cuh>
 #include <warpkit/device/sampling/processed_row.cuh>
 #include <warpkit/device/sampling/sample.cuh>
@@ -14,57 +15,61 @@ namespace warpkit::detail {
 // A pointer is null if its option is off.
 WARPKIT_MIRROR struct ProcessedSampleArguments {
   SampleArguments plain;  // Its shape is SHAPE_ROWS.
-  HistoryTables histories;
+  Processors processors;
+  HistoryTables histories;  // Those of the slots, unless they are the nodes of draft trees.
   LogProbArguments log_probs;
-  const u32* mask;
-  u32* finished;  // Counts rows, and starts and ends as zero.
+  Cut* cuts;                 // TASK_FIND_CUT writes them.
+  f32* processed_log_probs;  // Of the drawn tokens, from those cuts.
+  u32* finished;             // Counts rows, and starts and ends as zero.
+  u32 task;
 };
 
-// In the first block of a row's cluster, once its token is drawn.
-template <class T>
-WARPKIT_FN void conclude(const ProcessedSampleArguments& a, u32 row) {
+// Adds a row's token, which thread 0 has, to its history. Mapped rows may share one and must all see it as it was, so
+// the last of them adds for all.
+WARPKIT_FN void extend_history(const ProcessedSampleArguments& a, u32 row, u32 token) {
   const SampleArguments& plain = a.plain;
-  __syncthreads();
-  const u32 token = plain.tokens[row];
-
-  // Hand over the token's raw logit, from a warp that has nothing else to wait for.
-  if (a.log_probs.log_probs && threadIdx.x == blockDim.x - 1) {
-    const T* logits = static_cast<const T*>(plain.logits) + row * plain.shape.stride;
-    meet(a.log_probs, row, {token == NO_TOKEN ? from_bits<f32>(~0u) : f32(logits[token]), 1}, true);
-  }
-
-  // Add it to its history. Mapped rows may share one and must all see it as it was, so the last of them adds for all.
-  if (!a.histories.places) return;
-  if (!plain.slot_of_row) return a.histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
+  const HistoryTables& histories = a.histories;
+  if (!plain.slot_of_row) return histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
   if (!is_last_block(a.finished, plain.shape.count)) return;
   for (u32 other = threadIdx.x; other - threadIdx.x < plain.shape.count; other += blockDim.x) {
     const u32 at = min(other, u32(plain.shape.count) - 1), drawn = plain.tokens[at];
-    a.histories.add_to_output(at == other && drawn != NO_TOKEN, plain.slot_of_row[at], drawn);
+    histories.add_to_output(at == other && drawn != NO_TOKEN, plain.slot_of_row[at], drawn);
   }
 }
 
 template <class T>
 WARPKIT_FN void sample_with_options(const ProcessedSampleArguments& a) {
   __shared__ SampleStorage storage;
-  __shared__ LogProbStorage log_prob_storage;
-  const Cluster cluster = Cluster::launched();
-  const Shape& shape = a.plain.shape;
-  const u32 has_log_probs = a.log_probs.is_wanted(), row = cluster.index() >> has_log_probs;
-  pdl_wait();
-  pdl_launch_dependents();
-
-  if ((cluster.index() & has_log_probs) == 0) {
-    const auto view = [&](const T* logits, u32 length, u32 slot) {
-      return ProcessedRow<T>({logits, length}, a.mask, row, a.histories, slot);
-    };
-    sample_row<ProcessedRow<T>>(a.plain, row, view, [&](u32 slot) { return a.histories.is_full(slot); }, storage);
-    if (cluster.rank == 0) conclude<T>(a, row);
-  } else if (shape.longest > 0) {
-    const LogitRow<T> raw(static_cast<const T*>(a.plain.logits) + row * shape.stride, shape.longest);
-    log_probs_of_row<T>(a.log_probs, row, {raw, cluster, storage.selector}, log_prob_storage);
-  } else if (cluster.rank == 0 && threadIdx.x == 0) {
-    meet(a.log_probs, row, {0, 1}, false);  // There is no token either, so any sum gives NaN.
+  const Teams& teams = a.plain.teams;
+  const HistoryTables& histories = a.histories;
+  const u32 has_log_probs = a.log_probs.is_wanted(), row = teams.index() >> has_log_probs;
+  const RawRow<T> raw = begin_row<T>(a.plain, row, storage);
+  if (teams.index() & has_log_probs) {
+    if (raw.length > 0) return log_probs_of_row(a.log_probs, row, raw, teams, storage);
+    if (threadIdx.x == 0) meet(a.log_probs, row, {0, 1}, false);  // There is no token either, so any sum gives NaN.
+    return;
   }
+
+  // The barrier has the whole block see the history before its team can go on to add to it.
+  const u32 slot = a.plain.slot_index(row);
+  const bool is_idle = slot >= a.plain.slot_count || (histories.is_hashed() && __syncthreads_or(histories.is_full(slot)));
+  const ProcessedRow<T> logits(raw, a.processors, row);
+  const Outcome outcome =
+      is_idle ? idle_outcome(teams) : sample_row(logits, a.plain.slots + slot, teams, a.task, storage);
+  if (!outcome.concludes) return;
+  if (a.task == TASK_FIND_CUT) {
+    if (threadIdx.x == 0) a.cuts[row] = outcome.cut;
+    return;
+  }
+
+  if (const u32 token = outcome.token; threadIdx.x == 0) {
+    const f32 nan = from_bits<f32>(~0u);
+    a.plain.tokens[row] = token;
+    if (a.processed_log_probs)
+      a.processed_log_probs[row] = token == NO_TOKEN ? nan : a.cuts[row].log_probability(logits.logit(token));
+    if (a.log_probs.log_probs) meet(a.log_probs, row, {token == NO_TOKEN ? nan : raw.logit(token), 1}, true);
+  }
+  if (histories.marks) extend_history(a, row, outcome.token);
 }
 
 }  // namespace warpkit::detail

@@ -1,10 +1,11 @@
 // Verifies the draft tokens of speculative decoding, so that a request gets the very tokens that it would without them.
 //
 // A request's drafts make a tree, whose root is the text so far. Each node has a row of the target model's logits.
-//   1. `branch_slots` gives each node a slot of its own: the request's, as it would be after drawing the path there.
+//   1. `branch_slots` gives each node a slot of its own: the request's, as it would be after drawing the path there. It
+//      also lists that path, which the node sees as more of the request's history.
 //   2. The ordinary sampler draws a token at every node, and changes no history.
-//   3. `accept_drafts` walks down from the root for as long as the drawn token is a child's draft, and adds the tokens
-//      that it passes to the request's own slot.
+//   3. `accept_drafts` finds the longest path from the root on which each draft is the token drawn before it, and adds
+//      the tokens on it to the request's own slot.
 //
 //   node     0      1    2    3          0 ─┬─ 1 ── 3      The draws at nodes 0, 1 and 3 are a, c and x:
 //   draft    none   a    b    c             └─ 2           two drafts, and one token more.
@@ -23,6 +24,8 @@ WARPKIT_MIRROR struct DraftTrees {
   const u32* lengths;  // Or null: every draft counts.
   const i32* parents;  // Each is an earlier draft, or -1. Or null: they make a chain.
   u32 nodes;           // For each request.
+
+  WARPKIT_FN u32 length(u32 request) const { return lengths ? min(lengths[request], nodes - 1) : nodes - 1; }
 };
 
 WARPKIT_MIRROR struct VerifyArguments {
@@ -35,9 +38,10 @@ WARPKIT_MIRROR struct VerifyArguments {
 
   // For each row of logits.
   Slot* node_slots;
-  HistoryTables node_histories;
+  DraftPaths paths;   // With histories.
   u32* slot_of_node;  // The row's own number, or NO_TOKEN if the walk cannot come there.
   const u32* drawn;
+  u32* slot_of_draft;  // Or null. For each draft, that of the node before it.
 
   u32* tokens;
   u32* rows;
@@ -53,8 +57,7 @@ struct DraftTree {
 
   // Returns the number of nodes, or 0 if the tree is malformed. The whole block calls it.
   WARPKIT_FN u32 load(const DraftTrees& all, u32 request) {
-    const u32 node = threadIdx.x, most = all.nodes - 1,
-              nodes = 1 + (all.lengths ? min(all.lengths[request], most) : most);
+    const u32 node = threadIdx.x, most = all.nodes - 1, nodes = 1 + all.length(request);
     bool is_malformed = false;
     if (node > 0 && node < nodes) {
       const u64 draft = u64(request) * most + node - 1;
@@ -66,28 +69,12 @@ struct DraftTree {
   }
 };
 
-// Copies a history that is not full to a node, with the `depth` tokens of `path` added to its output.
-WARPKIT_FN void branch_history(const HistoryTables& from, u32 slot, const HistoryTables& to, u32 row, const u32* path,
-                               u32 depth) {
-  HistorySummary summary = from.summaries[slot];
-  summary.owed -= depth;
-  if (threadIdx.x == 0) to.summaries[row] = summary;
-#pragma unroll 4
-  for (u32 i = threadIdx.x; i < from.words; i += blockDim.x) to.marks_of(row)[i] = from.marks_of(slot)[i];
-#pragma unroll 4
-  for (u32 i = threadIdx.x; i < summary.records; i += blockDim.x) to.records_of(row)[i] = from.records_of(slot)[i];
-  __syncthreads();
-
-  // The first thread with each distinct token adds all its uses.
-  if (threadIdx.x >= depth) return;
-  const u32 token = path[threadIdx.x];
-  u32 uses = 0;
-  for (u32 i = 0; i < depth; i++) {
-    if (path[i] == token && i < threadIdx.x) return;
-    if (path[i] == token) uses += USE_IN_OUTPUT;
-  }
-  if (!to.mark(row, token)) return void(to.records_of(row)[from.place_of(slot, token)].uses += uses);
-  if (const u32 place = to.take_place(row); place != NO_PLACE) to.records_of(row)[place] = {token, 0, uses};
+// Whether a history that is not full would be, with the `depth` tokens of `path`. The whole block calls it.
+WARPKIT_FN bool would_fill(const HistoryTables& histories, u32 slot, const u32* path, u32 depth) {
+  if (!histories.is_hashed()) return false;
+  bool is_new = threadIdx.x < depth && !histories.is_marked(slot, path[threadIdx.x]);
+  for (u32 i = 0; is_new && i < threadIdx.x; i++) is_new = path[i] != path[threadIdx.x];
+  return histories.summaries[slot].records + __syncthreads_count(is_new) >= histories.capacity;
 }
 
 // Step 1, with a block for each row.
@@ -97,7 +84,12 @@ WARPKIT_FN void branch_slots(const VerifyArguments& a) {
   pdl_wait();
   pdl_launch_dependents();
   const u32 row = blockIdx.x, request = row / a.drafts.nodes, node = row % a.drafts.nodes, slot = a.slot_index(request);
-  if (threadIdx.x == 0) a.slot_of_node[row] = NO_TOKEN;
+  const auto set_slot = [&](u32 index) {
+    if (threadIdx.x > 0) return;
+    a.slot_of_node[row] = index;
+    if (a.slot_of_draft && node + 1 < a.drafts.nodes) a.slot_of_draft[row - request] = index;
+  };
+  set_slot(NO_TOKEN);
   if (slot >= a.slot_count) return;
   const u32 nodes = tree.load(a.drafts, request);
   if (threadIdx.x == 0 && node == 0 && a.slot_of_request) a.request_of_slot[slot] = request;
@@ -110,13 +102,16 @@ WARPKIT_FN void branch_slots(const VerifyArguments& a) {
   }
   // A draft outside the vocabulary is never drawn, and has no place in a history.
   if (__syncthreads_or(a.histories.marks && threadIdx.x < depth && path[threadIdx.x] >= a.histories.vocabulary)) return;
+  if (would_fill(a.histories, slot, path, depth)) return;
 
+  set_slot(row);
   if (threadIdx.x == 0) {
     Slot branched = a.slots[slot];
     branched.position += depth;
-    a.node_slots[row] = branched, a.slot_of_node[row] = row;
+    a.node_slots[row] = branched;
+    if (a.paths.slots) a.paths.slots[row] = slot, a.paths.depths[row] = depth;
   }
-  if (a.histories.marks) branch_history(a.histories, slot, a.node_histories, row, path, depth);
+  if (a.paths.slots && threadIdx.x < depth) a.paths.tokens[u64(row) * a.paths.stride + threadIdx.x] = path[threadIdx.x];
 }
 
 // For a token that was drawn, so the slot is not full.
@@ -129,7 +124,8 @@ WARPKIT_FN bool is_stop_token(const HistoryTables& histories, u32 slot, u32 toke
 WARPKIT_FN void accept_drafts(const VerifyArguments& a) {
   constexpr u32 NO_NODE = ~0u;
   __shared__ DraftTree tree;
-  __shared__ u32 drawn[MAX_DRAFT_NODES], next[MAX_DRAFT_NODES];
+  __shared__ u32 drawn[MAX_DRAFT_NODES], longest;
+  __shared__ bool is_guessed[MAX_DRAFT_NODES];
   pdl_wait();
   pdl_launch_dependents();
   const u32 request = blockIdx.x, first_row = request * a.drafts.nodes, node = threadIdx.x,
@@ -138,21 +134,29 @@ WARPKIT_FN void accept_drafts(const VerifyArguments& a) {
   const bool has_slot = !is_idle && (!a.slot_of_request || a.request_of_slot[slot] == request);
   const u32 nodes = has_slot ? tree.load(a.drafts, request) : 0;
 
-  // A node leads on to its first child that guessed its token, unless that is a stop token.
-  drawn[node] = node < nodes ? a.drawn[first_row + node] : NO_TOKEN, next[node] = NO_NODE;
+  // A node is guessed if its draft is the token drawn at its parent, unless that is a stop token.
+  drawn[node] = node < nodes ? a.drawn[first_row + node] : NO_TOKEN;
+  if (node == 0) longest = 0;
   __syncthreads();
   if (node > 0 && node < nodes) {
-    const u32 parent = tree.parents[node], token = drawn[parent];
-    if (token != NO_TOKEN && token == tree.tokens[node] && !is_stop_token(a.histories, slot, token))
-      atomicMin(next + parent, node);
+    const u32 token = drawn[tree.parents[node]];
+    is_guessed[node] = token != NO_TOKEN && token == tree.tokens[node] && !is_stop_token(a.histories, slot, token);
   }
   __syncthreads();
 
-  // Every thread walks down, and thread i keeps the i-th node on the way.
-  u32 count = 0, mine = NO_NODE;
-  for (u32 at = 0; at != NO_NODE && drawn[at] != NO_TOKEN; at = next[at], count++) {
-    if (count == threadIdx.x) mine = at;
+  // Siblings may have one draft, so several paths can be all guessed. Of the longest, the earliest last node wins:
+  //   | tokens on the path: 24 | its last node, inverted: 8 |
+  if (drawn[node] != NO_TOKEN) {
+    u32 at = node, tokens = 1;
+    for (; at > 0 && is_guessed[at]; at = tree.parents[at]) tokens++;
+    if (at == 0) atomicMax(&longest, tokens * MAX_DRAFT_NODES + (MAX_DRAFT_NODES - 1 - node));
   }
+  __syncthreads();
+
+  // Thread i climbs to the i-th node of that path.
+  const u32 count = longest / MAX_DRAFT_NODES;
+  u32 mine = threadIdx.x < count ? MAX_DRAFT_NODES - 1 - longest % MAX_DRAFT_NODES : NO_NODE;
+  for (u32 i = threadIdx.x + 1; i < count; i++) mine = tree.parents[mine];
   const u32 token = mine == NO_NODE ? NO_TOKEN : drawn[mine];
   if (threadIdx.x < a.drafts.nodes) {
     a.tokens[first_row + threadIdx.x] = token;

@@ -49,12 +49,9 @@ struct alignas(16) PackedVector {
 // Its aligned middle is read as vectors. The unaligned head and tail are its scalars, which are read one by one.
 template <class T, class Order = GivenOrder<T>>
 struct RankedRow {
-  using Stored = T;
   using Item = typename Order::Item;
   using S = PackedKey<T>;
-  using Loaded = PackedVector<T>;
   static constexpr u32 WIDTH = VECTOR_ITEMS<T>;
-  static constexpr u32 SCALARS_AT_ONCE = 1;  // If 1, there are so few that no thread has more.
 
   const T* items;
   Order order;
@@ -72,16 +69,13 @@ struct RankedRow {
 
   WARPKIT_FN u32 vector_start(u32 vector) const { return head + vector * WIDTH; }
   WARPKIT_FN u32 scalar_position(u32 scalar) const { return scalar < head ? scalar : scalar + vectors * WIDTH; }
-  WARPKIT_FN u32 scalar_count() const { return scalars; }
 
   WARPKIT_FN T item(u32 position) const { return items[position]; }
 
-  // Reading a vector takes two steps, so that several can be under way. The load is an ordinary one: a read-only one
-  // could be moved above the wait for the previous kernel.
-  WARPKIT_FN Loaded load(u32 index) const {
-    return bit_cast<Loaded>(uint4(reinterpret_cast<const uint4*>(items + head)[index]));
+  // The load is an ordinary one: a read-only one could be moved above the wait for the previous kernel.
+  WARPKIT_FN PackedVector<T> load(u32 index) const {
+    return bit_cast<PackedVector<T>>(uint4(reinterpret_cast<const uint4*>(items + head)[index]));
   }
-  WARPKIT_FN PackedVector<T> vector(Loaded loaded, u32) const { return loaded; }
 
   WARPKIT_FN Key<T> key(Item item) const { return order().key(item); }
   WARPKIT_FN Item item_with(Key<T> key) const { return order().template item<Item>(key); }
@@ -102,10 +96,8 @@ struct RankedRow {
     return packed_keys;
   }
 
-  // The packed keys of scalars `first`, `first + step`, and so on. Past the last they are 0.
-  WARPKIT_FN Array<S, SCALARS_AT_ONCE> scalar_keys(u32 first, u32) const {
-    return {first < scalars ? packed_key_at(scalar_position(first)) : 0};
-  }
+  // Past the last scalar it is 0.
+  WARPKIT_FN S scalar_key(u32 scalar) const { return scalar < scalars ? packed_key_at(scalar_position(scalar)) : 0; }
 
   WARPKIT_FN Key<T> best_key(PackedVector<T> vector) const {
     return greatest_key<T, Item>(vector.unpack(), order_without_nans());
@@ -129,8 +121,5 @@ struct RankedRow {
     return order().template is_shared<T>(key) ? item(position_of(packed_key)) : item_with(key);
   }
 };
-
-template <class T, class As = T>
-using LogitRow = RankedRow<T, LogitOrder<As>>;
 
 }  // namespace warpkit::detail

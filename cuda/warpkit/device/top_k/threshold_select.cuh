@@ -15,6 +15,7 @@
 #include <warpkit/device/top_k/candidates.cuh>
 #include <warpkit/device/top_k/part_list.cuh>
 #include <warpkit/device/top_k/row_groups.cuh>
+#include <warpkit/device/top_k/tops.cuh>
 
 namespace warpkit::detail {
 
@@ -34,7 +35,6 @@ template <class T>
 class ThresholdSelect {
   using K = Key<T>;
   using S = PackedKey<T>;
-  static constexpr u32 TOPS = 128;
 
  public:
   struct Storage {
@@ -62,7 +62,7 @@ class ThresholdSelect {
 
   // Steps 2 and 3, which leave k candidates or more. This ends in a barrier.
   WARPKIT_FN void find_candidates() {
-    const S scalar = row_.scalar_keys(threadIdx.x, 0)[0];
+    const S scalar = row_.scalar_key(threadIdx.x);
     if (!slots_) __syncthreads();
     if (!list_quickly()) list_exactly();
 #pragma unroll 1
@@ -110,15 +110,14 @@ class ThresholdSelect {
     for (u32 group = threadIdx.x; group < groups_.count(); group += blockDim.x) f(candidates_.keys()[group], group);
   }
 
-  // For a small k and maxima that fit in registers, the bound is the k-th of TOPS maxima of maxima, ranked by counting.
+  // For a small k and maxima that fit in registers, the bound is the k-th of the tops (tops.cuh).
   // Returns false if that does not apply, or if ties leave too many groups.
   WARPKIT_FN bool list_quickly() {
-    const u32 count = groups_.count(), lanes = blockDim.x / TOPS;
-    if (k_ > TOPS * 3 / 4 || count > HELD_MAXIMA * blockDim.x) return false;
+    const u32 count = groups_.count(), lanes = lanes_of_top();
+    if (k_ > MOST_K_FOR_TOPS || count > HELD_MAXIMA * blockDim.x) return false;
 
     // Neighbouring groups go to different tops, since a row's best are often neighbours.
-    const u32 top_number = threadIdx.x >> (bit_width(lanes) - 1), lane = threadIdx.x & (lanes - 1),
-              first = lane * TOPS + top_number;
+    const u32 top_number = own_top(), lane = threadIdx.x & (lanes - 1), first = lane * TOPS + top_number;
     Array<S, HELD_MAXIMA> maxima;
     if (slots_) {
       maxima = await<HELD_MAXIMA>(slots_, first, count);
@@ -135,19 +134,7 @@ class ThresholdSelect {
     if (lane == 0) storage_.tops[top_number] = top;
     __syncthreads();
 
-    u32 reaching = 0;
-#pragma unroll 1
-    for (u32 at = lane * 4; at < TOPS; at += 4 * lanes * 4) {
-#pragma unroll
-      for (u32 j = 0; j < 4; j++) {
-        const Array<K, 4> theirs = load_aligned<4>(storage_.tops + at + j * lanes * 4);
-#pragma unroll
-        for (u32 i = 0; i < 4; i++) add_if_at_least(reaching, 1, theirs[i], top);
-      }
-    }
-    const K bound = warp_reduce(warp_reduce(reaching, Sum{}, lanes) >= k_ ? top : 0, Max{});
-    if (lane_index() == 0) atomicMax(&storage_.bound, bound);
-    __syncthreads();
+    raise_to_kth_top(storage_.bound, storage_.tops, top, k_);
 
     const S low = candidates_.range.low = pack_key(storage_.bound, 1);
     u32 hits = 0;

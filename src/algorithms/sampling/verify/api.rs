@@ -31,6 +31,9 @@ impl Gpu {
     /// Acceptance ends with a [stop token](crate::History::stop), or before a row that gives no token. An idle request
     /// gets none.
     ///
+    /// With the drafts' [`probabilities`](Drafts::probabilities) or [`logits`](Drafts::logits), it does rejection sampling
+    /// instead.
+    ///
     #[doc = gpu_example!()]
     /// use warpkit::sampling::Drafts;
     /// use warpkit::{Gpu, Index, Sampling, rows};
@@ -48,8 +51,9 @@ impl Gpu {
     ///
     /// # Errors
     ///
-    /// - [`Error::InvalidArgument`] unless the logits are in equal rows, which divide among the requests.
-    /// - [`Error::WrongLength`] if the drafts, their lengths or their parents do not fit those requests.
+    /// - [`Error::InvalidArgument`] unless the logits are in equal rows, which divide among the requests; or for
+    ///   rejection sampling with parents, with log-probabilities, or with logits of another type.
+    /// - [`Error::WrongLength`] if the drafts, their lengths, their parents or their distribution do not fit those requests.
     /// - [`Error::TooLarge`] for more than 255 drafts for each request.
     /// - Those of [`sample`](Self::sample).
     ///

@@ -5,7 +5,8 @@ use std::fmt;
 use crate::call::Call;
 use crate::runtime::abi::{DraftTrees, MAX_DRAFT_NODES};
 use crate::types::buffer::Read;
-use crate::{Error, Readable, Result};
+use crate::types::element::Type;
+use crate::{Error, Float, Readable, Result};
 
 /// The tokens that a draft model has guessed for each request, for [`Gpu::verify`](crate::Gpu::verify). They make a
 /// chain, or with [`parents`](Self::parents) a tree.
@@ -15,13 +16,22 @@ pub struct Drafts<'a> {
     per_request: usize,
     lengths: Option<&'a dyn Read>,
     parents: Option<&'a dyn Read>,
+    pub(super) distribution: Option<Distribution<'a>>,
+}
+
+/// What the drafts were drawn from: a row for each.
+#[derive(Clone, Copy)]
+pub(super) struct Distribution<'a> {
+    pub rows: &'a dyn Read,
+    /// The type of its logits, or none if it has probabilities.
+    pub logits: Option<Type>,
 }
 
 impl<'a> Drafts<'a> {
     /// The tokens are `[requests][per_request]`, and `per_request` is at most 255. One that is outside the vocabulary is
     /// never accepted.
     pub fn new(tokens: &'a impl Readable<u32>, per_request: usize) -> Self {
-        Self { tokens, per_request, lengths: None, parents: None }
+        Self { tokens, per_request, lengths: None, parents: None, distribution: None }
     }
 
     /// Request `i` has only its first `lengths[i]` drafts, or all if that is more. No token is drawn from the others' rows.
@@ -35,6 +45,33 @@ impl<'a> Drafts<'a> {
     #[must_use]
     pub fn parents(self, parents: &'a impl Readable<i32>) -> Self {
         Self { parents: Some(parents), ..self }
+    }
+
+    /// Verifies chains by rejection sampling, given the probabilities that each draft was drawn with. They are
+    /// `[requests][per_request][vocabulary]`, and those rows may be padded alike.
+    ///
+    /// That accepts more of the drafts that were sampled. The tokens then follow the target model's distribution exactly,
+    /// but are not the ones that [`sample`](crate::Gpu::sample) would draw.
+    #[must_use]
+    pub fn probabilities(self, probabilities: &'a impl Readable<f32>) -> Self {
+        Self { distribution: Some(Distribution { rows: probabilities, logits: None }), ..self }
+    }
+
+    /// The same, given the draft model's logits, which must be of the target's type. Each draft must have been drawn
+    /// from its row under its request's temperature, top-k, top-p and min-p, with no history or mask.
+    #[must_use]
+    pub fn logits<T: Float>(self, logits: &'a impl Readable<T>) -> Self {
+        Self { distribution: Some(Distribution { rows: logits, logits: Some(T::TYPE) }), ..self }
+    }
+
+    /// Checks the distribution, if there is one, against the target's logits. Returns how far apart its rows are.
+    pub(super) fn distribution_stride(&self, item: Type, vocabulary: usize) -> Result<usize> {
+        let Some(Distribution { rows, logits }) = self.distribution else { return Ok(0) };
+        Error::check(self.parents.is_none(), "drafts with probabilities or logits", "a chain, with no parents")?;
+        Error::check(logits.is_none_or(|logits| logits == item), "the drafts' logits", "of the target's type")?;
+        let drafts = self.tokens.items();
+        let stride = rows.items().checked_div(drafts).unwrap_or(0).max(vocabulary);
+        Error::check_length("the drafts' probabilities or logits", rows.items(), drafts * stride).map(|()| stride)
     }
 
     /// How many requests so many rows of logits are for.

@@ -1,13 +1,12 @@
 //! Checks a verification, and launches the three steps of `device/sampling/verify.cuh`.
 
 use super::drafts::Drafts;
-use crate::algorithms::sampling::history_tables::tables_of;
-use crate::algorithms::sampling::launch::{check_logits, launch_sample};
+use super::rejection::Rejection;
+use crate::algorithms::sampling::launch::{bind, check_logits, launch_sample};
+use crate::algorithms::sampling::processors::LogitsProcessors;
 use crate::call::Call;
 use crate::runtime::Launch;
-use crate::runtime::abi::{
-    HistorySummary, HistoryTables, MAX_DRAFT_NODES, SampleArguments, Slot, TokenRecord, VerifyArguments,
-};
+use crate::runtime::abi::{DraftPaths, MAX_DRAFT_NODES, SampleArguments, Slot, VerifyArguments};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -17,7 +16,7 @@ pub(super) fn verify(
     gpu: &Gpu,
     item: Type,
     (logits, segmentation): (&dyn Read, Segmentation),
-    mut batch: Batch,
+    batch: Batch,
     drafts: Drafts,
     [tokens, accepted_rows, counts]: [&mut dyn Write; 3],
 ) -> Result<()> {
@@ -28,57 +27,71 @@ pub(super) fn verify(
     Error::check_length("tokens", tokens.items(), rows)?;
     Error::check_length("the tokens' rows", accepted_rows.items(), rows)?;
     Error::check_length("counts", counts.items(), requests)?;
+    let stride = drafts.distribution_stride(item, segmentation.longest(logits.items()))?;
+    let has_both = drafts.distribution.is_some() && batch.options.has_log_probs();
+    Error::check(!has_both, "a batch that is verified by rejection sampling", "without log-probabilities")?;
     if rows == 0 {
         return Ok(());
     }
 
     let mut call = gpu.call()?;
-    let histories = tables_of(batch.options.histories.take(), &mut call)?;
-    let arguments = VerifyArguments {
+    let (plain, processors, options) = bind(&mut call, (logits, segmentation), batch)?;
+    let mut arguments = VerifyArguments {
         drafts: drafts.trees(&mut call)?,
-        slots: call.write(batch.slots)?,
-        histories,
-        slot_of_request: batch.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
-        request_of_slot: batch.slot_of_row.map_or(Ok(0), |_| call.scratch(slot_count * size_of::<u32>()))?,
-        slot_count: slot_count as u64,
+        slots: plain.slots,
+        histories: processors.histories,
+        slot_of_request: plain.slot_of_row,
+        slot_count: plain.slot_count,
         node_slots: call.scratch(rows * size_of::<Slot>())?,
-        node_histories: node_histories(&mut call, histories, rows)?,
         slot_of_node: call.scratch(rows * size_of::<u32>())?,
         drawn: call.scratch(rows * size_of::<u32>())?,
         tokens: call.write(tokens)?,
         rows: call.write(accepted_rows)?,
         counts: call.write(counts)?,
+        ..Default::default()
     };
-    let draws = SampleArguments {
-        shape: call.shape(segmentation, logits.items())?,
-        logits: call.read(logits)?,
+    if plain.slot_of_row != 0 {
+        arguments.request_of_slot = call.scratch(slot_count * size_of::<u32>())?;
+    }
+    if processors.has_histories() {
+        arguments.paths = draft_paths(&mut call, rows, arguments.drafts.nodes)?;
+    }
+    let processors = LogitsProcessors { paths: arguments.paths, ..processors };
+    let nodes = SampleArguments {
         slots: arguments.node_slots,
         slot_of_row: arguments.slot_of_node,
         tokens: arguments.drawn,
         slot_count: rows as u64,
+        ..plain
     };
     let (branch, accept) =
         (call.kernel(kernels::verify_branch_slots())?, call.kernel(kernels::verify_accept_drafts())?);
+    let rejection = drafts
+        .distribution
+        .map(|distribution| {
+            Rejection::plan(&mut call, item, (nodes, processors), arguments.drafts, (distribution, stride))
+        })
+        .transpose()?;
+    arguments.slot_of_draft = rejection.as_ref().map_or(0, Rejection::slot_of_draft);
+
     let launch = |blocks: usize| Launch { pdl: true, ..Launch::new(blocks as u64, MAX_DRAFT_NODES) };
     // SAFETY: the lengths are checked above, and the first launch sets every node's slot that its map names.
     unsafe {
         call.launch(&branch, launch(rows), &arguments)?;
-        launch_sample(&mut call, item, draws, arguments.node_histories, batch.options)?;
+        match rejection {
+            Some(rejection) => rejection.start(&call)?,
+            None => launch_sample(&mut call, item, nodes, processors, options)?,
+        }
         call.launch(&accept, launch(requests), &arguments)
     }
 }
 
-/// Scratch for a copy of a history for each row. Nothing is looked up in those, so they have no places.
-fn node_histories(call: &mut Call, of_slots: HistoryTables, rows: usize) -> Result<HistoryTables> {
-    if of_slots.vocabulary == 0 {
-        return Ok(of_slots);
-    }
-    let mut for_each_row = |bytes: usize| call.scratch(rows.saturating_mul(bytes));
-    Ok(HistoryTables {
-        summaries: for_each_row(size_of::<HistorySummary>())?,
-        records: for_each_row(of_slots.capacity as usize * size_of::<TokenRecord>())?,
-        marks: for_each_row(of_slots.words as usize * size_of::<u32>())?,
-        places: 0,
-        ..of_slots
+fn draft_paths(call: &mut Call, rows: usize, nodes: u32) -> Result<DraftPaths> {
+    let mut for_each_row = |words: usize| call.scratch(rows * words * size_of::<u32>());
+    Ok(DraftPaths {
+        slots: for_each_row(1)?,
+        depths: for_each_row(1)?,
+        tokens: for_each_row(nodes as usize)?,
+        stride: nodes,
     })
 }

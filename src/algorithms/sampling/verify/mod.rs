@@ -3,6 +3,7 @@
 mod api;
 mod drafts;
 mod launch;
+mod rejection;
 
 pub use api::Verified;
 pub use drafts::Drafts;
