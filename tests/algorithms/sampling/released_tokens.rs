@@ -105,27 +105,17 @@ fn penalty_cases() -> [Case; 5] {
 
 fn index_order_cases() -> [Case; 7] {
     [
-        (Sampling::new(0), [[0; STEPS]; 2]),
-        (Sampling::new(u64::MAX).temperature(0.7).position(1 << 40), [[0; STEPS]; 2]),
-        (Sampling::new(2).top_k(5), [[0; STEPS]; 2]),
-        (Sampling::new(3).temperature(2.0).top_p(0.6), [[0; STEPS]; 2]),
-        (Sampling::new(4).temperature(2.0).min_p(0.1), [[0; STEPS]; 2]),
-        (Sampling::new(5).temperature(3.0).top_p(0.5).min_p(0.05), [[0; STEPS]; 2]),
-        (Sampling::new(6).temperature(20.0).top_p(0.02), [[0; STEPS]; 2]),
+        (Sampling::new(0), [[7922, 8931, 9534, 7971, 4495, 9191, 7922, 268], [7922, 8931, 9534, 7971, 4495, 9191, 7922, 268]]),
+        (Sampling::new(u64::MAX).temperature(0.7).position(1 << 40), [[1412, 9212, 4025, 328, 4495, 8931, 4495, 4495], [1412, 9212, 4025, 328, 4495, 8931, 4495, 4495]]),
+        (Sampling::new(2).top_k(5), [[6829, 7922, 4495, 7922, 6829, 6829, 4495, 6829], [6829, 7922, 4495, 7922, 6829, 6829, 4495, 6829]]),
+        (Sampling::new(3).temperature(2.0).top_p(0.6), [[7905, 3989, 2615, 3338, 3864, 1951, 6623, 8095], [8925, 3989, 2615, 3338, 3864, 1951, 6623, 8095]]),
+        (Sampling::new(4).temperature(2.0).min_p(0.1), [[3864, 2415, 5221, 6621, 6829, 2415, 5444, 4495], [3864, 2415, 5221, 6621, 6829, 2415, 5444, 4495]]),
+        (Sampling::new(5).temperature(3.0).top_p(0.5).min_p(0.05), [[4495, 6674, 3989, 3056, 9260, 6788, 6613, 5979], [4495, 1320, 3989, 3056, 9260, 6788, 6613, 5979]]),
+        (Sampling::new(6).temperature(20.0).top_p(0.02), [[3585, 6667, 813, 1696, 5479, 2266, 9267, 7269], [3585, 6667, 813, 4067, 7269, 2266, 9267, 7269]]),
     ]
 }
 
 kernel_tests! {
-    fn record() {
-        let (gpu, requests) = (gpu(), index_order_cases().map(|case| case.0));
-        let (a, b) = (draw(&gpu, gpu.slots(&requests).unwrap(), |x| x), draw(&gpu, gpu.slots(&requests).unwrap(), bf16::from_f32));
-        for i in 0..7 {
-            let row = Vec::from_iter((0..VOCABULARY).map(logit));
-            for s in 0..STEPS { assert_eq!(warpkit::reference::sample(&row, &requests[i].position(requests[i].position + s as u64)).unwrap(), Some(a[i][s] as usize)); }
-            std::fs::write(format!("/tmp/smp/rec{i}"), format!("{:?}", [a[i], b[i]])).unwrap();
-        }
-    }
-
     fn smoke_index_order() {
         check(&index_order_cases(), |gpu, requests| gpu.slots(requests).unwrap());
     }
