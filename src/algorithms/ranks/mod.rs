@@ -3,6 +3,7 @@
 mod exchange;
 mod group;
 mod reduce;
+mod sampling;
 mod scan;
 mod shard;
 mod sort;
@@ -12,6 +13,7 @@ mod top_k;
 pub use exchange::nccl::NcclId;
 pub use group::{Group, Traffic};
 pub use reduce::{ArgReducePlan, ReducePlan};
+pub use sampling::{SampleOptions, SamplePlan};
 pub use scan::ScanPlan;
 pub use sort::SortPlan;
 pub use top_k::TopKPlan;

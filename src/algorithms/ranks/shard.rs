@@ -21,6 +21,7 @@ pub(super) enum Kind {
     ArgReduce,
     Scan,
     Sort,
+    Sample,
 }
 
 /// The agreed split of some rows.

@@ -3,8 +3,10 @@
 use std::marker::PhantomData;
 
 use super::Group;
-use super::shard::{Kind, Split};
-use crate::{Element, Error, Input, Result, TopK, Writable, ragged_rows};
+use super::exchange::Gather;
+use super::shard::{Gathered, Kind, Shard, Split};
+use crate::call::Call;
+use crate::{Element, Error, Gpu, Input, RawSlice, Result, TopK, Writable, ragged_rows};
 
 /// From [`Group::plan_top_k`].
 #[derive(Debug)]
@@ -52,21 +54,46 @@ impl<T: Element> TopKPlan<T> {
         let mut values = split.write::<T>(&mut call, "values", values, len)?;
         let mut indices = split.write::<u32>(&mut call, "indices", indices, len)?;
         split.group.together(|| {
-            let (mut best, mut places) = (split.gathered::<T>(&mut call, len)?, split.gathered::<u32>(&mut call, len)?);
-            let local = options.first_index(options.first_index + split.first_column());
-            if options.k <= shard.columns {
-                gpu.top_k_into(shard.cut(&shard.items), local, &mut best.own, &mut places.own)?;
-            } else {
-                // Only ragged rows may be shorter than k, and their results are padded.
-                let (mut lengths, stride) = (split.scratch(&mut call, split.rows)?, shard.stride.max(1));
-                gpu.fill(&mut lengths, shard.columns as u64)?;
-                // SAFETY: this may reach past the shard, but only with padding, which is never read.
-                let padded = unsafe { split.view::<T>(shard.items.start(), split.rows * stride) };
-                gpu.top_k_into(ragged_rows(&padded, stride, &lengths), local, &mut best.own, &mut places.own)?;
-            }
+            let candidates = Candidates::offer(split, &mut call, &shard, *options)?;
             // SAFETY: the call holds the scratch.
-            unsafe { split.group.all_gather(&[best.gather(), places.gather()])? };
-            gpu.merge_top_k_into(&best.all, &places.all, options.first_index(0), &mut values, &mut indices)
+            unsafe { split.group.all_gather(&candidates.gathers())? };
+            candidates.merge_into(gpu, &mut values, &mut indices)
         })
+    }
+}
+
+/// Each rank's best k of each row.
+pub(super) struct Candidates<T> {
+    best: Gathered<T>,
+    places: Gathered<u32>,
+    options: TopK,
+}
+
+impl<T: Element> Candidates<T> {
+    /// Finds this rank's.
+    pub fn offer(split: &Split, call: &mut Call, shard: &Shard<T>, options: TopK) -> Result<Self> {
+        let (gpu, len) = (split.group.gpu(), split.rows * options.k);
+        let (mut best, mut places) = (split.gathered::<T>(call, len)?, split.gathered::<u32>(call, len)?);
+        let local = options.first_index(options.first_index + split.first_column());
+        if options.k <= shard.columns {
+            gpu.top_k_into(shard.cut(&shard.items), local, &mut best.own, &mut places.own)?;
+        } else {
+            // Only ragged rows may be shorter than k, and their results are padded.
+            let (mut lengths, stride) = (split.scratch(call, split.rows)?, shard.stride.max(1));
+            gpu.fill(&mut lengths, shard.columns as u64)?;
+            // SAFETY: this may reach past the shard, but only with padding, which is never read.
+            let padded = unsafe { split.view::<T>(shard.items.start(), split.rows * stride) };
+            gpu.top_k_into(ragged_rows(&padded, stride, &lengths), local, &mut best.own, &mut places.own)?;
+        }
+        Ok(Self { best, places, options })
+    }
+
+    pub fn gathers(&self) -> [Gather; 2] {
+        [self.best.gather(), self.places.gather()]
+    }
+
+    /// After the all-gather.
+    pub fn merge_into(&self, gpu: &Gpu, values: &mut RawSlice<T>, indices: &mut RawSlice<u32>) -> Result<()> {
+        gpu.merge_top_k_into(&self.best.all, &self.places.all, self.options.first_index(0), values, indices)
     }
 }

@@ -7,8 +7,8 @@ use crate::{Error, Result};
 
 /// Any of these but `is_single_pass` takes the kernel `sample_with_options` in place of a plain one.
 #[derive(Default)]
-pub(super) struct BatchOptions<'a> {
-    pub histories: Option<&'a mut Histories>,
+pub(crate) struct BatchOptions<'a> {
+    pub(super) histories: Option<&'a mut Histories>,
     pub mask: Option<&'a dyn Read>,
     pub log_probs: Option<&'a mut dyn Write>,
     pub processed_log_probs: Option<&'a mut dyn Write>,

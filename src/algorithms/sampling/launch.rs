@@ -1,9 +1,8 @@
 //! Checks a sampling step, and launches the sampler's kernels.
 
 use super::batch_options::BatchOptions;
-use super::history_tables::tables_of;
 use super::processors::LogitsProcessors;
-use super::slots::Batch;
+use super::slots::{Batch, BoundBatch};
 use super::teams;
 use crate::algorithms::top_k::launch::launch_top_k;
 use crate::call::Call;
@@ -44,22 +43,10 @@ pub(super) fn bind<'c, 'a: 'c>(
     call: &mut Call<'c>,
     (logits, segmentation): (&'c dyn Read, Segmentation<'c>),
     batch: Batch<'a>,
-) -> Result<(SampleArguments, LogitsProcessors, BatchOptions<'a>)> {
-    let mut options = batch.options;
-    let arguments = SampleArguments {
-        shape: call.shape(segmentation, logits.items())?,
-        logits: call.read(logits)?,
-        slot_count: batch.slots.len() as u64,
-        slots: call.write(batch.slots)?,
-        slot_of_row: batch.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
-        ..Default::default()
-    };
-    let processors = LogitsProcessors {
-        mask: options.mask.take().map_or(Ok(0), |mask| call.read(mask))?,
-        histories: tables_of(options.histories.take(), call)?,
-        ..Default::default()
-    };
-    Ok((arguments, processors, options))
+) -> Result<BoundBatch<'a>> {
+    let (shape, logits) = (call.shape(segmentation, logits.items())?, call.read(logits)?);
+    let (slots, processors, options) = batch.bind(call)?;
+    Ok((SampleArguments { shape, logits, ..slots }, processors, options))
 }
 
 /// Checks the logits against the batch's options, and returns the number of rows.

@@ -18,5 +18,6 @@ mod verify;
 pub use history::History;
 pub use request::{DrawOrder, Sampling};
 pub use score::Scores;
+pub(crate) use slots::BoundBatch;
 pub use slots::{Batch, Slots};
 pub use verify::{Drafts, Verified};

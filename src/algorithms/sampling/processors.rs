@@ -14,7 +14,7 @@ const MOST_BLOCKS_PER_ROW: u32 = 32;
 
 /// Each is null if the batch has none.
 #[derive(Clone, Copy, Default)]
-pub(super) struct LogitsProcessors {
+pub(crate) struct LogitsProcessors {
     pub mask: Address,
     pub histories: HistoryTables,
     pub paths: DraftPaths,
@@ -26,7 +26,7 @@ impl LogitsProcessors {
     }
 
     /// Takes the memory for the patches of `rows`, of which there is at least one.
-    pub fn plan(self, call: &mut Call, item: Type, rows: SampleArguments) -> Result<Processing> {
+    pub(super) fn plan(self, call: &mut Call, item: Type, rows: SampleArguments) -> Result<Processing> {
         let Self { mask, histories, paths } = self;
         if !self.has_histories() {
             return Ok(Processing { processors: Processors { mask, ..Default::default() }, launch: None });

@@ -1,8 +1,10 @@
 //! The slots that hold requests on the device, and the batch that one step makes of them.
 
 use super::batch_options::BatchOptions;
-use super::history_tables::Histories;
-use crate::runtime::abi::Slot;
+use super::history_tables::{Histories, tables_of};
+use super::processors::LogitsProcessors;
+use crate::call::Call;
+use crate::runtime::abi::{SampleArguments, Slot};
 use crate::types::buffer::Read;
 use crate::types::shape::Segmentation;
 use crate::{Buffer, Error, Readable, Result, Writable};
@@ -66,6 +68,9 @@ pub struct Batch<'a> {
     vocabulary: Option<usize>,
 }
 
+/// The kernels' arguments for a batch's slots, its processors, and the options that are left.
+pub(crate) type BoundBatch<'a> = (SampleArguments, LogitsProcessors, BatchOptions<'a>);
+
 impl Batch<'_> {
     /// Declares that every request of the batch [needs a single pass](crate::Sampling::is_single_pass) over its row. That
     /// allows a leaner kernel, whose blocks need not all run at once.
@@ -123,6 +128,33 @@ impl<'a> Batch<'a> {
     ) -> Self {
         self.options.top = Some((count, log_probs, tokens));
         self
+    }
+
+    /// Holds the slots and the processors for a call.
+    pub(crate) fn bind<'c>(self, call: &mut Call<'c>) -> Result<BoundBatch<'a>>
+    where
+        'a: 'c,
+    {
+        let mut options = self.options;
+        let arguments = SampleArguments {
+            slot_count: self.slots.len() as u64,
+            slots: call.write(self.slots)?,
+            slot_of_row: self.slot_of_row.map_or(Ok(0), |map| call.read(map))?,
+            ..Default::default()
+        };
+        let processors = LogitsProcessors {
+            mask: options.mask.take().map_or(Ok(0), |mask| call.read(mask))?,
+            histories: tables_of(options.histories.take(), call)?,
+            ..Default::default()
+        };
+        Ok((arguments, processors, options))
+    }
+
+    /// Checks the batch against so many rows of a vocabulary that is split among ranks.
+    pub(crate) fn check_split(&self, rows: usize, vocabulary: usize) -> Result<()> {
+        Error::check_length("the batch's vocabulary", self.vocabulary.unwrap_or(vocabulary), vocabulary)?;
+        self.options.check(Segmentation::Whole, rows, vocabulary)?;
+        self.check_map(rows)
     }
 
     /// Checks that each of so many requests can have a slot.

@@ -2,6 +2,7 @@
 
 mod group;
 mod rows;
+mod sampling;
 mod sort;
 
 use std::ops::Range;

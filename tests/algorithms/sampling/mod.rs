@@ -1,10 +1,10 @@
 //! From logits to tokens.
 
 mod probabilities;
-mod processors;
+pub mod processors;
 mod rejection;
 mod released_tokens;
-mod sample;
+pub mod sample;
 mod score;
 mod slots;
 mod transformers;

@@ -34,7 +34,7 @@ fn check_row<T: Float>(gpu: &Gpu, row: &[T], requests: &[Sampling]) -> Vec<u32> 
 }
 
 /// One request for each path through the kernel.
-fn requests(seed: u64) -> [Sampling; 12] {
+pub fn requests(seed: u64) -> [Sampling; 12] {
     let (plain, by_index) = (Sampling::seeded(seed), Sampling::new(seed));
     [
         Sampling::greedy(),

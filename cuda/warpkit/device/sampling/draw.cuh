@@ -21,6 +21,9 @@ WARPKIT_MIRROR constexpr u32 INDEX_ATTEMPTS = 32;
 // In place of a top-k: there is none, and the draw is in index order.
 WARPKIT_MIRROR constexpr u32 BY_INDEX = 0xffffffff;
 
+// A top-k of up to this many needs no second pass, whatever the row's length.
+WARPKIT_MIRROR constexpr u32 SINGLE_PASS_TOP_K = 256;
+
 constexpr u32 NO_TOKEN = ~0u;
 
 // A request's options and progress.
@@ -31,6 +34,10 @@ WARPKIT_MIRROR struct Slot {
   f32 top_p;
   f32 max_gap;  // What min-p keeps.
   u32 top_k;    // Or 0 to keep every token, or BY_INDEX.
+
+  WARPKIT_FN bool is_single_pass() const {
+    return top_k == BY_INDEX ? top_p == 1 && max_gap >= 1 : top_k - 1 < SINGLE_PASS_TOP_K;
+  }
 };
 
 WARPKIT_FN f32 minus_infinity() { return __uint_as_float(0xff800000); }

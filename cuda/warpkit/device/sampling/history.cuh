@@ -1,6 +1,6 @@
 // What a request remembers of each token of the vocabulary, and what that does to the token's logit.
 #pragma once
-#include <warpkit/device/sampling/tile.cuh>
+#include <warpkit/device/sampling/arguments.cuh>
 
 namespace warpkit::detail {
 
@@ -123,5 +123,13 @@ WARPKIT_MIRROR struct HistoryTables {
     }
   }
 };
+
+// A block adds the tokens that some rows have drawn to their histories.
+WARPKIT_FN void add_tokens(const SampleArguments& a, const HistoryTables& histories, u32 first_row, u32 end_row) {
+  for (u32 row = first_row + threadIdx.x; row - threadIdx.x < end_row; row += blockDim.x) {
+    const u32 at = min(row, end_row - 1), token = a.tokens[at];
+    histories.add_to_output(at == row && token != NO_TOKEN, a.slot_index(at), token);
+  }
+}
 
 }  // namespace warpkit::detail

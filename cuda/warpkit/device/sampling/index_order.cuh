@@ -18,15 +18,19 @@ WARPKIT_FN TileWeights weigh_tile(const LogitTile& tile, f32 best, f32 scale) {
   return weights;
 }
 
+// From a chunk's weight against its own best logit, and that logit's gap, to its weight in the row.
+WARPKIT_FN u64 weigh_chunk(u64 own_weight, f32 gap, const Slot& slot) {
+  const u64 factor = gap <= slot.max_gap ? weight_at(gap) : 0;
+  return __umul64hi(own_weight << 1, factor << (63 - WEIGHT_BITS));
+}
+
 template <class Row>
 class IndexOrder {
  public:
   // Step 1. This includes a barrier.
   WARPKIT_FN explicit IndexOrder(const ChunkedRow<Row>& row) : row_(row), slot_(row.storage.slot) {
     Cdf::lay_out(ends(), row.chunks, [&](u32 chunk) {
-      const f32 gap = logit_gap(row.best(), row.best_of(chunk), slot_.scale);
-      const u64 factor = gap <= slot_.max_gap ? weight_at(gap) : 0;
-      return __umul64hi(row.weight(chunk) << 1, factor << (63 - WEIGHT_BITS));
+      return weigh_chunk(row.weight(chunk), logit_gap(row.best(), row.best_of(chunk), slot_.scale), slot_);
     });
     __syncthreads();
   }

@@ -23,13 +23,6 @@ WARPKIT_MIRROR constexpr u32 TASK_DRAW = 0;
 WARPKIT_MIRROR constexpr u32 TASK_DRAW_IN_SINGLE_PASS = 1;
 WARPKIT_MIRROR constexpr u32 TASK_FIND_CUT = 2;
 
-// A top-k of up to this many needs no second pass, whatever the row's length.
-WARPKIT_MIRROR constexpr u32 SINGLE_PASS_TOP_K = 256;
-
-WARPKIT_FN bool is_single_pass(const Slot& slot) {
-  return slot.top_k == BY_INDEX ? slot.top_p == 1 && slot.max_gap >= 1 : slot.top_k - 1 < SINGLE_PASS_TOP_K;
-}
-
 // A team's published words start with the halves of its row's RandomStream, each as  | half: 32 | not 0: 32 |
 WARPKIT_MIRROR constexpr u32 RANDOM_WORDS = 2;
 
@@ -55,7 +48,7 @@ WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& tea
   Team team = teams.mine();
   u64 *const published = teams.my_published(), *const summary = published + RANDOM_WORDS;
   const bool is_last_thread = threadIdx.x >= blockDim.x - 1, finds_cut = task == TASK_FIND_CUT;
-  const auto is_refused = [&](const Slot& slot) { return task == TASK_DRAW_IN_SINGLE_PASS && !is_single_pass(slot); };
+  const auto is_refused = [&](const Slot& slot) { return task == TASK_DRAW_IN_SINGLE_PASS && !slot.is_single_pass(); };
   if (logits.length == 0) {
     if (team.rank == 0 && is_last_thread && !finds_cut && !is_refused(*request)) take_position(request);
     return idle_outcome(teams);
@@ -96,7 +89,7 @@ WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& tea
   // Finish, unless the row has a NaN or nothing but -inf.
   Outcome outcome = {true};
   if (row.best() > minus_infinity() && !is_refused(slot)) {
-    if (is_by_index() && is_single_pass(slot)) {
+    if (is_by_index() && slot.is_single_pass()) {
       outcome = finish_in_one_attempt(row);
     } else if (task == TASK_DRAW_IN_SINGLE_PASS || (sorts_best && !is_by_index())) {
       outcome = finish_among_best(row, k, finds_cut);

@@ -28,13 +28,8 @@ WARPKIT_MIRROR struct ProcessedSampleArguments {
 // the last of them adds for all.
 WARPKIT_FN void extend_history(const ProcessedSampleArguments& a, u32 row, u32 token) {
   const SampleArguments& plain = a.plain;
-  const HistoryTables& histories = a.histories;
-  if (!plain.slot_of_row) return histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
-  if (!is_last_block(a.finished, plain.shape.count)) return;
-  for (u32 other = threadIdx.x; other - threadIdx.x < plain.shape.count; other += blockDim.x) {
-    const u32 at = min(other, u32(plain.shape.count) - 1), drawn = plain.tokens[at];
-    histories.add_to_output(at == other && drawn != NO_TOKEN, plain.slot_of_row[at], drawn);
-  }
+  if (!plain.slot_of_row) return a.histories.add_to_output(threadIdx.x == 0 && token != NO_TOKEN, row, token);
+  if (is_last_block(a.finished, plain.shape.count)) add_tokens(plain, a.histories, 0, plain.shape.count);
 }
 
 template <class T>

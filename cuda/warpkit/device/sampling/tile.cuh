@@ -135,6 +135,9 @@ class RawRow {
     return tile;
   }
 
+  // Both steps, for consecutive tokens.
+  WARPKIT_FN LogitTile load(u32 first) const { return tile(strips_from(first), fetch(strips_from(first))); }
+
   // Asks for the line with this token to be in L2.
   WARPKIT_FN void prefetch(u32 token) const {
     if (token < length) asm volatile("prefetch.global.L2 [%0];" ::"l"(items_ + token));

@@ -21,6 +21,13 @@ struct alignas(8) OnlineSoftmax {
 
   static constexpr f32 LARGEST = 3.40282347e38f;
 
+  WARPKIT_FN static OnlineSoftmax none() { return {-LARGEST, 0}; }
+
+  WARPKIT_FN OnlineSoftmax operator+(OnlineSoftmax other) const {
+    const f32 both = fmaxf(max, other.max);
+    return {both, sum_of_exps * quick_exp(max - both) + other.sum_of_exps * quick_exp(other.max - both)};
+  }
+
   // What a softmax divides by: NaN if the row has a NaN or +inf, or nothing but -inf.
   WARPKIT_FN f32 divisor() const {
     return sum_of_exps > 0 && sum_of_exps <= LARGEST ? sum_of_exps : from_bits<f32>(~0u);
@@ -48,13 +55,9 @@ struct LogSumExp {
   using Total = OnlineSoftmax;
   const MonoidArguments& a;
 
-  WARPKIT_FN OnlineSoftmax identity() const { return {-Total::LARGEST, 0}; }
+  WARPKIT_FN OnlineSoftmax identity() const { return OnlineSoftmax::none(); }
   WARPKIT_FN OnlineSoftmax map(T item, u64) const { return accumulate(identity(), Array<T, 1>{item}, 0); }
-
-  WARPKIT_FN OnlineSoftmax operator()(OnlineSoftmax x, OnlineSoftmax y) const {
-    const f32 max = fmaxf(x.max, y.max);
-    return {max, x.sum_of_exps * quick_exp(x.max - max) + y.sum_of_exps * quick_exp(y.max - max)};
-  }
+  WARPKIT_FN OnlineSoftmax operator()(OnlineSoftmax x, OnlineSoftmax y) const { return x + y; }
 
   template <u32 N>
   WARPKIT_FN OnlineSoftmax accumulate(OnlineSoftmax total, const Array<T, N>& items, u64) const {

@@ -7,8 +7,8 @@ pub(super) mod nccl;
 use crate::runtime::abi::Address;
 use crate::{Gpu, Result};
 
-/// `bytes` from each rank, which arrive one after another, in the ranks' order.
-#[derive(Clone, Copy)]
+/// `bytes` from each rank, which arrive one after another, in the ranks' order. It may be of none.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Gather {
     pub from: Address,
     pub to: Address,

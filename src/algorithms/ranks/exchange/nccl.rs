@@ -149,7 +149,7 @@ const BYTES: ncclDataType_t = ncclDataType_t::ncclUint8;
 impl Exchange for Nccl {
     unsafe fn all_gather(&mut self, gpu: &Gpu, gathers: &[Gather]) -> Result<()> {
         self.launch(gpu, |stream| {
-            gathers.iter().try_for_each(|&Gather { from, to, bytes }| {
+            gathers.iter().filter(|gather| gather.bytes > 0).try_for_each(|&Gather { from, to, bytes }| {
                 // SAFETY: as the caller promised.
                 check(unsafe { sys::ncclAllGather(from as _, to as _, bytes, BYTES, self.communicator, stream) })
             })
