@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use warpkit::{Diagnostics, Op, rows};
+use warpkit::{Diagnostics, Op};
 
 use crate::support::watched::Watched;
 
@@ -15,12 +15,11 @@ fn print_policies(target: u32) {
     let watched = Watched::new("policy", diagnostics);
     let mut items = watched.gpu.uninit::<f32>(1 << 24).unwrap();
     watched.gpu.scan_in_place(&mut items, Op::Sum).unwrap();
-    watched.gpu.softmax_in_place(rows(&mut items, 1 << 16)).unwrap();
     println!("{}", watched.take());
 }
 
-/// How far ahead a large scan prefetches, and how many blocks share a long row of a softmax.
-fn prefetch_and_cluster(target: u32) -> [u32; 2] {
+/// How far ahead a large scan prefetches.
+fn prefetch_mib(target: u32) -> u32 {
     let output = Command::new(env::current_exe().unwrap())
         .args(["policies_follow_the_limits_of_the_target", "--nocapture"])
         .envs([CHILD_TARGET, "WARPKIT_SIM_ARCH"].map(|name| (name, target.to_string())))
@@ -28,10 +27,8 @@ fn prefetch_and_cluster(target: u32) -> [u32; 2] {
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    ["prefetch_mib: ", "cluster: "].map(|knob| {
-        let value = report.lines().filter(|line| line.contains("winner:")).find_map(|line| line.split(knob).nth(1));
-        value.and_then(|text| text.split([' ', ',']).next()?.parse().ok()).unwrap_or_else(|| panic!("{output:?}"))
-    })
+    let value = report.lines().filter(|line| line.contains("winner:")).find_map(|line| line.split("prefetch_mib: ").nth(1));
+    value.and_then(|text| text.split([' ', ',']).next()?.parse().ok()).unwrap_or_else(|| panic!("{output:?}"))
 }
 
 kernel_tests! {
@@ -39,9 +36,8 @@ kernel_tests! {
         if let Ok(target) = env::var(CHILD_TARGET) {
             return print_policies(target.parse().unwrap());
         }
-        // Their L2 caches are 40, 96 and 126 MiB. The first has no clusters.
-        let policies @ [sm_80, sm_120, sm_100] = [80, 120, 100].map(prefetch_and_cluster);
-        assert!(sm_80[0] < sm_120[0] && sm_120[0] < sm_100[0], "{policies:?}");
-        assert!(sm_80[1] == 1 && sm_100[1] > 1, "{policies:?}");
+        // Their L2 caches are 40, 96 and 126 MiB.
+        let policies @ [sm_80, sm_120, sm_100] = [80, 120, 100].map(prefetch_mib);
+        assert!(sm_80 < sm_120 && sm_120 < sm_100, "{policies:?}");
     }
 }

@@ -22,10 +22,10 @@ fn expected<T: Float>(row: &[T], request: &Sampling) -> u32 {
 
 /// Each request draws twice from the same row. Returns the collectives of a step, and the most bytes that a rank sends.
 #[track_caller]
-fn check<T: Float>(split: &[usize], row: &[T], requests: &[Sampling]) -> (u64, u64) {
+fn check<T: Item + Float>(split: &[usize], row: &[T], requests: &[Sampling]) -> (u64, u64) {
     let due = [0, 1].map(|step| Vec::from_iter(requests.iter().map(|it| expected(row, &it.position(step)))));
     let costs = on_each_rank(split.len(), |group| {
-        let (gpu, shard) = (group.gpu(), Shard::new(group, split, &row.repeat(requests.len()), T::nan()));
+        let (gpu, shard) = (group.gpu(), Shard::new(group, split, &row.repeat(requests.len()), T::from_f64(f64::NAN)));
         let plan = group.plan_sample::<T>(requests.len(), shard.columns.len(), allowing(requests)).unwrap();
         let (mut slots, mut tokens) = (gpu.slots(requests).unwrap(), gpu.zeros(requests.len()).unwrap());
         let before = group.traffic();
@@ -55,7 +55,7 @@ fn check_options<T: Item + Float>(group: &Group, split: &[usize], pattern: Patte
     let mut slots = gpu.slots_with_bounded_history(&requests, vocabulary, 16).unwrap();
     (0..3).for_each(|slot| gpu.set_history(&mut slots, slot, &history).unwrap());
 
-    let shard = Shard::new(group, split, &row.repeat(4), T::nan());
+    let shard = Shard::new(group, split, &row.repeat(4), T::from_f64(f64::NAN));
     let plan = group.plan_sample::<T>(4, shard.columns.len(), allowing(&requests).processors().log_probs(count)).unwrap();
     let [mut raw, mut processed, mut top] = [4, 4, 4 * count].map(|len| gpu.zeros::<f32>(len).unwrap());
     let [mut tokens, mut top_tokens] = [4, 4 * count].map(|len| gpu.zeros::<u32>(len).unwrap());
@@ -108,7 +108,9 @@ kernel_tests! {
 
     fn shards_of_any_length() {
         let [greedy, _, top_k, .., temperature, _, _, _, _] = requests(2);
-        SPLITS.iter().for_each(|split| drop(check::<f32>(split, &Pattern::Tied.items(300, 5), &[top_k, temperature])));
+        for split in SPLITS {
+            check::<f32>(split, &Pattern::Tied.items(300, 5), &[top_k, temperature]);
+        }
         let mut rng = rng(6);
         for seed in 0..if on_simulator() { 4 } else { 60 } {
             let most_bits = if on_simulator() { 11.0 } else { 19.0 };

@@ -27,8 +27,10 @@ WARPKIT_MIRROR struct ChunkOffer {
 
 // One rank's shard.
 WARPKIT_MIRROR struct ShardChunks {
-  u32 head, tail;  // Its tokens before and after its whole chunks.
-  u32 first_chunk, chunks;
+  u32 head;  // Its tokens before its whole chunks.
+  u32 tail;  // And after them.
+  u32 first_chunk;
+  u32 chunks;
   u32 edges_before;  // The heads and tails of the ranks before it.
 };
 
@@ -39,7 +41,10 @@ WARPKIT_MIRROR struct ChunkArguments {
   ChunkOffer* offers;  // [ranks][rows][most_chunks]
   void* edges;         // [ranks][rows][most_edges]: a head, and then a tail.
   void* seams;         // [rows][seam_count][chunk_tokens]
-  u32 most_chunks, most_edges, seam_count, chunk_tokens;
+  u32 most_chunks;
+  u32 most_edges;
+  u32 seam_count;
+  u32 chunk_tokens;
 
   WARPKIT_FN u32 chunks() const { return div_ceil(rows.vocabulary, chunk_tokens); }
   WARPKIT_FN u64 part(u32 rank, u32 row) const { return rank * rows.plain.shape.count + row; }

@@ -8,7 +8,8 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR struct SoftmaxOffer {
-  f32 max, sum_of_exps;
+  f32 max;
+  f32 sum_of_exps;
   f32 logit;
   u32 has_token;
 };

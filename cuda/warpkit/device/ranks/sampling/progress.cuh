@@ -13,7 +13,7 @@ struct Search {
   Located found;
 };
 
-WARPKIT_MIRROR constexpr u32 PROGRESS_BYTES = 160;
+WARPKIT_MIRROR constexpr u32 PROGRESS_BYTES = 152;
 
 struct Progress {
   Slot slot;

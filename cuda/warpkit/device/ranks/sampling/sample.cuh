@@ -10,6 +10,7 @@
 // A search in index order also has the holder of each attempt's chunk draw its token. The first all-reduce shares those.
 #pragma once
 #include <warpkit/block/reduce.cuh>
+#include <warpkit/core/barrier.cuh>
 #include <warpkit/device/ranks/sampling/chunk_offers.cuh>
 #include <warpkit/device/ranks/sampling/radix_search.cuh>
 #include <warpkit/device/sampling/cut.cuh>

@@ -20,8 +20,10 @@ enum class Method { IDLE, CANDIDATES, ONE_ATTEMPT, SEARCH };
 WARPKIT_MIRROR struct ShardRows {
   SampleArguments plain;  // Its shape is the shard's SHAPE_ROWS. It has no teams.
   HistoryTables histories;
-  u32 rank, ranks;
-  u32 first_token, vocabulary;
+  u32 rank;
+  u32 ranks;
+  u32 first_token;
+  u32 vocabulary;
   u32 largest_k;
   u32 candidates;  // The largest k, or 0 if that is left to a search.
   u32 takes;
