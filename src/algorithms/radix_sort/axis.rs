@@ -14,15 +14,16 @@ use crate::types::shape::Axis;
 pub(super) unsafe fn sort_axis(call: &mut Call, axis: Axis, key: Type, arguments: SortArguments) -> Result<()> {
     let columns = [(arguments.keys, key.bytes), (arguments.values, arguments.value_bytes as usize)];
     let columns = columns.into_iter().filter(|&(_, bytes)| bytes > 0);
-    // Indices have no input, so neither they nor their keys can be sorted in place.
-    let is_argsort = arguments.value_bytes > 0 && arguments.values.input == 0;
     let mut rows = [SortBuffers::default(); 2];
     for ((buffers, bytes), rows) in columns.clone().zip(&mut rows) {
-        if buffers.input != 0 {
+        if buffers.input == 0 {
+            // These are indices, which the sort makes.
+            rows.output = scratch_for_rows(call, axis, bytes)?;
+        } else {
             // SAFETY: as the caller promised.
             rows.input = unsafe { lines_to_rows(call, axis, bytes, buffers.input)? };
+            rows.output = rows.input;
         }
-        rows.output = if is_argsort { scratch_for_rows(call, axis, bytes)? } else { rows.input };
     }
     // SAFETY: the shape fits the copies, and the axis the outputs.
     unsafe {

@@ -1,12 +1,12 @@
 //! Launches a softmax: one kernel if a row fits in registers, and else a reduction and a kernel that normalizes.
 
+use super::axis::{softmax_axis, sum_lines};
 use super::rows::{ONLINE_SOFTMAX_BYTES, plan_one_launch};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::sizes::{Widths, most_items};
 use crate::algorithms::reduce::launch::launch_reduction;
 use crate::algorithms::reduce::strategy::Strategy;
-use crate::algorithms::transpose::launch::{lines_to_rows, rows_to_lines, scratch_for_rows};
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, Shape, WorkPlan};
@@ -31,11 +31,14 @@ pub(super) fn log_sum_exp(
     let (shape, axis) = call.shape_or_axis(segmentation, items.items())?;
     Error::check_length("results", results.items(), shape.count as usize)?;
     let (items, results) = (call.read(items)?, call.write(results)?);
-    // SAFETY: the axis fits the items.
-    let items = axis.map_or(Ok(items), |axis| unsafe { lines_to_rows(&mut call, axis, item.bytes, items) })?;
     let arguments = MonoidArguments { items, results, result_bytes: result.bytes as u32, ..Default::default() };
-    // SAFETY: the shape fits the items, and there is a result for each segment.
-    unsafe { sum_exponentials(&mut call, item, shape, arguments) }
+    // SAFETY: the shape or the axis fits the items, and there is a result for each segment.
+    unsafe {
+        match axis {
+            Some(axis) => sum_lines(&mut call, item, axis, arguments),
+            None => sum_exponentials(&mut call, item, shape, arguments),
+        }
+    }
 }
 
 /// Reduces each segment to its `OnlineSoftmax`, or to its log-sum-exp if the results are narrower than that.
@@ -66,13 +69,12 @@ pub(super) fn softmax(
         return Ok(());
     }
     let arguments = MonoidArguments { items, results, op, result_bytes: result.bytes as u32, ..Default::default() };
-    // SAFETY: the shape or the axis fits the items, the results are as many, and so is each copy in scratch.
+    // SAFETY: the shape or the axis fits the items, and the results are as many.
     unsafe {
-        let Some(axis) = axis else { return launch_softmax(&mut call, item, shape, arguments) };
-        let items = lines_to_rows(&mut call, axis, item.bytes, items)?;
-        let rows = if result == item { items } else { scratch_for_rows(&mut call, axis, result.bytes)? };
-        launch_softmax(&mut call, item, shape, MonoidArguments { items, results: rows, ..arguments })?;
-        rows_to_lines(&call, axis, result.bytes, rows, results)
+        match axis {
+            Some(axis) => softmax_axis(&mut call, item, axis, arguments),
+            None => launch_softmax(&mut call, item, shape, arguments),
+        }
     }
 }
 
