@@ -90,7 +90,8 @@ impl Diagnostics {
         Ok(self)
     }
 
-    /// `WARPKIT_FORCE_TARGET`: runs the kernels of an older SM target than the card's, such as 80 for sm_80.
+    /// `WARPKIT_FORCE_TARGET`: runs the kernels of an older SM target than the card's, such as 80 for sm_80,
+    /// within that target's limit on a block's shared memory.
     pub fn force_target(mut self, target: u32) -> Self {
         self.runtime.forced_target = Some(target);
         self

@@ -24,6 +24,8 @@ pub(crate) struct Device {
     pub largest_cluster: u32,
     /// The most shared memory that one block can have, in bytes.
     pub shared_per_block: u32,
+    /// The same without a forced target's limit.
+    pub card_shared_per_block: u32,
     pub l2_bytes: u32,
 }
 
@@ -45,19 +47,31 @@ impl Device {
             Some(partition) => (partition.multiprocessors, partition.coscheduled),
             None => (get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?, LARGEST_CLUSTER),
         };
+        let shared_per_block = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         Ok(Self {
             card,
             compile_target: forced_target.unwrap_or(card),
             target: forced_target.or(newest_target(TARGETS, card)).unwrap_or(card),
             multiprocessors,
             largest_cluster,
-            shared_per_block: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            shared_per_block: shared_per_block.min(forced_target.map_or(u32::MAX, shared_per_block_of)),
+            card_shared_per_block: shared_per_block,
             l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,
         })
     }
 
     pub fn has_clusters(&self) -> bool {
         self.target >= 90
+    }
+}
+
+/// The most that a block has on the cards of a target.
+fn shared_per_block_of(target: u32) -> u32 {
+    1024 * match target {
+        ..80 => 64,
+        80 | 87 => 163,
+        90..120 => 227,
+        _ => 99,
     }
 }
 
@@ -74,5 +88,12 @@ mod tests {
     fn a_card_runs_the_newest_target_that_is_not_newer() {
         let picks = [70, 75, 87, 90, 103, 150].map(|card| newest_target(&[75, 86, 90, 120], card));
         assert_eq!(picks, [None, Some(75), Some(86), Some(90), Some(90), Some(120)]);
+    }
+
+    #[test]
+    fn a_forced_target_has_its_own_shared_memory() {
+        warpkit_sim::install_if_no_gpu();
+        let stream = cudarc::driver::CudaContext::new(0).unwrap().default_stream();
+        assert_eq!(Device::query(&stream, Some(75)).unwrap().shared_per_block, 64 << 10);
     }
 }

@@ -56,13 +56,14 @@ pub(super) struct Loaded {
 
 impl Loaded {
     pub fn new(function: CudaFunction, name: String, device: &Device) -> Result<Self> {
-        let max_shared = device.shared_per_block - function.shared_size_bytes()? as u32;
-        function
-            .set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared as i32)?;
+        let static_shared = function.shared_size_bytes()? as u32;
+        // A `Gpu` with no forced target may have the same function.
+        let allowed = (device.card_shared_per_block - static_shared) as i32;
+        function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, allowed)?;
         if device.has_clusters() {
             function.set_attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
-        Ok(Self { function, name, max_shared, occupancies: Mutex::default() })
+        Ok(Self { function, name, max_shared: device.shared_per_block - static_shared, occupancies: Mutex::default() })
     }
 }
 
