@@ -1,8 +1,8 @@
-// SGLang's top-k in its fastest mode, which gives unsorted indices and may drop ties. It is built once for each type.
+// SGLang's top-k, which gives unsorted indices. It is built once for each type and mode. Mode 0 may drop ties, 1 is
+// exact but breaks them at random, and 2 picks the same ones on every run.
 //
 // Buffers: items, values (unused), indices, the rows' lengths. The parameter is k. The scratch holds SGLang's plan.
 #pragma once
-#define SGL_TOPK_MODE 0
 #define SGL_TOPK_TRIGGER_AT_ENTRY
 #define SGL_TOPK_V2_MAX_C16_OCC1 7  // The clusters of 16 that an H200 holds, which SGLang asks the card for.
 #include <deepseek_v4/topk_v2.cuh>

@@ -7,6 +7,7 @@ use warpkit::cudarc::driver::sys::CUevent_flags;
 use warpkit::cudarc::driver::{CudaView, DevicePtr};
 use warpkit::{Buffer, Element, Gpu, Readable};
 
+use crate::options::Options;
 use crate::peers::{Problem, address};
 use crate::race::Race;
 use crate::results::{Row, Target};
@@ -80,12 +81,15 @@ impl<T> Input<T> {
 pub struct Case<'a> {
     race: &'a Race,
     pub gpu: &'a Gpu,
+    /// What warpkit is timed on, which may have a forced target.
+    timed: &'a Gpu,
     row: Row,
     calls: usize,
 }
 
 impl Race {
-    /// Runs `measure` if `name` was asked for: with its input warm in L2, and then cold if it could fit there.
+    /// Runs `measure` if `name` was asked for: with its input warm in L2, then cold if it could fit there, and as
+    /// other targets if it is a main row.
     /// `traffic` is the fewest bytes that the work must read and write.
     pub fn case(
         &self,
@@ -94,18 +98,25 @@ impl Race {
         traffic: (usize, usize),
         mut measure: impl FnMut(&mut Case) -> Result<()>,
     ) -> Result<()> {
-        let wanted = self.options.filters.is_empty() || self.options.filters.iter().any(|part| name.contains(part));
-        let can_be_warm = traffic.0 < FLUSH_BYTES / 2;
-        for cold in [false, true].into_iter().filter(|&cold| wanted && (!cold || (can_be_warm && self.options.cold))) {
-            let graph_bytes = if self.options.random { BYTES_PER_RANDOM_GRAPH } else { BYTES_PER_GRAPH };
-            let calls = (graph_bytes / (traffic.0 + traffic.1).max(1)).clamp(1, MOST_CALLS);
-            let mut case =
-                Case { race: self, gpu: &self.gpu, row: Row::new(name.clone(), cold, target.clone()), calls };
+        let Options { filters, cold, random, .. } = &self.options;
+        let mut rows = vec![(Row::new(name.clone(), false, target.clone()), None)];
+        if *cold && traffic.0 < FLUSH_BYTES / 2 {
+            rows.push((Row::new(name.clone(), true, target), None));
+        }
+        let repeats = self.other_targets.repeats(&name).filter(|_| !random);
+        rows.extend(repeats.map(|(name, target, gpu)| (Row::new(name, false, target), Some(gpu))));
+        rows.retain(|(row, _)| filters.is_empty() || filters.iter().any(|part| row.name.contains(part)));
+
+        let graph_bytes = if *random { BYTES_PER_RANDOM_GRAPH } else { BYTES_PER_GRAPH };
+        let calls = (graph_bytes / (traffic.0 + traffic.1).max(1)).clamp(1, MOST_CALLS);
+        for (row, forced) in rows {
+            let mut case = Case { race: self, gpu: &self.gpu, timed: forced.unwrap_or(&self.gpu), row, calls };
             case.clear_scratch()?;
             case.floor(traffic)?;
             match measure(&mut case) {
-                Ok(()) => self.record(case.row),
-                Err(error) => self.fail(&name, &error),
+                // The peers would use features that a forced target lacks.
+                Ok(()) => self.record(Row { peer: case.row.peer.filter(|_| forced.is_none()), ..case.row }),
+                Err(error) => self.fail(&case.row.name, &error),
             }
         }
         Ok(())
@@ -134,10 +145,10 @@ impl Case<'_> {
     /// Times warpkit. `call` gets the number of the call in the graph, for [`Input::view`].
     pub fn ours(&mut self, mut call: impl FnMut(&Gpu, usize) -> warpkit::Result<()>) -> Result<()> {
         for (label, tuning) in self.race.sweep.iter().filter(|_| !self.row.cold) {
-            let time = self.time(&self.gpu.with_tuning(tuning.clone()), |gpu, i| Ok(call(gpu, i)?))?;
+            let time = self.time(&self.timed.with_tuning(tuning.clone()), |gpu, i| Ok(call(gpu, i)?))?;
             self.row.swept.push((label.clone(), time));
         }
-        self.row.ours = self.time(self.gpu, |gpu, i| Ok(call(gpu, i)?))?;
+        self.row.ours = self.time(self.timed, |gpu, i| Ok(call(gpu, i)?))?;
         Ok(())
     }
 

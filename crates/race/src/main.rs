@@ -4,6 +4,7 @@
 
 mod case;
 mod options;
+mod other_targets;
 mod peers;
 mod plot;
 mod race;

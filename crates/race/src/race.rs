@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 use warpkit::{Gpu, Tuning};
 
 use crate::options::Options;
+use crate::other_targets::OtherTargets;
 use crate::peers::Peers;
 use crate::results::Row;
 
 pub struct Race {
     pub options: Options,
     pub gpu: Gpu,
+    pub other_targets: OtherTargets,
     pub peers: Peers,
     pub sweep: Vec<(String, Tuning)>,
     pub rows: RefCell<Vec<Row>>,
@@ -21,6 +23,7 @@ pub struct Race {
 impl Race {
     pub fn new(options: Options, gpu: Gpu) -> Result<Self> {
         Ok(Self {
+            other_targets: OtherTargets::new(&gpu)?,
             peers: Peers::new(&gpu, options.peers.clone())?,
             sweep: options.sweep.as_deref().map_or(Ok(Vec::new()), sweep)?,
             rows: RefCell::default(),

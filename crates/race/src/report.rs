@@ -6,14 +6,19 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::other_targets::{TARGETS, name_as};
 use crate::plot;
 use crate::record::Record;
 use crate::results::Row;
 
 /// The families that the README repeats, and what it calls them.
-const HEADLINES: [(&str, &str); 12] = [
+const HEADLINES: [(&str, &str); 16] = [
     ("top_k", "Top-k, sorted"),
     ("top_k_indices", "Top-k for sparse attention"),
+    ("sample_temperature", "Sampling with a temperature alone"),
+    ("sample", "Sampling with top-p, and with top-k too"),
+    ("sample_min_p", "Sampling with min-p"),
+    ("softmax", "Softmax"),
     ("route", "Expert routing"),
     ("align", "Aligning routes by expert"),
     ("sort", "Sort"),
@@ -81,16 +86,16 @@ fn raced<'a>(records: &'a [Record], family: &str) -> Vec<(f64, &'a Record)> {
 
 /// The number of rows, their geometric mean, and the best and the worst, which `describe` may say more of.
 fn summary(raced: &[(f64, &Record)], describe: fn(&Record) -> String) -> Option<String> {
-    let mean = (raced.iter().map(|row| row.0.ln()).sum::<f64>() / raced.len() as f64).exp();
+    let mean = geometric_mean(raced);
     let [best, worst] = [raced.last()?, raced.first()?].map(|&(value, record)| ratio(value) + &describe(record));
     Some(format!("{} | {} | {best} | {worst}", raced.len(), ratio(mean)))
 }
 
 fn tables(records: &[Record]) -> Result<String> {
     let mut families = Vec::new();
-    records
-        .iter()
-        .for_each(|record| families.extend(Some(record.family()).filter(|family| !families.contains(family))));
+    for family in records.iter().map(Record::family).filter(|family| !family.starts_with("as_sm_")) {
+        families.extend(Some(family).filter(|family| !families.contains(family)));
+    }
 
     let mut text = format!("Measured on one {}.\n\n", records.first().context("there are no results")?.card);
     writeln!(
@@ -109,7 +114,31 @@ fn tables(records: &[Record]) -> Result<String> {
     for (_, record) in families.iter().flat_map(|family| raced(records, family)).filter(|row| row.0 < LEAST_DRAW) {
         writeln!(text, "| {} | {} | {} | {} |", record.family(), record.work(), cells(record), time(record.floor))?;
     }
+    Ok(text + &other_targets(records, &families)?)
+}
+
+/// Each family's times as the other targets, over its own.
+fn other_targets(records: &[Record], families: &[&str]) -> Result<String> {
+    let warm = |name: &str| records.iter().find(|record| !record.cold && record.name == name);
+    let mut text = String::from("\n### As other targets, on the same card\n\n");
+    writeln!(
+        text,
+        "| Family | Target | Rows | Time over the card's own: geometric mean | Worst |\n|---|---|--:|--:|---|"
+    )?;
+    for (family, target) in families.iter().flat_map(|family| TARGETS.map(|target| (family, target))) {
+        let own = records.iter().filter(|record| !record.cold && record.family() == *family);
+        let rows =
+            Vec::from_iter(own.filter_map(|own| Some((warm(&name_as(target, &own.name))?.ours / own.ours, own))));
+        if let Some((worst, record)) = rows.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
+            let (count, mean, work) = (rows.len(), geometric_mean(&rows), record.work());
+            writeln!(text, "| {family} | sm_{target} | {count} | {mean:.2} | {worst:.2}, {work} |")?;
+        }
+    }
     Ok(text)
+}
+
+fn geometric_mean(rows: &[(f64, &Record)]) -> f64 {
+    (rows.iter().map(|row| row.0.ln()).sum::<f64>() / rows.len() as f64).exp()
 }
 
 fn headlines(records: &[Record]) -> Result<String> {

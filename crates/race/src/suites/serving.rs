@@ -66,7 +66,8 @@ fn verify(race: &Race) -> Result<()> {
                 let q = gpu.probabilities(rows(&draft_logits, VOCABULARY), &mut drafters)?;
                 let guesses = gpu.sample(rows(&draft_logits, VOCABULARY), &mut drafters)?;
 
-                let [mut tokens, mut accepted, mut counts] = [gpu.zeros(count)?, gpu.zeros(count)?, gpu.zeros(requests)?];
+                let [mut tokens, mut accepted, mut counts] =
+                    [gpu.zeros(count)?, gpu.zeros(count)?, gpu.zeros(requests)?];
                 let mut step = |gpu: &Gpu, call, tokens: &mut Buffer<u32>| {
                     let (logits, chains) = (logits.view(call), Drafts::new(&guesses, drafts));
                     let chains = match algorithm {
@@ -91,7 +92,8 @@ fn verify(race: &Race) -> Result<()> {
                 }
 
                 let (p, temperatures) = (gpu.zeros::<f32>(count * VOCABULARY)?, gpu.upload(&vec![TEMPERATURE; count])?);
-                let [p_at, tokens_at, q_at, guesses_at] = [address(&p), address(&tokens), address(&q), address(&guesses)];
+                let [p_at, tokens_at, q_at, guesses_at] =
+                    [address(&p), address(&tokens), address(&q), address(&guesses)];
                 let problem = |call| {
                     let buffers = [logits.address(call), p_at, tokens_at, q_at, guesses_at, address(&temperatures)];
                     Problem::new(&buffers, count, VOCABULARY).parameter(drafts)

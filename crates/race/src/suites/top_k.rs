@@ -12,6 +12,7 @@ use crate::results::Target;
 /// Rows longer than this take the CPU reference too long, and are checked against the peer. Only CUB takes them.
 const CHECKED_LENGTH: usize = 1 << 20;
 const SGLANG_MAX_K: usize = 2048;
+const SGLANG_LONGEST_REPEATABLE: usize = 1 << 20;
 const CAKE_MAX_K: usize = 64;
 
 /// What warpkit returns. No peer sorts, and SGLang gives only indices.
@@ -137,8 +138,13 @@ fn peers<T>(case: &mut Case, Work { count, length, k, .. }: Work, problem: impl 
         case.peer("CUB", &format!("top_k::cub_whole_{item}"), &problem)?;
     }
     if case.is_hopper()? && is_aligned && k <= SGLANG_MAX_K {
-        case.run(&format!("sglang_{item}::plan"), problem(0))?;
-        case.peer("SGLang", &format!("sglang_{item}::top_k"), &problem)?;
+        for mode in ["fast", "exact", "repeatable"]
+            .into_iter()
+            .filter(|&mode| mode != "repeatable" || length <= SGLANG_LONGEST_REPEATABLE)
+        {
+            case.run(&format!("sglang_{mode}_{item}::plan"), problem(0))?;
+            case.peer(&format!("SGLang, {mode}"), &format!("sglang_{mode}_{item}::top_k"), &problem)?;
+        }
     }
     Ok(())
 }

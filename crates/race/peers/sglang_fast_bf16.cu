@@ -1,2 +1,3 @@
+#define SGL_TOPK_MODE 0
 #define SGL_TOPK_SCORE_BF16
 #include "sglang.cuh"

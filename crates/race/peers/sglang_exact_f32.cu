@@ -1,0 +1,2 @@
+#define SGL_TOPK_MODE 1
+#include "sglang.cuh"

@@ -1,0 +1,3 @@
+#define SGL_TOPK_MODE 2
+#define SGL_TOPK_SCORE_BF16
+#include "sglang.cuh"
