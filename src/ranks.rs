@@ -40,5 +40,7 @@
 
 #[cfg(feature = "nccl")]
 pub use crate::algorithms::ranks::NcclId;
-pub use crate::algorithms::ranks::{ArgReducePlan, Group, ReducePlan, SampleOptions, SamplePlan, ScanPlan, SortPlan, TopKPlan, Traffic};
+pub use crate::algorithms::ranks::{
+    ArgReducePlan, Group, ReducePlan, SampleOptions, SamplePlan, ScanPlan, SortPlan, TopKPlan, Traffic,
+};
 pub use crate::error::RanksError;

@@ -27,7 +27,8 @@ fn prefetch_mib(target: u32) -> u32 {
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    let value = report.lines().filter(|line| line.contains("winner:")).find_map(|line| line.split("prefetch_mib: ").nth(1));
+    let value =
+        report.lines().filter(|line| line.contains("winner:")).find_map(|line| line.split("prefetch_mib: ").nth(1));
     value.and_then(|text| text.split([' ', ',']).next()?.parse().ok()).unwrap_or_else(|| panic!("{output:?}"))
 }
 

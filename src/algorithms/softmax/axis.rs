@@ -40,7 +40,12 @@ pub(super) unsafe fn softmax_axis(call: &mut Call, item: Type, axis: Axis, monoi
     let arguments = AxisArguments { monoid, grid, depth: divisor(depth), partials: sums, ..Default::default() };
     // SAFETY: as the caller promised, and the scratch holds a sum for each line.
     unsafe {
-        sum_lines(call, item, axis, MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..monoid })?;
+        sum_lines(
+            call,
+            item,
+            axis,
+            MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..monoid },
+        )?;
         call.launch(&kernel, launch, &arguments)
     }
 }

@@ -56,14 +56,16 @@ fn check_options<T: Item + Float>(group: &Group, split: &[usize], pattern: Patte
     (0..3).for_each(|slot| gpu.set_history(&mut slots, slot, &history).unwrap());
 
     let shard = Shard::new(group, split, &row.repeat(4), T::from_f64(f64::NAN));
-    let plan = group.plan_sample::<T>(4, shard.columns.len(), allowing(&requests).processors().log_probs(count)).unwrap();
+    let plan =
+        group.plan_sample::<T>(4, shard.columns.len(), allowing(&requests).processors().log_probs(count)).unwrap();
     let [mut raw, mut processed, mut top] = [4, 4, 4 * count].map(|len| gpu.zeros::<f32>(len).unwrap());
     let [mut tokens, mut top_tokens] = [4, 4 * count].map(|len| gpu.zeros::<u32>(len).unwrap());
     for step in 0..3 {
         let map = Vec::from_iter((0..4).map(|row| [0, 1, NONE, 2][(row + step) % 4]));
         let mask = Vec::from_iter((0..4 * words).map(|_| rng.random::<i32>() | rng.random::<i32>()));
         let (device_map, device_mask) = (gpu.upload(&map).unwrap(), gpu.upload(&mask).unwrap());
-        let batch = slots.mapped(&device_map).mask(&device_mask).log_probs(&mut raw).processed_log_probs(&mut processed);
+        let batch =
+            slots.mapped(&device_map).mask(&device_mask).log_probs(&mut raw).processed_log_probs(&mut processed);
         plan.run(shard.rows(), batch.top_log_probs(count, &mut top, &mut top_tokens), &mut tokens).unwrap();
 
         let [raw, processed, top] = [&raw, &processed, &top].map(|buffer| gpu.download(buffer).unwrap());
@@ -80,7 +82,9 @@ fn check_options<T: Item + Float>(group: &Group, split: &[usize], pattern: Patte
             assert_close(raw[at], log_softmax[token as usize]);
             output.push(token);
         }
-        for ((token, log_prob), &due) in gpu.download(&top_tokens).unwrap().into_iter().zip(top).zip(best.iter().cycle()) {
+        for ((token, log_prob), &due) in
+            gpu.download(&top_tokens).unwrap().into_iter().zip(top).zip(best.iter().cycle())
+        {
             assert_eq!(token as usize, due);
             assert_close(log_prob, log_softmax[due]);
         }

@@ -41,7 +41,7 @@ WARPKIT_FN Outcome finish_among_best(const ChunkedRow<Row>& row, u32 k, bool fin
 // many values leave the other methods' registers alone.
 template <class Row>
 __device__ __noinline__ Outcome finish_in_passes(const Row logits, u32 best_key, Team team, u32 k, bool finds_cut,
-                                              SampleStorage& storage) {
+                                                 SampleStorage& storage) {
   ChunkedRow<Row> row(logits, storage);
   row.best_key = best_key;
   const Slot& slot = storage.slot;

@@ -1,6 +1,7 @@
 // The draw in index order: inverse transform sampling in two levels, with rejection for min-p and top-p.
 //
-//   1. The first pass weighed each chunk against its own best logit (chunked_row.cuh). Scale each by that logit's weight.
+//   1. The first pass weighed each chunk against its own best logit (chunked_row.cuh). Scale each by that logit's
+//   weight.
 //   2. An attempt draws a chunk, reads it again, and draws one of its tokens. With a temperature alone, that is all.
 //   3. Min-p needs only the token's logit. Top-p needs the weight of the tokens that rank ahead of it. Often the chunks
 //      that may have such tokens weigh little enough even whole. If not, the team estimates their weight in another

@@ -47,7 +47,8 @@ WARPKIT_FN void sample_with_options(const ProcessedSampleArguments& a) {
 
   // The barrier has the whole block see the history before its team can go on to add to it.
   const u32 slot = a.plain.slot_index(row);
-  const bool is_idle = slot >= a.plain.slot_count || (histories.is_hashed() && __syncthreads_or(histories.is_full(slot)));
+  const bool is_idle =
+      slot >= a.plain.slot_count || (histories.is_hashed() && __syncthreads_or(histories.is_full(slot)));
   const ProcessedRow<T> logits(raw, a.processors, row);
   const Outcome outcome =
       is_idle ? idle_outcome(teams) : sample_row(logits, a.plain.slots + slot, teams, a.task, storage);

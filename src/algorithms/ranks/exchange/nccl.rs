@@ -37,11 +37,9 @@ impl NcclId {
 /// Without the library, cudarc's functions panic.
 fn probe() -> Result<()> {
     // SAFETY: loading NCCL runs only its own initialisers.
-    match unsafe { libloading::Library::new(libloading::library_filename("nccl")) } {
-        // cudarc opens it again, and unloading it in between would gain nothing.
-        Ok(library) => Ok(std::mem::forget(library)),
-        Err(error) => Err(RanksError::NoNccl { reason: error.to_string() }.into()),
-    }
+    let library = unsafe { libloading::Library::new(libloading::library_filename("nccl")) };
+    // cudarc opens it again, and unloading it in between would gain nothing.
+    library.map(std::mem::forget).map_err(|error| RanksError::NoNccl { reason: error.to_string() }.into())
 }
 
 fn check(status: ncclResult_t) -> Result<()> {

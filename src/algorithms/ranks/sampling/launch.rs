@@ -183,6 +183,8 @@ impl<'a> Step<'a> {
             (arguments.top_logits, arguments.top_count) = (logits.start(), top_count as u32);
         }
         // SAFETY: as the caller promised.
-        unsafe { call.launch(&call.kernel(kernels::ranks_log_probs(T::TYPE))?, self.block_for_each_row(32), &arguments) }
+        unsafe {
+            call.launch(&call.kernel(kernels::ranks_log_probs(T::TYPE))?, self.block_for_each_row(32), &arguments)
+        }
     }
 }

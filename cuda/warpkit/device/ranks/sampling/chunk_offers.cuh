@@ -1,8 +1,8 @@
 // The draw in index order (sampling/index_order.cuh), from chunks that are on different ranks.
 //
-// A chunk needs nothing from the rest of its row. So a rank offers each of its whole chunks: the best logit, the weight,
-// and the token that the first attempt would draw from it. A chunk that several ranks share is a *seam*. They send its
-// logits, and each makes that offer itself.
+// A chunk needs nothing from the rest of its row. So a rank offers each of its whole chunks: the best logit, the
+// weight, and the token that the first attempt would draw from it. A chunk that several ranks share is a *seam*. They
+// send its logits, and each makes that offer itself.
 //
 //   chunks:  |   0   |   1   |   2   |   3   |   4   |   5  |
 //   rank 0:  | whole | whole |tail|
@@ -66,7 +66,8 @@ struct Chunk {
   }
 
   WARPKIT_FN static Chunk of_seam(const ChunkArguments& a, u32 row, u32 seam) {
-    return {a, a.chunk_of_seam[seam], static_cast<const T*>(a.seams) + (u64(row) * a.seam_count + seam) * a.chunk_tokens};
+    return {a, a.chunk_of_seam[seam],
+            static_cast<const T*>(a.seams) + (u64(row) * a.seam_count + seam) * a.chunk_tokens};
   }
 
   WARPKIT_FN ChunkOffer offer(f32 scale, RandomStream random, u32 seam) const {
@@ -91,7 +92,8 @@ struct Chunk {
     for (u32 first = 0; first < logits.length; first += TILE) {
       const u32 place = locate_in_tile(weigh_tile(logits.load(first), logit_of_key(offer.best_key), scale), point);
       // In a chunk without a token, the place may be past the end.
-      if (place < min(TILE, logits.length - first)) return pack_token(logits.logit(first + place), first_token + first + place);
+      if (place < min(TILE, logits.length - first))
+        return pack_token(logits.logit(first + place), first_token + first + place);
     }
     return 0;
   }
@@ -115,7 +117,8 @@ WARPKIT_FN void offer_chunks(const ChunkArguments& a) {
 
   if (chunk >= mine.chunks) return;
   const f32 scale = a.rows.plain.slots[a.rows.plain.slot_index(row)].scale;
-  const ChunkOffer offer = Chunk<T>::of_shard(a, row, mine.first_chunk + chunk).offer(scale, a.rows.random(row), NO_SEAM);
+  const ChunkOffer offer =
+      Chunk<T>::of_shard(a, row, mine.first_chunk + chunk).offer(scale, a.rows.random(row), NO_SEAM);
   if (lane_index() == 0) a.offers[part * a.most_chunks + chunk] = offer;
 }
 

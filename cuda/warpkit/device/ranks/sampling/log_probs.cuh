@@ -1,5 +1,5 @@
-// Log-probabilities under the raw logits of a split vocabulary. Each rank offers its shard's online softmax, and the drawn
-// token's logit if it holds that. After an all-gather, every rank combines those in the ranks' order.
+// Log-probabilities under the raw logits of a split vocabulary. Each rank offers its shard's online softmax, and the
+// drawn token's logit if it holds that. After an all-gather, every rank combines those in the ranks' order.
 #pragma once
 #include <warpkit/block/reduce.cuh>
 #include <warpkit/device/ranks/sampling/shard.cuh>
@@ -34,7 +34,8 @@ WARPKIT_FN void offer_softmax(const SplitLogProbArguments& a) {
   OnlineSoftmax softmax = OnlineSoftmax::none();
   for (u32 first = uniform_warp_index() * TILE; first < shard.length; first += SHARD_THREADS * LANE_TOKENS) {
     const LogitTile tile = shard.load(first);
-    softmax = softmax.with<LANE_TOKENS>([&](u32 i) { return tile.logits[i]; }, thread_reduce(tile.logits, [](f32 x, f32 y) { return fmaxf(x, y); }));
+    softmax = softmax.with<LANE_TOKENS>([&](u32 i) { return tile.logits[i]; },
+                                        thread_reduce(tile.logits, [](f32 x, f32 y) { return fmaxf(x, y); }));
   }
   softmax = block_reduce(softmax, [](OnlineSoftmax x, OnlineSoftmax y) { return x + y; }, storage);
   if (threadIdx.x > 0) return;

@@ -1,8 +1,8 @@
 // How far one row's draw has come, and the draw in rank order (sampling/rank_order.cuh) as two searches of the CDF.
 //
-// The first search finds the last token that top-p and min-p keep. A point before the nucleus is surely on a kept token,
-// so the second search takes the first such point. An earlier attempt can then have been kept only by that last token.
-// Neither search needs the other's answer, so they share their collectives.
+// The first search finds the last token that top-p and min-p keep. A point before the nucleus is surely on a kept
+// token, so the second search takes the first such point. An earlier attempt can then have been kept only by that last
+// token. Neither search needs the other's answer, so they share their collectives.
 #pragma once
 #include <warpkit/device/sampling/rank_order.cuh>
 

@@ -7,7 +7,8 @@
 //   a temperature alone         ONE_ATTEMPT   chunk_offers.cuh
 //   any other                   SEARCH        radix_search.cuh: a launch and an all-reduce for each round
 //
-// A search in index order also has the holder of each attempt's chunk draw its token. The first all-reduce shares those.
+// A search in index order also has the holder of each attempt's chunk draw its token. The first all-reduce shares
+// those.
 #pragma once
 #include <warpkit/block/reduce.cuh>
 #include <warpkit/core/barrier.cuh>
@@ -50,7 +51,8 @@ struct SplitSampleStorage {
 // The next three are called by the whole block, and leave the progress in its first warp.
 
 template <class T>
-WARPKIT_FN void draw_from_candidates(const SplitSampleArguments& a, u32 row, Progress& progress, SplitSampleStorage& storage) {
+WARPKIT_FN void draw_from_candidates(const SplitSampleArguments& a, u32 row, Progress& progress,
+                                     SplitSampleStorage& storage) {
   const u32 k = a.chunks.rows.top_k_of(progress.slot);
   const u64 first = u64(row) * a.chunks.rows.candidates, mine = first + min(threadIdx.x, k - 1);
   const T* const logits = static_cast<const T*>(a.best_logits);
@@ -91,15 +93,18 @@ WARPKIT_FN void draw_from_chunks(const SplitSampleArguments& a, u32 row, Method 
   progress.is_searching = method == Method::SEARCH;
   if (!progress.is_searching) {
     progress.drawn = offer.drawn, progress.total = cdf.total;
-  } else if (slot.top_k == BY_INDEX && chunk * chunks.chunk_tokens - chunks.rows.first_token < chunks.rows.plain.shape.longest) {
+  } else if (slot.top_k == BY_INDEX &&
+             chunk * chunks.chunk_tokens - chunks.rows.first_token < chunks.rows.plain.shape.longest) {
     // This rank holds the chunk's first token.
-    const Chunk<T> logits = offer.seam == NO_SEAM ? Chunk<T>::of_shard(chunks, row, chunk) : Chunk<T>::of_seam(chunks, row, offer.seam);
+    const Chunk<T> logits =
+        offer.seam == NO_SEAM ? Chunk<T>::of_shard(chunks, row, chunk) : Chunk<T>::of_seam(chunks, row, offer.seam);
     const u64 key = logits.draw(offer, slot.scale, progress.random, attempt);
     if (lane_index() == 0) a.attempts[u64(row) * INDEX_ATTEMPTS + attempt] = key;
   }
 }
 
-WARPKIT_FN void end_round(const SplitSampleArguments& a, u32 row, Round round, Progress& progress, SplitSampleStorage& storage) {
+WARPKIT_FN void end_round(const SplitSampleArguments& a, u32 row, Round round, Progress& progress,
+                          SplitSampleStorage& storage) {
   Cdf::lay_out(storage.ends, SEARCH_SUMS, [&](u32 bin) { return a.sums[u64(row) * SEARCH_SUMS + bin]; });
   __syncthreads();
   if (uniform_warp_index() > 0) return;
@@ -121,7 +126,8 @@ WARPKIT_FN void conclude_row(const SplitSampleArguments& a, u32 row, const Progr
     const Cut cut = {0, progress.total, progress.best, progress.slot.scale};
     rows.plain.tokens[row] = token;
     if (a.processed_log_probs)
-      a.processed_log_probs[row] = token == NO_TOKEN ? from_bits<f32>(~0u) : cut.log_probability(logit_of(progress.drawn));
+      a.processed_log_probs[row] =
+          token == NO_TOKEN ? from_bits<f32>(~0u) : cut.log_probability(logit_of(progress.drawn));
   }
 
   // Mapped rows may share a slot and must all see it as it was, so the last of them goes on for all.

@@ -38,7 +38,8 @@ WARPKIT_MIRROR struct ShardRows {
     if (index >= plain.slot_count || histories.is_full(index)) return Method::IDLE;
     const Slot& slot = plain.slots[index];
     if (is_single_pass && !slot.is_single_pass()) return Method::IDLE;
-    if (const u32 k = top_k_of(slot)) return k > largest_k ? Method::IDLE : candidates ? Method::CANDIDATES : Method::SEARCH;
+    if (const u32 k = top_k_of(slot))
+      return k > largest_k ? Method::IDLE : candidates ? Method::CANDIDATES : Method::SEARCH;
     if (slot.is_single_pass()) return takes >= TAKES_TEMPERATURE ? Method::ONE_ATTEMPT : Method::IDLE;
     return takes == TAKES_ANY ? Method::SEARCH : Method::IDLE;
   }
