@@ -9,7 +9,7 @@ use crate::registers::Operand;
 
 impl Decoder<'_> {
     /// Takes the modifiers that every access shares.
-    fn access(&mut self, opcode: &mut Opcode, address: &str, elements: usize) -> Option<(Access, Operand)> {
+    pub(super) fn access(&mut self, opcode: &mut Opcode, address: &str, elements: usize) -> Option<(Access, Operand)> {
         let (address, ty) = (self.address(address)?, opcode.ty()?);
         let named_space = opcode.choose(&Space::NAMES);
         let order = opcode.take_any(&["volatile", "cv", "relaxed", "acquire", "release", "acq_rel"]);
@@ -31,7 +31,9 @@ impl Decoder<'_> {
     /// A load or a store. A third operand is a cache policy.
     pub(super) fn transfer(&mut self, opcode: &mut Opcode, operands: &[&str]) -> Option<()> {
         let &[first, second] = operands.first_chunk()?;
-        if opcode.name == "st" {
+        if opcode.name == "st" && opcode.take("async") {
+            self.asynchronous_store(opcode, operands)
+        } else if opcode.name == "st" {
             let values = self.inputs(&elements(second), opcode.ty())?;
             let (access, base) = self.access(opcode, first, values.len())?;
             self.emit(Op::Store(access), &[], &[&[base][..], &values].concat())

@@ -26,7 +26,7 @@ impl Decoder<'_> {
                 return self.output(output).and_then(|it| self.emit(Op::ActiveMask, &[it], &[]));
             }
             ("fence" | "membar", []) => {
-                opcode.take_any(&["sync_restrict::shared::cta"]);
+                opcode.take_any(&["sync_restrict::shared::cta", "mbarrier_init"]);
                 opcode.take_any(&["sc", "acq_rel", "acquire", "release", "gl"]);
                 opcode.ignore_hints();
                 Op::Fence

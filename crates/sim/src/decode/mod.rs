@@ -6,6 +6,7 @@ mod compute;
 mod control;
 mod decoder;
 mod frames;
+mod mbarrier;
 mod operands;
 mod special;
 mod statements;

@@ -81,6 +81,7 @@ impl Decoder<'_> {
 
     fn instruction(&mut self, opcode: &mut Opcode, operands: &[&str]) -> Option<()> {
         match opcode.name {
+            "mbarrier" => self.mbarrier(opcode, operands),
             "ld" | "ldu" | "st" => self.transfer(opcode, operands),
             "atom" | "red" => self.atomic(opcode, operands),
             "cp" => self.asynchronous_copy(opcode, operands),

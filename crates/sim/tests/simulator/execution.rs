@@ -72,6 +72,21 @@ fn blocks_of_a_cluster_share_memory() {
 }
 
 #[test]
+fn an_mbarrier_waits_for_the_bytes_that_it_expects() {
+    let body = "{ .shared .align 8 .b64 arrived; .reg .pred %is; .reg .b32 %peer, %to, %at;
+        setp.eq.u32 %is, %tid.x, 0;
+        @%is mbarrier.init.shared::cta.b64 [arrived], 1;
+        @%is mbarrier.arrive.expect_tx.shared::cta.b64 _, [arrived], 256;
+        fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;
+        xor.b32 %peer, %cluster_ctarank, 1;
+        mapa.shared::cluster.u32 %to, %slot, %peer; mapa.shared::cluster.u32 %at, arrived, %peer;
+        st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%to], %r0, [%at];
+        WAIT: mbarrier.try_wait.parity.shared::cta.b64 %is, [arrived], 0; @!%is bra WAIT;
+        ld.shared.u32 %r1, [%slot]; }";
+    kernel(8, 64, &format!("{body} {STORE}")).in_pairs().writes(|thread| thread ^ 64);
+}
+
+#[test]
 fn asynchronous_copies_land_only_when_waited_for() {
     let after = |wait: u32| {
         format!(
