@@ -39,6 +39,6 @@ WARPKIT_KERNEL(softmax_grid_items_bf16, MonoidArguments, (SOFTMAX_GRID_THREADS, 
 WARPKIT_KERNEL(softmax_grid_items_f32, MonoidArguments, (SOFTMAX_GRID_THREADS, 4),
                softmax_rows_in_grid<f32, 1, SOFTMAX_ITEM_STEPS>)
 
-WARPKIT_KERNEL(softmax_normalize_f16, MonoidArguments, (256), normalize<f16>)
-WARPKIT_KERNEL(softmax_normalize_bf16, MonoidArguments, (256), normalize<bf16>)
-WARPKIT_KERNEL(softmax_normalize_f32, MonoidArguments, (256), normalize<f32>)
+WARPKIT_KERNEL(softmax_normalize_f16, NormalizeArguments, (256), normalize<f16>)
+WARPKIT_KERNEL(softmax_normalize_bf16, NormalizeArguments, (256), normalize<bf16>)
+WARPKIT_KERNEL(softmax_normalize_f32, NormalizeArguments, (256), normalize<f32>)

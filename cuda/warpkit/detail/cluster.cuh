@@ -1,11 +1,11 @@
-// Thread block clusters: blocks that can read each other's shared memory (distributed shared memory). Before sm_90
-// every cluster is one block, so the same code runs everywhere.
-//
-// Blocks write only their own memory, because a barrier that has to publish no more than that is much quicker.
+// Thread block clusters: blocks that can write to each other's shared memory (distributed shared memory). Before sm_90
+// every cluster is one block.
 #pragma once
-#include <warpkit/core/types.cuh>
+#include <warpkit/core/thread.cuh>
 
 namespace warpkit::detail {
+
+constexpr u32 MAX_CLUSTER = 16;
 
 struct Cluster {
   u32 size = 1;  // Blocks.
@@ -21,34 +21,61 @@ struct Cluster {
     return cluster;
   }
 
-  // Which of the grid's clusters this is. Sizes are powers of two.
-  WARPKIT_FN u32 index() const { return blockIdx.x >> (bit_width(size) - 1); }
+  WARPKIT_FN u32 warps() const { return size * (blockDim.x / WARP_SIZE); }
+};
 
-  // Where `mine`, in this block's shared memory, lies in another block's. That block must not end while it is read.
-  template <class T>
-  WARPKIT_FN const T* peer(const T* mine, u32 block) const {
+// Where a block receives a word from every warp of a cluster of several blocks, once. An mbarrier counts the bytes as
+// they come, so a waiting warp sleeps, and no block ends before all have written to it.
+struct ClusterInbox {
+  u64 words[MAX_CLUSTER * WARP_SIZE];
+  u64 barrier;
+
+  // As the block starts.
+  WARPKIT_FN void open(Cluster cluster) {
 #if __CUDA_ARCH__ >= 900
-    if (size > 1) asm("mapa.u64 %0, %0, %1;" : "+l"(mine) : "r"(block));
-#endif
-    return mine;
-  }
-
-  // The two halves of a barrier between the blocks. They do nothing in a cluster of one. Arriving does not wait for
-  // reads of other blocks, so what they read must have been used by then.
-  WARPKIT_FN void arrive() const {
-#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
-    if (size > 1)
-      asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::: "memory");
-#elif __CUDA_ARCH__ >= 900
-    if (size > 1) asm volatile("barrier.cluster.arrive;" ::: "memory");
+    if (threadIdx.x == 0) {
+      asm volatile(
+          "mbarrier.init.shared::cta.b64 [%0], 1;\n"
+          "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
+          "fence.mbarrier_init.release.cluster;" ::"r"(address_of(&barrier)),
+          "r"(cluster.warps() * u32(sizeof(u64)))
+          : "memory");
+    }
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 #endif
   }
 
-  WARPKIT_FN void wait() const {
+  // Sends this warp's word to every block, and waits for those of all the warps.
+  WARPKIT_FN void exchange(Cluster cluster, u64 word) {
 #if __CUDA_ARCH__ >= 900
-    if (size > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+    if (lane_index() < cluster.size) {
+      const u32 place = cluster.rank * (blockDim.x / WARP_SIZE) + warp_index();
+      asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(
+                       address_in(lane_index(), words + place)),
+                   "l"(word), "r"(address_in(lane_index(), &barrier))
+                   : "memory");
+    }
+    u32 is_complete;
+    do {
+      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                   : "=r"(is_complete)
+                   : "r"(address_of(&barrier))
+                   : "memory");
+    } while (!is_complete);
 #endif
   }
+
+ private:
+#if __CUDA_ARCH__ >= 900
+  WARPKIT_FN static u32 address_of(const u64* mine) { return __cvta_generic_to_shared(mine); }
+
+  WARPKIT_FN static u32 address_in(u32 block, const u64* mine) {
+    u32 address;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(address_of(mine)), "r"(block));
+    return address;
+  }
+#endif
 };
 
 }  // namespace warpkit::detail

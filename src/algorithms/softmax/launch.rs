@@ -4,12 +4,12 @@ use super::axis::{softmax_axis, sum_lines};
 use super::rows::{ONLINE_SOFTMAX_BYTES, plan_one_launch};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::mapping::Mapping;
-use crate::algorithms::common::sizes::{Widths, most_items};
+use crate::algorithms::common::sizes::{VECTOR_BYTES, Widths, most_items};
 use crate::algorithms::reduce::launch::launch_reduction;
 use crate::algorithms::reduce::strategy::Strategy;
 use crate::call::Call;
 use crate::runtime::Launch;
-use crate::runtime::abi::{MonoidArguments, NORMALIZE_TILE, Shape, WorkPlan};
+use crate::runtime::abi::{MonoidArguments, NormalizeArguments, Shape, WorkPlan};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::{Axis, Segmentation};
@@ -88,13 +88,21 @@ unsafe fn launch_softmax(call: &mut Call, item: Type, shape: Shape, arguments: M
     }
 
     let kernel = call.kernel(kernels::softmax_normalize(item))?;
-    let launch = Launch { pdl: true, ..Launch::new(most_items(&shape).div_ceil(NORMALIZE_TILE.into()), 256) };
+    // Each vector costs a search for its segment. Those overlap best in different threads, unless segments are few.
+    let total = most_items(&shape);
+    let is_long = total >= 1 << 22 && total / shape.count >= 64;
+    let tile = if is_long { 4096 } else { 256 * VECTOR_BYTES / item.bytes as u64 };
+    let launch = Launch { pdl: true, ..Launch::new(total.div_ceil(tile), 256) };
     let sums = call.scratch(shape.count as usize * ONLINE_SOFTMAX_BYTES)?;
     let plan = WorkPlan { shape: flatten(call, shape)?, partials: sums, ..Default::default() };
     // SAFETY: as above, and the scratch holds a sum for each segment.
     unsafe {
         let first = MonoidArguments { results: sums, result_bytes: ONLINE_SOFTMAX_BYTES as u32, ..arguments };
         sum_exponentials(call, item, shape, first)?;
-        call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments })
+        call.launch(
+            &kernel,
+            launch,
+            &NormalizeArguments { monoid: MonoidArguments { plan, ..arguments }, tile: tile as u32 },
+        )
     }
 }

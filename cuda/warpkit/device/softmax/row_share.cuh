@@ -47,16 +47,19 @@ class RowShare {
       max = fmaxf(max, thread_reduce(kept_[i], fmaxf));
     });
     max_ = fminf(max, OnlineSoftmax::LARGEST);
-    each_step([&](u32 i) {
-      Array<f32, N> exps;
+    // One branch is cheaper than a choice for each item.
+    if (a_.op == SOFTMAX_LOG) {
+      each_step([&](u32 i) {
 #pragma unroll
-      for (u32 j = 0; j < N; j++) {
-        const f32 below = kept_[i][j] - max_;
-        exps[j] = quick_exp(below);
-        kept_[i][j] = a_.op == SOFTMAX_LOG ? below : exps[j];
-      }
-      sum += thread_reduce(exps, Sum{});
-    });
+        for (f32& item : kept_[i].items) item -= max_, sum += quick_exp(item);
+      });
+    } else {
+      each_step([&](u32 i) {
+#pragma unroll
+        for (f32& item : kept_[i].items) item = quick_exp(item - max_);
+        sum += thread_reduce(kept_[i], Sum{});
+      });
+    }
     return {max_, sum};
   }
 

@@ -2,8 +2,8 @@
 //
 // A group of threads shares each row: some lanes of a warp, a block, a cluster, or blocks of a cooperative grid.
 //   1. Each thread loads its share, and finds its online softmax (row_share.cuh).
-//   2. The group combines those. Each block hands its total to all the others, and waits for theirs: through shared
-//      memory in a cluster, and else through global memory.
+//   2. The group combines those. In a cluster, each warp sends its total to every block's shared memory. In a grid,
+//      each block publishes its total in global memory.
 //   3. Each thread normalizes the items that it holds.
 // A cooperative grid may be smaller than the batch, and then each group goes on to further rows.
 #pragma once
@@ -24,28 +24,21 @@ WARPKIT_MIRROR constexpr u32 SOFTMAX_ITEM_THREADS = 512;
 // The threads of a block in a cooperative grid.
 WARPKIT_MIRROR constexpr u32 SOFTMAX_GRID_THREADS = 256;
 
-// Where a block receives the totals of its cluster's blocks. A total is one word that is never all ones, since its
-// maximum is no NaN. So it needs no barrier behind it.
-struct ClusterInbox {
-  static constexpr u64 EMPTY = ~0ull;
-  u64 slots[WARP_SIZE];
+// With more clusters than this, those of the next kernel must not start early. They would take the places that are
+// left, and load the card unevenly.
+constexpr u32 FEW_CLUSTERS = 8;
 
-  WARPKIT_FN void open(Cluster cluster) {
-    if (threadIdx.x < cluster.size) slots[threadIdx.x] = EMPTY;
-    cluster.arrive();
-  }
-
-  // Sends `total` to every block. Lane i of each warp gets that of block i, or `none`. So no block ends before all have
-  // written to it.
-  WARPKIT_FN OnlineSoftmax exchange(Cluster cluster, OnlineSoftmax total, OnlineSoftmax none) {
-    cluster.wait();
-    if (threadIdx.x < cluster.size)
-      *const_cast<volatile u64*>(cluster.peer(slots + cluster.rank, threadIdx.x)) = bit_cast<u64>(total);
-    u64 word = lane_index() < cluster.size ? EMPTY : bit_cast<u64>(none);
-    while (word == EMPTY) word = const_cast<volatile u64*>(slots)[lane_index()];
-    return bit_cast<OnlineSoftmax>(word);
-  }
-};
+// Combines the totals of a cluster's warps.
+template <class Monoid>
+WARPKIT_FN OnlineSoftmax reduce_cluster(OnlineSoftmax total, const Monoid& monoid, Cluster cluster,
+                                        ClusterInbox& inbox) {
+  inbox.exchange(cluster, bit_cast<u64>(monoid.across_lanes(total, WARP_SIZE)));
+  total = lane_index() < cluster.warps() ? bit_cast<OnlineSoftmax>(inbox.words[lane_index()]) : monoid.identity();
+#pragma unroll 1
+  for (u32 at = WARP_SIZE + lane_index(); at < cluster.warps(); at += WARP_SIZE)
+    total = total + bit_cast<OnlineSoftmax>(inbox.words[at]);
+  return monoid.across_lanes(total, WARP_SIZE);
+}
 
 // For groups of some lanes, a block or a cluster.
 template <class T, u32 N, u32 STEPS>
@@ -54,7 +47,7 @@ WARPKIT_FN void softmax_rows(const MonoidArguments& a) {
   __shared__ ClusterInbox inbox;
   const LogSumExp<T> monoid{a};
   const Cluster cluster = Cluster::launched();
-  pdl_launch_dependents();
+  if (cluster.size == 1 || a.plan.shape.count <= FEW_CLUSTERS) pdl_launch_dependents();
   if (cluster.size > 1) inbox.open(cluster);
 
   // Locating a plain row reads no memory, so it can overlap the kernel before.
@@ -63,9 +56,10 @@ WARPKIT_FN void softmax_rows(const MonoidArguments& a) {
   pdl_wait();
 
   RowShare<T, N, STEPS> share(a, group);
-  OnlineSoftmax sum = reduce_row_group(share.sum(), monoid, a.plan.lanes, of_warps);
-  if (cluster.size > 1) sum = monoid.across_lanes(inbox.exchange(cluster, sum, monoid.identity()), WARP_SIZE);
-  share.write(sum);
+  const OnlineSoftmax own = share.sum();
+  share.write(cluster.size > 1 ? reduce_cluster(own, monoid, cluster, inbox)
+                               : reduce_row_group(own, monoid, a.plan.lanes, of_warps));
+  pdl_launch_dependents();
 }
 
 // For groups of blocks in a cooperative grid, with no more blocks in a group than threads in a block.
@@ -85,6 +79,7 @@ WARPKIT_FN void softmax_rows_in_grid(const MonoidArguments& a) {
     const u32 first = group.row * plan.parts;
     totals.publish(first + group.part, block_all_reduce(share.sum(), monoid, of_warps));
     const OnlineSoftmax part = threadIdx.x < plan.parts ? totals.total_of(first + threadIdx.x) : monoid.identity();
+    __syncwarp();
     share.write(block_all_reduce(part, monoid, of_parts));
 
     group.row += gridDim.x / plan.parts;
