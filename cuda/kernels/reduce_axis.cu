@@ -1,5 +1,4 @@
 // Reductions along a middle axis. Names give the type of the items and of the total.
-#include <warpkit/device/common/number_pair.cuh>
 #include <warpkit/device/reduce/axis.cuh>
 
 using namespace warpkit;
@@ -18,10 +17,18 @@ WARPKIT_KERNEL(reduce_axis_bf16_f32, AxisArguments, (THREADS, BLOCKS), reduce_ax
 WARPKIT_KERNEL(reduce_axis_f32_f32, AxisArguments, (THREADS, BLOCKS), reduce_axis<Arithmetic<f32, f32>>)
 WARPKIT_KERNEL(reduce_axis_f64_f64, AxisArguments, (THREADS, 2), reduce_axis<Arithmetic<f64, f64>>)
 
-WARPKIT_KERNEL(reduce_axis_pairs_f16, AxisArguments, (THREADS, 2), reduce_axis<PairArithmetic<f16, true>>)
-WARPKIT_KERNEL(reduce_axis_pairs_bf16, AxisArguments, (THREADS, 2), reduce_axis<PairArithmetic<bf16, true>>)
-WARPKIT_KERNEL(reduce_axis_unaligned_f16, AxisArguments, (THREADS, 2), reduce_axis<PairArithmetic<f16, false>>)
-WARPKIT_KERNEL(reduce_axis_unaligned_bf16, AxisArguments, (THREADS, 2), reduce_axis<PairArithmetic<bf16, false>>)
+WARPKIT_KERNEL(reduce_axis_quads_f16, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<f16, 4, true>, AXIS_QUAD_LOADS>)
+WARPKIT_KERNEL(reduce_axis_quads_bf16, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<bf16, 4, true>, AXIS_QUAD_LOADS>)
+WARPKIT_KERNEL(reduce_axis_quads_f32, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<f32, 4, true>, AXIS_QUAD_LOADS>)
+WARPKIT_KERNEL(reduce_axis_unaligned_f16, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<f16, 4, false>, AXIS_QUAD_LOADS>)
+WARPKIT_KERNEL(reduce_axis_unaligned_bf16, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<bf16, 4, false>, AXIS_QUAD_LOADS>)
+WARPKIT_KERNEL(reduce_axis_unaligned_f32, AxisArguments, (THREADS, 2),
+               reduce_axis<NeighbourArithmetic<f32, 4, false>, AXIS_QUAD_LOADS>)
 
 WARPKIT_KERNEL(reduce_axis_greatest_u8, AxisArguments, (THREADS, 2), reduce_axis<ArgGreatest<u8>>)
 WARPKIT_KERNEL(reduce_axis_greatest_u16, AxisArguments, (THREADS, 2), reduce_axis<ArgGreatest<u16>>)

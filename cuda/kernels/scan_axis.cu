@@ -1,5 +1,5 @@
 // Scans along a middle axis. Names give the type of the items and of the total.
-#include <warpkit/device/common/number_pair.cuh>
+#include <warpkit/device/common/neighbours.cuh>
 #include <warpkit/device/scan/axis.cuh>
 
 using namespace warpkit;
@@ -16,12 +16,14 @@ WARPKIT_KERNEL(scan_axis_bf16_f32, AxisScanArguments, (AXIS_SCAN_THREADS, 4), sc
 WARPKIT_KERNEL(scan_axis_f32_f32, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Arithmetic<f32, f32>>)
 WARPKIT_KERNEL(scan_axis_f64_f64, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Arithmetic<f64, f64>>)
 
-WARPKIT_KERNEL(scan_axis_pairs_f16, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<PairArithmetic<f16, true>>)
-WARPKIT_KERNEL(scan_axis_pairs_bf16, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<PairArithmetic<bf16, true>>)
+WARPKIT_KERNEL(scan_axis_pairs_f16, AxisScanArguments, (AXIS_SCAN_THREADS, 4),
+               scan_axis<NeighbourArithmetic<f16, 2, true>>)
+WARPKIT_KERNEL(scan_axis_pairs_bf16, AxisScanArguments, (AXIS_SCAN_THREADS, 4),
+               scan_axis<NeighbourArithmetic<bf16, 2, true>>)
 WARPKIT_KERNEL(scan_axis_unaligned_f16, AxisScanArguments, (AXIS_SCAN_THREADS, 4),
-               scan_axis<PairArithmetic<f16, false>>)
+               scan_axis<NeighbourArithmetic<f16, 2, false>>)
 WARPKIT_KERNEL(scan_axis_unaligned_bf16, AxisScanArguments, (AXIS_SCAN_THREADS, 4),
-               scan_axis<PairArithmetic<bf16, false>>)
+               scan_axis<NeighbourArithmetic<bf16, 2, false>>)
 
 WARPKIT_KERNEL(scan_axis_greatest_u8, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Greatest<u8>>)
 WARPKIT_KERNEL(scan_axis_greatest_u16, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Greatest<u16>>)

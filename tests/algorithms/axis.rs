@@ -231,19 +231,24 @@ kernel_tests! {
         check_totals::<bf16, f32>(&gpu, SMALL, Op::Sum, Op::Sum.into());
     }
 
-    fn smoke_pairs_of_halves_round_alike_wherever_they_lie() {
+    fn smoke_neighbours_round_alike_wherever_they_lie() {
         let gpu = gpu();
-        for array in [Array(2, 37, 6), Array(3, 4, 130), Array(1, 7000, 2)] {
+        for array in [Array(2, 37, 6), Array(3, 4, 132), Array(1, 7000, 4), Array(2, 70, 12)] {
             check_totals::<bf16, bf16>(&gpu, array, Op::Sum, Scan::exclusive(Op::Sum).initial(bf16::ONE));
             check_totals::<f16, f32>(&gpu, array, Op::Product, Op::Product.into());
             let host = Pattern::Bell.items::<f16>(array.len(), 7);
-            let [aligned, unaligned] = [2, 1].map(|shift| {
+            let [aligned, unaligned] = [4, 1].map(|shift| {
                 let buffer = shifted(&gpu, &host, shift);
                 let (items, mut sums) = (buffer.slice(shift..).unwrap(), gpu.zeros::<f32>(array.0 * array.2).unwrap());
                 gpu.reduce_into(array.of(&items), Op::Sum, &mut sums).unwrap();
                 (gpu.download(&sums).unwrap(), gpu.download(&gpu.scan(array.of(&items), Op::Sum).unwrap()).unwrap())
             });
             assert!(aligned == unaligned, "{array:?}");
+            let [aligned, unaligned] = [4, 1].map(|shift| {
+                let buffer = shifted(&gpu, &Pattern::Bell.items::<f32>(array.len(), 7), shift);
+                gpu.download(&gpu.reduce(array.of(&buffer.slice(shift..).unwrap()), Op::Sum).unwrap()).unwrap()
+            });
+            assert_same_bits(&aligned, &unaligned, array);
         }
     }
 
@@ -299,6 +304,12 @@ kernel_tests! {
         for array in [Array(5, 3, 9), Array(3, 1, 7), Array(3, 50, 1), Array(1, 40, 36)].into_iter().chain(EMPTY) {
             let checked = check_softmax(&gpu, array).and(check_sorts(&gpu, array)).and(check_selections(&gpu, array));
             checked.unwrap_or_else(|error| panic!("{array:?}: {error}"));
+        }
+    }
+
+    fn softmax_of_long_and_of_wide_lines() {
+        for array in [SPLIT, Array(2, 300, 270), Array(40, 17, 3)] {
+            check_softmax(&gpu(), array).unwrap();
         }
     }
 

@@ -45,27 +45,24 @@ pub(crate) fn divisor(value: u64) -> Divisor {
     Divisor { value: value as u32, reciprocal: (1u64 << 31).div_ceil(value) as u32 }
 }
 
-/// A reduction or a scan whose items are pairs of neighbours, as in `device/common/number_pair.cuh`.
-pub(crate) struct Pairs {
+/// A reduction or a scan whose items are several neighbours, as in `device/common/neighbours.cuh`.
+pub(crate) struct Neighbours {
     pub axis: Axis,
     pub buffers: MonoidArguments,
     pub are_aligned: bool,
 }
 
-impl Pairs {
-    /// If there are kernels for the monoid's pairs, and the rows have whole ones.
-    pub fn of(axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Option<Self> {
-        let twice = |total: u64| total << 32 | total;
-        let MonoidArguments { items, results, identity, initial, result_bytes, .. } = buffers;
-        (monoid.is_half_arithmetic() && axis.inner.is_multiple_of(2)).then(|| Self {
-            axis: Axis { inner: axis.inner / 2, ..axis },
-            buffers: MonoidArguments {
-                identity: twice(identity),
-                initial: twice(initial),
-                result_bytes: 2 * result_bytes,
-                ..buffers
-            },
-            are_aligned: items.is_multiple_of(4) && results.is_multiple_of((2 * result_bytes).into()),
+impl Neighbours {
+    /// If the monoid is a sum or a product in `f32`, and the rows divide into so many.
+    pub fn of(count: usize, axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Option<Self> {
+        let MonoidArguments { items, results, initial, .. } = buffers;
+        let result_bytes = count as u32 * buffers.result_bytes;
+        (monoid.is_arithmetic_in_f32() && axis.inner.is_multiple_of(count)).then(|| Self {
+            axis: Axis { inner: axis.inner / count, ..axis },
+            // Only scans have an initial value, and they take pairs.
+            buffers: MonoidArguments { initial: initial << 32 | initial, result_bytes, ..buffers },
+            are_aligned: items.is_multiple_of((count * monoid.item.bytes) as u64)
+                && results.is_multiple_of(result_bytes.into()),
         })
     }
 }

@@ -43,9 +43,9 @@ impl Monoid {
         self.op == Op::Sum && self.item.bytes == 4 && self.item == self.result
     }
 
-    /// Whether it is a sum or a product of 16-bit floats.
-    pub fn is_half_arithmetic(self) -> bool {
-        !self.is_min_or_max() && self.item.is_float() && self.item.bytes == 2
+    /// Whether it is a sum or a product that accumulates in `f32`.
+    pub fn is_arithmetic_in_f32(self) -> bool {
+        !self.is_min_or_max() && self.total().is_float() && self.total().bytes == 4
     }
 
     /// The type that the items are accumulated in.

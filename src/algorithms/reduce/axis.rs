@@ -1,12 +1,13 @@
 //! Plans and launches `device/reduce/axis.cuh`, the reduction along a middle axis.
 
-use crate::algorithms::common::axis::{BoxSize, Pairs, divisor, even_piece};
+use crate::algorithms::common::axis::{BoxSize, Neighbours, divisor, even_piece};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
-    AXIS_REDUCE_LOADS, AXIS_REDUCE_THREADS, AXIS_SHORT_ROWS, AXIS_SHORT_THREADS, AxisArguments, MonoidArguments,
+    AXIS_QUAD_LOADS, AXIS_REDUCE_LOADS, AXIS_REDUCE_THREADS, AXIS_SHORT_ROWS, AXIS_SHORT_THREADS, AxisArguments,
+    MonoidArguments,
 };
 use crate::types::shape::Axis;
 use crate::{Result, kernels};
@@ -22,6 +23,17 @@ const SHARE_BATCHES: u64 = 4;
 /// So many blocks keep a multiprocessor busy, and more would only leave more parts to combine.
 const FULL_BLOCKS: u64 = 2;
 
+/// How a kernel reads its lines.
+struct Reading {
+    /// A thread's loads in flight.
+    loads: u32,
+    threads: u32,
+    /// The neighbours in one item.
+    numbers: u64,
+}
+
+const QUADS: Reading = Reading { loads: AXIS_QUAD_LOADS, threads: AXIS_SHORT_THREADS, numbers: 4 };
+
 /// # Safety
 ///
 /// The axis must fit the items, and the outputs must hold one for each of its lines.
@@ -30,15 +42,14 @@ pub(super) unsafe fn reduce_axis(call: &mut Call, axis: Axis, monoid: Monoid, bu
         return Ok(());
     }
     let total_bytes = monoid.reduce_widths().total;
-    let (entry, axis, buffers, total_bytes) = match Pairs::of(axis, monoid, buffers) {
-        Some(Pairs { axis, buffers, are_aligned }) => {
-            let family = if are_aligned { kernels::reduce_axis_pairs } else { kernels::reduce_axis_unaligned };
-            (family(monoid.item), axis, buffers, 2 * total_bytes)
+    let (entry, buffers, (launch, arguments)) = match Neighbours::of(4, axis, monoid, buffers) {
+        Some(Neighbours { axis, buffers, are_aligned }) => {
+            let family = if are_aligned { kernels::reduce_axis_quads } else { kernels::reduce_axis_unaligned };
+            (family(monoid.item), buffers, plan(call, axis, 4 * total_bytes, QUADS)?)
         }
-        None => (monoid.reduce_axis_kernel(), axis, buffers, total_bytes),
+        None => (monoid.reduce_axis_kernel(), buffers, plan_axis(call, axis, total_bytes)?),
     };
     let kernel = call.kernel(entry)?;
-    let (launch, arguments) = plan_axis(call, axis, total_bytes)?;
     // SAFETY: the caller vouches for the buffers, a box's shares fit a block, and each part has room for its totals.
     unsafe { call.launch(&kernel, launch, &AxisArguments { monoid: buffers, ..arguments }) }
 }
@@ -52,15 +63,20 @@ pub(crate) fn loads_and_threads(total_bytes: usize) -> (u32, u32) {
 
 /// For a kernel that runs `reduce_lines` with [`loads_and_threads`]. The axis must have a line.
 pub(crate) fn plan_axis(call: &mut Call, axis: Axis, total_bytes: usize) -> Result<(Launch, AxisArguments)> {
-    let ([_, length, inner], (loads, threads)) = (axis.sizes(), loads_and_threads(total_bytes));
+    let (loads, threads) = loads_and_threads(total_bytes);
+    plan(call, axis, total_bytes, Reading { loads, threads, numbers: 1 })
+}
+
+fn plan(call: &mut Call, axis: Axis, total_bytes: usize, reading: Reading) -> Result<(Launch, AxisArguments)> {
+    let ([_, length, inner], Reading { loads, threads, numbers }) = (axis.sizes(), reading);
     let has_short_lines = length <= u64::from(loads / 2);
     let (threads, batch) = if has_short_lines { (AXIS_SHORT_THREADS, AXIS_SHORT_ROWS) } else { (threads, loads) };
     let (shares, batch) = (u64::from(threads * loads / batch), u64::from(batch));
 
     // Lines get shares by their length. Few columns get more, as a warp then reads several rows that lie together.
-    let narrowest = even_piece(inner, COALESCED_COLUMNS);
+    let narrowest = even_piece(inner, COALESCED_COLUMNS / numbers);
     let together = if has_short_lines { SECTOR_ITEMS } else { WARP_SIZE.into() };
-    let coalescing = length.div_ceil(batch).min(together / narrowest);
+    let coalescing = length.div_ceil(batch).min(together / numbers / narrowest);
     let share_rows = SHARE_BATCHES * batch;
     let depth = length.div_ceil(share_rows).max(coalescing).clamp(1, shares / narrowest);
     let width = even_piece(inner, shares / depth);

@@ -2,7 +2,7 @@
 
 use std::array;
 
-use crate::algorithms::common::axis::{BoxSize, Pairs, divisor, even_piece};
+use crate::algorithms::common::axis::{BoxSize, Neighbours, divisor, even_piece};
 use crate::algorithms::common::look_back::with_look_back;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::{VECTOR_BYTES, WARP_SIZE};
@@ -25,13 +25,14 @@ pub(crate) unsafe fn scan_axis(call: &mut Call, axis: Axis, monoid: Monoid, buff
     if axis.sizes().contains(&0) {
         return Ok(());
     }
-    let (entry, axis, buffers, numbers) = match Pairs::of(axis, monoid, buffers) {
-        Some(Pairs { axis, buffers, are_aligned }) => {
-            let family = if are_aligned { kernels::scan_axis_pairs } else { kernels::scan_axis_unaligned };
-            (family(monoid.item), axis, buffers, 2)
-        }
-        None => (monoid.scan_axis_kernel(), axis, buffers, 1),
-    };
+    let (entry, axis, buffers, numbers) =
+        match Neighbours::of(2, axis, monoid, buffers).filter(|_| monoid.item.bytes == 2) {
+            Some(Neighbours { axis, buffers, are_aligned }) => {
+                let family = if are_aligned { kernels::scan_axis_pairs } else { kernels::scan_axis_unaligned };
+                (family(monoid.item), axis, buffers, 2)
+            }
+            None => (monoid.scan_axis_kernel(), axis, buffers, 1),
+        };
     let kernel = call.kernel(entry)?;
     let (mut launch, arguments) = plan(axis, monoid.item.bytes, buffers.result_bytes.into());
     let mut plan = buffers.plan;

@@ -11,12 +11,15 @@
 #include <warpkit/detail/occupancy.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/axis_shares.cuh>
+#include <warpkit/device/common/neighbours.cuh>
 #include <warpkit/device/common/reduce_columns.cuh>
 
 namespace warpkit::detail {
 
 // The loads that a thread has in flight: so many rows of one share or, if the lines are short, a few of several.
 WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_LOADS = 16;
+// The same for items that are four neighbours (common/neighbours.cuh).
+WARPKIT_MIRROR constexpr u32 AXIS_QUAD_LOADS = 8;
 WARPKIT_MIRROR constexpr u32 AXIS_SHORT_ROWS = 4;
 WARPKIT_MIRROR constexpr u32 AXIS_REDUCE_THREADS = 512;
 // The same for short lines.
@@ -41,6 +44,14 @@ struct StoredLines {
   WARPKIT_FN Item operator[](Cursor at) const { return *at; }
 };
 
+// Whether a monoid's `accumulate` takes any items at once, wherever they lie.
+template <class Monoid>
+constexpr bool TAKES_BATCHES = false;
+template <class Item, class Total>
+constexpr bool TAKES_BATCHES<Arithmetic<Item, Total>> = true;
+template <class T, u32 N, bool ALIGNED>
+constexpr bool TAKES_BATCHES<NeighbourArithmetic<T, N, ALIGNED>> = true;
+
 // Puts the total of each of this thread's shares in `totals`. An item's index is its place along the axis.
 template <u32 SHARES, u32 BATCH, class Lines, class Monoid>
 WARPKIT_FN void reduce_axis_shares(const AxisArguments& a, const AxisBox& box, const Lines& lines, const Monoid& monoid,
@@ -57,9 +68,28 @@ WARPKIT_FN void reduce_axis_shares(const AxisArguments& a, const AxisBox& box, c
     turns[i] = share.turn, mine[i] = monoid.identity();
   }
 
-  // So that no load needs a branch, a share that does not exist repeats the first line, and a row the last row.
+  // So that no load needs a branch, a share that does not exist repeats the first line. Whole batches come first.
+  u32 done = 0;
+  if constexpr (SHARES == 1) {
+    const u64 step = depth * a.grid.inner;
 #pragma unroll 1
-  for (u32 done = 0; done < box.rows; done += BATCH * depth) {
+    for (auto at = starts[0] + turns[0] * a.grid.inner; done + BATCH * depth <= box.rows; done += BATCH * depth) {
+      Array<Item, BATCH> items;
+#pragma unroll
+      for (u32 i = 0; i < BATCH; i++, at += step) items[i] = lines[at];
+      if constexpr (TAKES_BATCHES<Monoid>) {
+        mine[0] = monoid.accumulate(mine[0], items, 0);
+      } else {
+#pragma unroll
+        for (u32 i = 0; i < BATCH; i++)
+          mine[0] = monoid(mine[0], monoid.map(items[i], box.first_row + (turns[0] + done + i * depth)));
+      }
+    }
+  }
+
+  // In the others, a row past the end repeats the last.
+#pragma unroll 1
+  for (; done < box.rows; done += BATCH * depth) {
     Array<Item, SHARES * BATCH> items;
     const auto for_each_item = [&](auto visit) {
 #pragma unroll
@@ -116,7 +146,7 @@ WARPKIT_FN void reduce_lines(const AxisArguments& a, const Lines& lines, const M
   const AxisBox box(a.grid, blockIdx.x);
   const u32 width = a.grid.width.value, depth = a.depth.value;
   const auto combine_shares = [&] { reduce_columns(totals.data(), box.slabs, depth * width, depth, width, monoid); };
-  pdl_launch_dependents();
+  // The next kernel is not let in early: its blocks would take the places that are left, and load the card unevenly.
   pdl_wait();
 
   if (SHORT_SHARES == 1 || a.has_short_lines) {
@@ -142,11 +172,11 @@ WARPKIT_FN void reduce_lines(const AxisArguments& a, const Lines& lines, const M
   }
 }
 
-template <class Monoid>
+template <class Monoid, u32 LOADS = AXIS_REDUCE_LOADS>
 WARPKIT_FN void reduce_axis(const AxisArguments& a) {
   const Monoid monoid{a.monoid};
   const auto store = [&](u64 at, u64 first, typename Monoid::Total total) { store_line(a, monoid, at, first, total); };
-  reduce_lines<AXIS_REDUCE_LOADS>(a, StoredLines<typename Monoid::Item>{a}, monoid, store);
+  reduce_lines<LOADS>(a, StoredLines<typename Monoid::Item>{a}, monoid, store);
 }
 
 }  // namespace warpkit::detail
