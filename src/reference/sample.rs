@@ -47,12 +47,18 @@ pub fn accept_or_resample<T: Float>(
 ) -> Result<(bool, Option<usize>)> {
     let slot = request.slot()?;
     Error::check_length("the draft's probabilities", draft.map_or(logits.len(), |(_, q)| q.len()), logits.len())?;
-    let Some(Kept { tokens, .. }) = Kept::of(logits, &slot) else { return Ok((false, None)) };
+    let Some(Kept { tokens, best, .. }) = Kept::of(logits, &slot) else { return Ok((false, None)) };
+
+    // The two differ only by rounding, and the chunks' total takes one read of the row.
+    let total: u64 = match slot.top_k == BY_INDEX && request.is_single_pass() {
+        true => weigh_chunks(logits, &slot, best).0.iter().sum(),
+        false => tokens.iter().map(|(_, weight)| weight).sum(),
+    };
 
     // Probabilities are rounded to whole multiples of 2⁻³¹.
     let fixed_point =
         |probability: f32| (probability.clamp(0.0, 1.0) * (1u32 << WEIGHT_BITS) as f32).round_ties_even() as u64;
-    let (mut p, scale) = (vec![0; logits.len()], 1.0 / tokens.iter().map(|(_, weight)| weight).sum::<u64>() as f32);
+    let (mut p, scale) = (vec![0; logits.len()], 1.0 / total as f32);
     tokens.into_iter().for_each(|(token, weight)| p[token] = fixed_point(weight as f32 * scale));
     let q = |token: usize| draft.map_or(0, |(_, q)| fixed_point(q[token]));
 
@@ -108,17 +114,8 @@ fn draw_by_rank(slot: &Slot, kept: &Kept) -> Option<usize> {
 /// A chunk's tokens are weighed against its own best logit. So a chunk needs nothing from the rest of the row, which can be
 /// read once, in any order, or be on another card.
 fn draw_by_index<T: Float>(logits: &[T], slot: &Slot, kept: &Kept) -> Option<usize> {
-    let length =
-        CHUNK_TOKENS as usize * logits.len().div_ceil((CHUNK_TOKENS * MAX_CHUNKS) as usize).next_power_of_two();
-    let is_likely = |logit: f32| gap(kept.best, logit, slot) <= slot.max_gap;
-    let weigh = |chunk: &[T]| {
-        let best = chunk.iter().map(|logit| logit.as_()).fold(f32::NEG_INFINITY, f32::max);
-        let weights = Vec::from_iter(chunk.iter().map(|logit| weight(gap(best, logit.as_(), slot))));
-        let factor = if is_likely(best) { weight(gap(kept.best, best, slot)) } else { 0 };
-        (((u128::from(weights.iter().sum::<u64>()) * u128::from(factor)) >> WEIGHT_BITS) as u64, weights)
-    };
-    let (of_chunks, of_tokens): (Vec<u64>, Vec<Vec<u64>>) = logits.chunks(length).map(weigh).unzip();
-
+    let (of_chunks, of_tokens) = weigh_chunks(logits, slot, kept.best);
+    let (length, is_likely) = (of_tokens[0].len(), |logit: f32| gap(kept.best, logit, slot) <= slot.max_gap);
     let attempt = |attempt: u32| {
         let chunk = pick(slot, DRAW_ATTEMPTS + 2 * attempt, &of_chunks)?;
         Some(chunk * length + pick(slot, DRAW_ATTEMPTS + 2 * attempt + 1, &of_tokens[chunk])?)
@@ -128,6 +125,19 @@ fn draw_by_index<T: Float>(logits: &[T], slot: &Slot, kept: &Kept) -> Option<usi
         _ => kept.tokens.iter().any(|&(kept, _)| kept == token),
     };
     (0..INDEX_ATTEMPTS).filter_map(attempt).find(survives)
+}
+
+/// The weight of each chunk in its row, and of each token in its chunk.
+fn weigh_chunks<T: Float>(logits: &[T], slot: &Slot, row_best: f32) -> (Vec<u64>, Vec<Vec<u64>>) {
+    let length =
+        CHUNK_TOKENS as usize * logits.len().div_ceil((CHUNK_TOKENS * MAX_CHUNKS) as usize).next_power_of_two();
+    let weigh = |chunk: &[T]| {
+        let best = chunk.iter().map(|logit| logit.as_()).fold(f32::NEG_INFINITY, f32::max);
+        let weights = Vec::from_iter(chunk.iter().map(|logit| weight(gap(best, logit.as_(), slot))));
+        let factor = Some(gap(row_best, best, slot)).filter(|&gap| gap <= slot.max_gap).map_or(0, weight);
+        (((u128::from(weights.iter().sum::<u64>()) * u128::from(factor)) >> WEIGHT_BITS) as u64, weights)
+    };
+    logits.chunks(length).map(weigh).unzip()
 }
 
 /// Which of the weights the random number `n` picks. There is none if they are all 0.

@@ -98,6 +98,18 @@ kernel_tests! {
         }
     }
 
+    fn long_rows_that_share_a_slot_take_a_position_each() {
+        // A block may draw within its chunks for a position that another row then takes.
+        let (gpu, row, request) = (gpu(), Pattern::Bell.items::<f32>(16_900, 7), Sampling::new(8).temperature(4.0));
+        let (logits, map) = (gpu.upload(&row.repeat(2)).unwrap(), gpu.upload(&[0, 0]).unwrap());
+        let mut slots = gpu.slots(&[request]).unwrap();
+        for first in [0, 2, 4] {
+            let tokens = gpu.download(&gpu.sample(rows(&logits, row.len()), slots.mapped(&map)).unwrap()).unwrap();
+            let [one, other] = [first, first + 1].map(|position| expected(&row, &request.position(position)));
+            assert!(tokens == [one, other] || tokens == [other, one], "{tokens:?}, not {one} and {other}");
+        }
+    }
+
     fn a_row_too_long_for_chunks_of_one_tile() {
         let (gpu, length) = (gpu(), if on_simulator() { 524_801 } else { 3_000_001 });
         let row = Pattern::Bell.items::<bf16>(length, 6);

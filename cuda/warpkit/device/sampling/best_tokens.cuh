@@ -2,8 +2,8 @@
 // (top_k/threshold_select.cuh).
 //
 //   1. It finds a bound that k of the groups' maxima reach, and so k tokens: from the tops, or by radix select.
-//   2. The block reads those groups again, and gathers the tokens that reach it. If they overflow, it tightens the
-//   bound.
+//   2. The block reads those groups again, and gathers the tokens that reach it. If they overflow, it tightens
+//      the bound.
 //   3. It sorts the best k.
 #pragma once
 #include <warpkit/device/sampling/chunked_row.cuh>

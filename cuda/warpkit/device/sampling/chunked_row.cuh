@@ -6,6 +6,10 @@
 //
 //   the summary:  | for each group, the key of its best logit: u32 | for each chunk, if wanted, its weight: u64 |
 //
+// If each warp has a single chunk, it also makes the first attempt's draw within that, which spares a second read:
+//
+//   a weight's word:  | the position's low bits: 12 | 1 + the token's place, or 0: 10 | the weight: 41 | 1 |
+//
 // A chunk is weighed against its own best logit, so it needs nothing from the others. The blocks of a team publish
 // their parts of the summary (common/exchange.cuh).
 #pragma once
@@ -20,6 +24,18 @@ WARPKIT_MIRROR constexpr u32 MAX_CHUNKS = 1024;
 WARPKIT_MIRROR constexpr u32 SUMMARY_WORDS = 3;  // The u64 for each chunk.
 
 static_assert(CHUNK_TOKENS == TILE);
+
+// A draw within a chunk, for one position of its slot. Rows that share the slot may since have moved that on, but by
+// fewer steps than its bits can count: teams of several blocks are all resident.
+struct EarlyDraw {
+  static constexpr u32 SHIFT = 42, PLACE_BITS = 10;
+  u64 word = 0;
+
+  WARPKIT_FN static EarlyDraw of(u64 position, u32 place) { return {(position << PLACE_BITS | (place + 1)) << SHIFT}; }
+
+  // TILE or more if there is none for this position.
+  WARPKIT_FN u32 place_at(u64 position) const { return u32((word - (position << PLACE_BITS << SHIFT)) >> SHIFT) - 1; }
+};
 
 // Row is a RawRow or a ProcessedRow.
 template <class Row>
@@ -43,7 +59,10 @@ class ChunkedRow {
   WARPKIT_FN u32 group_start(u32 group) const { return group * STRIP << tile_bits; }
 
   WARPKIT_FN static const u32* maxima() { return reinterpret_cast<const u32*>(SampleStorage::summary()); }
-  WARPKIT_FN u64 weight(u32 chunk) const { return SampleStorage::summary()[2 * chunks + chunk] >> 1; }
+  WARPKIT_FN u64 weight(u32 chunk) const {
+    return (weight_word(chunk) & (tile_bits ? ~0ull : (1ull << EarlyDraw::SHIFT) - 1)) >> 1;
+  }
+  WARPKIT_FN EarlyDraw early_draw(u32 chunk) const { return {tile_bits ? 0 : weight_word(chunk)}; }
   WARPKIT_FN f32 best() const { return logit_of_key(best_key); }
   WARPKIT_FN f32 best_of(u32 chunk) const {
     return logit_of_key(thread_reduce(load_aligned<STRIPS>(maxima() + STRIPS * chunk), Max{}));
@@ -63,9 +82,10 @@ class ChunkedRow {
   }
 
   // The first pass. With its first loads under way it calls `weighs()`. If so, `weigh(tile, the chunk's best logit)`
-  // gives a lane's weight. `published` is the team's copy of the summary.
-  template <class Weighs, class Weigh>
-  WARPKIT_FN void summarize(const Team& team, u64* published, Weighs weighs, Weigh weigh) const {
+  // gives a lane's weight, and `draw(tile, that logit, the chunk's weight)` an EarlyDraw. `published` is the team's
+  // copy of the summary.
+  template <class Weighs, class Weigh, class Draw>
+  WARPKIT_FN void summarize(const Team& team, u64* published, Weighs weighs, Weigh weigh, Draw draw) const {
     const u32 step = stride(team);
     u32 chunk = first_chunk(team);
     typename Row::Fetched fetched;
@@ -78,10 +98,10 @@ class ChunkedRow {
     // Three lanes write a chunk's words, of which none is 0.
     const u32 lane = lane_index(), pitch = lane < 2 ? 2 : 1;
     u64* const words = (team.size > 1 ? published : SampleStorage::summary()) + (lane < 2 ? lane : 2 * chunks);
-    const auto put = [&](Array<u32, STRIPS> keys, u64 weight) {
+    const auto put = [&](Array<u32, STRIPS> keys, u64 weight, EarlyDraw drawn = {}) {
       const Array<u64, 2> pairs = bit_cast<Array<u64, 2>>(keys);
       if (lane < 2 + has_weights)
-        publish(words + chunk * pitch, lane == 0 ? pairs[0] : lane == 1 ? pairs[1] : weight << 1 | 1);
+        publish(words + chunk * pitch, lane == 0 ? pairs[0] : lane == 1 ? pairs[1] : drawn.word | weight << 1 | 1);
     };
 
     if (tile_bits > 0) {
@@ -89,13 +109,20 @@ class ChunkedRow {
       for (; chunk < chunks; chunk += step) summarize_long_chunk(chunk, has_weights, weigh, put);
       return;
     }
+    if (has_weights && team.size > 1 && chunks <= step) {
+      if (chunk >= chunks) return;
+      const LogitTile tile = row.tile(strips_from(chunk * TILE), fetched);
+      const Array<u32, STRIPS> keys = tile.best_keys();
+      const f32 best = logit_of_key(thread_reduce(keys, Max{}));
+      const u64 weight = warp_sum(weigh(tile, best));
+      return put(keys, weight, draw(tile, best, weight));
+    }
 #pragma unroll 1
     for (; chunk < chunks; chunk += step) {
       const LogitTile tile = row.tile(strips_from(chunk * TILE), fetched);
-      if (Row::CAN_FETCH_AHEAD) fetch(chunk + step);
-      const Array<u32, STRIPS> keys = {tile.best_key(0), tile.best_key(1), tile.best_key(2), tile.best_key(3)};
+      fetch(chunk + step);
+      const Array<u32, STRIPS> keys = tile.best_keys();
       put(keys, has_weights ? warp_sum(weigh(tile, logit_of_key(thread_reduce(keys, Max{})))) : 0);
-      if (!Row::CAN_FETCH_AHEAD) fetch(chunk + step);
     }
   }
 
@@ -187,6 +214,7 @@ class ChunkedRow {
   WARPKIT_FN u32 first_chunk(const Team& team) const { return warp * team.size + team.rank; }
   WARPKIT_FN static u32 stride(const Team& team) { return blockDim.x / WARP_SIZE * team.size; }
 
+  WARPKIT_FN u64 weight_word(u32 chunk) const { return SampleStorage::summary()[2 * chunks + chunk]; }
   WARPKIT_FN u16* listed() const { return reinterpret_cast<u16*>(SampleStorage::summary() + 2 * chunks); }
 
   // Reads the chunk for its maxima, and then again for its weight.

@@ -6,7 +6,7 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR struct Cut {
   u64 last;   // No token with a lesser packed key is kept.
-  u64 total;  // The weight of those that are, or 0 if the row has no token.
+  u64 total;  // Their weight, or 0 if the row has no token. With a temperature alone, it is the chunks' weight.
   f32 best;
   f32 scale;
   f32 max_gap;

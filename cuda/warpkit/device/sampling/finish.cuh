@@ -17,11 +17,12 @@ WARPKIT_FN Outcome outcome_of(Located token, u64 low, f32 best, const Slot& slot
   return {true, token_of(token.key), {max(token.key, low), token.end, best, slot.scale, slot.max_gap}};
 }
 
-// The draw in index order with a temperature alone.
+// The draw or the cut in index order, with a temperature alone.
 template <class Row>
-WARPKIT_FN Outcome finish_in_one_attempt(const ChunkedRow<Row>& row) {
+WARPKIT_FN Outcome finish_in_one_attempt(const ChunkedRow<Row>& row, bool finds_cut) {
   const IndexOrder<Row> order(row);
-  return {true, row.warp == 0 ? token_of(order.attempt(0).key) : NO_TOKEN};
+  if (finds_cut) return outcome_of({0, 0, order.total()}, above_minus_infinity(), row.best(), row.storage.slot);
+  return {true, row.warp == 0 ? order.only_attempt() : NO_TOKEN};
 }
 
 // The draw or the cut from the best k tokens.

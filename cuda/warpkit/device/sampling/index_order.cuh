@@ -1,7 +1,7 @@
 // The draw in index order: inverse transform sampling in two levels, with rejection for min-p and top-p.
 //
 //   1. The first pass weighed each chunk against its own best logit (chunked_row.cuh). Scale each by that logit's
-//   weight.
+//      weight.
 //   2. An attempt draws a chunk, reads it again, and draws one of its tokens. With a temperature alone, that is all.
 //   3. Min-p needs only the token's logit. Top-p needs the weight of the tokens that rank ahead of it. Often the chunks
 //      that may have such tokens weigh little enough even whole. If not, the team estimates their weight in another
@@ -25,6 +25,13 @@ WARPKIT_FN u64 weigh_chunk(u64 own_weight, f32 gap, const Slot& slot) {
   return __umul64hi(own_weight << 1, factor << (63 - WEIGHT_BITS));
 }
 
+// The first attempt's draw within a chunk of one tile, if that attempt will be the last.
+WARPKIT_FN EarlyDraw draw_early(const LogitTile& tile, f32 best, u64 weight, const Slot& slot) {
+  if (!slot.is_single_pass()) return {};
+  u64 point = RandomStream::at(slot.seed, slot.position).point(DRAW_ATTEMPTS + 1, weight);
+  return EarlyDraw::of(slot.position, locate_in_tile(weigh_tile(tile, best, slot.scale), point));
+}
+
 template <class Row>
 class IndexOrder {
  public:
@@ -36,13 +43,22 @@ class IndexOrder {
     __syncthreads();
   }
 
-  // Step 2, by one warp.
-  WARPKIT_FN Attempt attempt(u32 number) const {
-    const RandomStream random = row_.storage.random;
+  WARPKIT_FN u64 total() const { return Cdf(ends(), row_.chunks).total; }
+
+  // Step 2 with a temperature alone, by one warp.
+  WARPKIT_FN u32 only_attempt() const {
+    const u32 chunk = draw_chunk(0), place = row_.early_draw(chunk).place_at(slot_.position);
+    return place < TILE ? chunk * TILE + place : token_of(draw_token(0, chunk).key);
+  }
+
+  WARPKIT_FN u32 draw_chunk(u32 attempt) const {
     const Cdf cdf(ends(), row_.chunks);
-    const u32 chunk = cdf.locate(random.point(DRAW_ATTEMPTS + 2 * number, cdf.total)).index;
+    return cdf.locate(row_.storage.random.point(DRAW_ATTEMPTS + 2 * attempt, cdf.total)).index;
+  }
+
+  WARPKIT_FN Attempt draw_token(u32 attempt, u32 chunk) const {
     const f32 best = row_.best_of(chunk), scale = slot_.scale;
-    u64 point = random.point(DRAW_ATTEMPTS + 2 * number + 1, row_.weight(chunk));
+    u64 point = row_.storage.random.point(DRAW_ATTEMPTS + 2 * attempt + 1, row_.weight(chunk));
 
 #pragma unroll 1
     for (u32 first = row_.group_start(STRIPS * chunk); first < row_.row.length; first += TILE) {
@@ -69,7 +85,7 @@ class IndexOrder {
 #pragma unroll 1
     for (u32 made = 0, batch = 4; made < INDEX_ATTEMPTS; batch = blockDim.x / WARP_SIZE) {
       if (const u32 number = made + row_.warp; row_.warp < batch && number < INDEX_ATTEMPTS) {
-        Attempt drawn = attempt(number);
+        Attempt drawn = draw_token(number, draw_chunk(number));
         if (gap_of(drawn.key) > slot_.max_gap) drawn.key = 0;
         if (lane_index() == 0) attempts[number] = drawn;
       }

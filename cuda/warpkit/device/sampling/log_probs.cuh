@@ -43,7 +43,8 @@ __device__ __noinline__ void log_probs_of_row(const LogProbArguments& a, u64 ind
       [](const LogitTile& tile, f32 best) {
         return u64(OnlineSoftmax::none().with<LANE_TOKENS>([&](u32 i) { return tile.logits[i]; }, best).sum_of_exps *
                    ONE);
-      });
+      },
+      [](const LogitTile&, f32, u64) { return EarlyDraw{}; });
   if (!__syncthreads_or(ticket == team.size - 1)) return;
   row.collect(team, published, true);
   row.find_best();

@@ -2,8 +2,8 @@
 // patch: a copy of its four logits, after the bias and the penalties. A row's patches are in index order.
 //
 //   1. Each of the row's blocks counts the marked quads, which says where each strip's patches start.
-//   2. The blocks share out the records. Each record's thread writes its token's logit, and those beside it that have
-//   none.
+//   2. The blocks share out the records. Each record's thread writes its token's logit, and those beside it that
+//      have none.
 #pragma once
 #include <warpkit/block/scan.cuh>
 #include <warpkit/detail/pdl.cuh>

@@ -30,13 +30,13 @@ WARPKIT_MIRROR struct Processors {
 template <class T>
 class ProcessedRow {
  public:
+  // Each lane loads one word of what goes with a tile:
+  //
+  //   | lanes 0 to 15: four words of the mask for each strip | 16 to 23, and again to 31: each strip's StripPatches |
   struct Fetched {
     typename RawRow<T>::Fetched logits;
-    Array<u32, STRIPS> allowed;
-    Array<StripPatches, STRIPS> patches;
+    u32 word;
   };
-
-  static constexpr bool CAN_FETCH_AHEAD = false;
 
   const u32 length;
 
@@ -59,36 +59,40 @@ class ProcessedRow {
   WARPKIT_FN void prefetch(u32 token) const { raw_.prefetch(token); }
 
   WARPKIT_FN Fetched fetch(Strips strips) const {
-    Fetched fetched;
-    fetched.logits = raw_.fetch(strips);
-#pragma unroll
-    for (u32 i = 0; i < STRIPS; i++) {
-      const bool is_in_row = u32(strips[i]) + lane_index() * QUAD < length;
-      fetched.allowed[i] = ~0u, fetched.patches[i] = {0, 0};
-      if (is_in_row && mask_) fetched.allowed[i] = (mask_ + lane_index() * QUAD / 32)[strips[i] / 32];
-      if (is_in_row && strips_) fetched.patches[i] = load_aligned<1>(strips_ + strips[i] / STRIP)[0];
-    }
-    return fetched;
+    const bool is_mask = lane_index() < MASK_LANES;
+    const u32* const words = is_mask ? mask_ : reinterpret_cast<const u32*>(strips_);
+    const u32 each = is_mask ? 4 : 2, count = is_mask ? div_ceil(length, 32u) : 2 * div_ceil(length, STRIP);
+    const u32 strip = u32(select(strips, is_mask ? lane_index() / 4 : lane_index() / 2 % STRIPS)) / STRIP;
+    const u32 at = strip * each + (lane_index() & (each - 1));
+    return {raw_.fetch(strips), words && at < count ? words[at] : 0};
   }
 
+  // The whole warp calls it.
   WARPKIT_FN LogitTile tile(Strips strips, const Fetched& fetched) const {
     auto quads = bit_cast<Array<Array<f32, QUAD>, STRIPS>>(raw_.tile(strips, fetched.logits).logits);
 #pragma unroll
     for (u32 i = 0; i < STRIPS; i++) {
-      const StripPatches& strip = fetched.patches[i];
+      const StripPatches strip = {shuffle(fetched.word, MASK_LANES + 2 * i),
+                                  shuffle(fetched.word, MASK_LANES + 2 * i + 1)};
       load_if(strip.has(lane_index()), quads[i], patches_ + u64(strip.place_of(lane_index())) * QUAD);
     }
     LogitTile tile = {strips, bit_cast<Array<f32, LANE_TOKENS>>(quads)};
     if (mask_) {
 #pragma unroll
-      for (u32 i = 0; i < LANE_TOKENS; i++) {
-        if (!(fetched.allowed[i / QUAD] >> lane_index() * QUAD % 32 >> i % QUAD & 1)) tile.logits[i] = minus_infinity();
+      for (u32 strip = 0; strip < STRIPS; strip++) {
+        const u32 allowed = shuffle(fetched.word, 4 * strip + lane_index() * QUAD / 32) >> lane_index() * QUAD % 32;
+#pragma unroll
+        for (u32 i = 0; i < QUAD; i++) {
+          if (!(allowed >> i & 1)) tile.logits[strip * QUAD + i] = minus_infinity();
+        }
       }
     }
     return tile;
   }
 
  private:
+  static constexpr u32 MASK_LANES = 16;
+
   const RawRow<T> raw_;
   const u32* const mask_;
   const StripPatches* const strips_;

@@ -3,8 +3,7 @@
 // probability min(1, p / q). The first that is not gives way to a draw from the residual, max(p - q, 0).
 //
 //   1. The sampler has found each node's cut (cut.cuh), which gives p. For the draft model's logits, others give q.
-//   2. Each of a request's blocks judges all its drafts, and then sums the residual of some tiles of the last node's
-//   row.
+//   2. Each of a request's blocks judges all its drafts, and then sums the residual of some tiles of the last row.
 //   3. The last block to finish draws a tile, and then a token within it.
 //
 // Probabilities are whole multiples of 2^-31, so their sums are exact.

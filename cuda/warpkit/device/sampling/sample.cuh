@@ -59,10 +59,11 @@ WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& tea
   const u32 ticket = team.size > 1 && is_last_thread ? team.take_ticket() : 0;
   ChunkedRow<Row> row(logits, storage);
   Slot slot = {};
-  const auto is_by_index = [&] { return slot.top_k == BY_INDEX && !finds_cut; };
+  const auto is_by_index = [&] { return slot.top_k == BY_INDEX && (!finds_cut || slot.is_single_pass()); };
   row.summarize(
       team, summary, [&] { return slot = pending.get(), is_by_index(); },
-      [&](const LogitTile& tile, f32 best) { return sum_of(weigh_tile(tile, best, slot.scale)); });
+      [&](const LogitTile& tile, f32 best) { return sum_of(weigh_tile(tile, best, slot.scale)); },
+      [&](const LogitTile& tile, f32 best, u64 weight) { return draw_early(tile, best, weight, slot); });
   slot = pending.get();  // Again, so that the pass need not hold it all.
 
   // The leader's last thread takes the position for the whole team.
@@ -80,7 +81,7 @@ WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& tea
   if (has_position && stays_together) publish_random(published, RandomStream::at(slot.seed, position));
   row.collect(team, summary, is_by_index());
   if (is_last_thread) {
-    storage.slot = slot;
+    storage.slot = slot, storage.slot.position = position;
     storage.random = has_position ? RandomStream::at(slot.seed, position) : await_random(published);
   }
   row.find_best();
@@ -90,7 +91,7 @@ WARPKIT_FN Outcome sample_row(const Row& logits, Slot* request, const Teams& tea
   Outcome outcome = {true};
   if (row.best() > minus_infinity() && !is_refused(slot)) {
     if (is_by_index() && slot.is_single_pass()) {
-      outcome = finish_in_one_attempt(row);
+      outcome = finish_in_one_attempt(row, finds_cut);
     } else if (task == TASK_DRAW_IN_SINGLE_PASS || (sorts_best && !is_by_index())) {
       outcome = finish_among_best(row, k, finds_cut);
     } else {

@@ -65,6 +65,7 @@ struct LogitTile {
     if constexpr (HAS_NATIVE_MAX<f32>) order.infinity = ~0ull;
     return warp_reduce(greatest_key<f32>(quad(strip), order), Max{});
   }
+  WARPKIT_FN Array<u32, STRIPS> best_keys() const { return {best_key(0), best_key(1), best_key(2), best_key(3)}; }
 };
 
 // A weight for each of a lane's tokens.
@@ -98,9 +99,6 @@ template <class T>
 class RawRow {
  public:
   using Fetched = Array<Words<T, QUAD>, STRIPS>;
-
-  // Whether there are registers enough to fetch one tile while the last is weighed.
-  static constexpr bool CAN_FETCH_AHEAD = true;
 
   const u32 length;
 
