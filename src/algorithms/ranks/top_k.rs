@@ -64,8 +64,8 @@ impl<T: Element> TopKPlan<T> {
 
 /// Each rank's best k of each row.
 pub(super) struct Candidates<T> {
-    best: Gathered<T>,
-    places: Gathered<u32>,
+    pub best: Gathered<T>,
+    pub places: Gathered<u32>,
     options: TopK,
 }
 

@@ -152,6 +152,7 @@ kernel_tests! {
     fn the_plan_fixes_the_collectives() {
         let (row, plain) = (Pattern::Bell.items::<f32>(1_100, 9), Sampling::new(1));
         assert_eq!(check(&[500, 600], &row, &[plain.top_k(1_024), plain]).0, 1);
+        assert_eq!(check(&[500, 200, 400], &row, &[plain.top_k(700).temperature(9.0)]).0, 1);
         assert_eq!(check(&[500, 600], &row, &[plain.min_p(0.1)]).0, 7);
         assert_eq!(check(&[500, 600], &row, &[plain.top_k(1_025), Sampling::greedy()]).0, 13);
     }
@@ -204,7 +205,7 @@ kernel_tests! {
 
     fn options_outside_the_plan_are_refused() {
         on_each_rank(1, |group| {
-            let (gpu, options) = (group.gpu(), SampleOptions::default());
+            let (gpu, options) = (group.gpu(), allowing(&[Sampling::greedy()]));
             let (logits, mask) = (gpu.zeros::<f32>(8).unwrap(), gpu.zeros::<i32>(1).unwrap());
             let mut slots = gpu.slots(&[Sampling::greedy()]).unwrap();
             let (mut tokens, mut log_probs) = (gpu.zeros(1).unwrap(), gpu.zeros(1).unwrap());

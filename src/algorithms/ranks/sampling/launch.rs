@@ -9,9 +9,9 @@ use crate::algorithms::sampling::BoundBatch;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
-    Address, ChunkArguments, INDEX_ATTEMPTS, PROGRESS_BYTES, ProcessShardArguments, SEARCH_SUMS, SHAPE_ROWS,
-    SHARD_THREADS, SampleArguments, Shape, ShardRows, SoftmaxOffer, SplitLogProbArguments, SplitSampleArguments,
-    TAKES_ANY, TAKES_NONE,
+    Address, ChunkArguments, INDEX_ATTEMPTS, MAX_LISTED, PROGRESS_BYTES, ProcessShardArguments, SEARCH_SUMS,
+    SHAPE_ROWS, SHARD_THREADS, SampleArguments, Shape, ShardRows, SoftmaxOffer, SplitLogProbArguments,
+    SplitSampleArguments, TAKES_ANY, TAKES_NONE,
 };
 use crate::types::buffer::Write;
 use crate::{Float, RawSlice, Result, kernels};
@@ -106,11 +106,12 @@ impl<'a> Step<'a> {
     unsafe fn draw<T: Float>(&self, call: &mut Call<'a>, shard: &Shard<T>) -> Result<()> {
         let (split, group, rows) = (self.split, &self.split.group, self.rows_of(shard));
         let key_bytes = 4 + (rows.vocabulary - 1).checked_ilog2().map_or(0, |bit| bit / 8 + 1);
-        let searches = if rows.candidates == 0 { 2 } else { u32::from(rows.takes == TAKES_ANY) };
+        let searches = if rows.largest_k > rows.candidates { 2 } else { u32::from(rows.takes == TAKES_ANY) };
         let mut arguments = SplitSampleArguments {
             chunks: ChunkArguments { rows, ..Default::default() },
             processed_log_probs: self.processed_log_probs,
             finished: call.state("sample", size_of::<u32>())?,
+            lists: rows.ranks,
             key_bytes,
             rounds: searches * key_bytes,
             ..Default::default()
@@ -129,10 +130,14 @@ impl<'a> Step<'a> {
         // SAFETY: the call holds the scratch.
         unsafe { group.all_gather(&gathers)? };
         if let Some(candidates) = candidates {
-            let len = split.rows * rows.candidates as usize;
-            let (mut logits, mut tokens) = (split.scratch(call, len)?, split.scratch(call, len)?);
-            candidates.merge_into(group.gpu(), &mut logits, &mut tokens)?;
-            (arguments.best_logits, arguments.best_tokens) = (logits.start(), tokens.start());
+            (arguments.best_logits, arguments.best_tokens) =
+                (candidates.best.all.start(), candidates.places.all.start());
+            if rows.ranks * rows.candidates > MAX_LISTED {
+                let len = split.rows * rows.candidates as usize;
+                let (mut logits, mut tokens) = (split.scratch(call, len)?, split.scratch(call, len)?);
+                candidates.merge_into(group.gpu(), &mut logits, &mut tokens)?;
+                (arguments.best_logits, arguments.best_tokens, arguments.lists) = (logits.start(), tokens.start(), 1);
+            }
         }
 
         // The attempts follow the sums, so that the first all-reduce can take both.

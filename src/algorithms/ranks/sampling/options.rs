@@ -4,7 +4,7 @@ use crate::Sampling;
 use crate::runtime::abi::{TAKES_ANY, TAKES_NONE, TAKES_TEMPERATURE};
 
 /// What the batches of a [`SamplePlan`](crate::ranks::SamplePlan) may hold, which fixes a step's collectives. It starts
-/// with greedy requests alone.
+/// with nothing.
 ///
 /// | If it allows | Collectives |
 /// |---|---|
@@ -31,18 +31,18 @@ pub struct SampleOptions {
 
 impl Default for SampleOptions {
     fn default() -> Self {
-        Self { largest_k: 1, takes: TAKES_NONE, has_processors: false, has_log_probs: false, top_count: 0 }
+        Self { largest_k: 0, takes: TAKES_NONE, has_processors: false, has_log_probs: false, top_count: 0 }
     }
 }
 
 impl SampleOptions {
-    /// Allows requests like this one. If it has a top-k, those are all whose top-k is no larger. If it has a temperature
+    /// Allows requests like this one. If it has a top-k, those are all whose top-k is no larger. Greedy is a top-k of 1. If it has a temperature
     /// alone in [index order](crate::sampling::DrawOrder::Index), they are all that do. Otherwise they are all without a
     /// top-k.
     #[must_use]
     pub fn allow(self, request: &Sampling) -> Self {
         match request.top_k {
-            _ if request.temperature == 0.0 => self,
+            _ if request.temperature == 0.0 => Self { largest_k: self.largest_k.max(1), ..self },
             0 if request.is_single_pass() => Self { takes: self.takes.max(TAKES_TEMPERATURE), ..self },
             0 => Self { takes: TAKES_ANY, ..self },
             k => Self { largest_k: self.largest_k.max(k), ..self },

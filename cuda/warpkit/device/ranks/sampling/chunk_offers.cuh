@@ -52,20 +52,20 @@ WARPKIT_MIRROR struct ChunkArguments {
 
 // A chunk's logits, for one warp.
 template <class T>
-struct Chunk {
+struct ChunkLogits {
   RawRow<T> logits;
   u32 first_token;
 
-  WARPKIT_FN Chunk(const ChunkArguments& a, u32 index, const T* items)
+  WARPKIT_FN ChunkLogits(const ChunkArguments& a, u32 index, const T* items)
       : logits(items, min(a.chunk_tokens, a.rows.vocabulary - index * a.chunk_tokens)),
         first_token(index * a.chunk_tokens) {}
 
-  WARPKIT_FN static Chunk of_shard(const ChunkArguments& a, u32 row, u32 index) {
+  WARPKIT_FN static ChunkLogits of_shard(const ChunkArguments& a, u32 row, u32 index) {
     const T* const shard = static_cast<const T*>(a.rows.plain.logits) + row * a.rows.plain.shape.stride;
     return {a, index, shard + (index * a.chunk_tokens - a.rows.first_token)};
   }
 
-  WARPKIT_FN static Chunk of_seam(const ChunkArguments& a, u32 row, u32 seam) {
+  WARPKIT_FN static ChunkLogits of_seam(const ChunkArguments& a, u32 row, u32 seam) {
     return {a, a.chunk_of_seam[seam],
             static_cast<const T*>(a.seams) + (u64(row) * a.seam_count + seam) * a.chunk_tokens};
   }
@@ -73,11 +73,8 @@ struct Chunk {
   WARPKIT_FN ChunkOffer offer(f32 scale, RandomStream random, u32 seam) const {
     ChunkOffer offer = {0, 0, 0, seam};
 #pragma unroll 1
-    for (u32 first = 0; first < logits.length; first += TILE) {
-      const LogitTile tile = logits.load(first);
-#pragma unroll
-      for (u32 strip = 0; strip < STRIPS; strip++) offer.best_key = max(offer.best_key, tile.best_key(strip));
-    }
+    for (u32 first = 0; first < logits.length; first += TILE)
+      offer.best_key = max(offer.best_key, thread_reduce(logits.load(first).best_keys(), Max{}));
 #pragma unroll 1
     for (u32 first = 0; first < logits.length; first += TILE)
       offer.weight += warp_sum(sum_of(weigh_tile(logits.load(first), logit_of_key(offer.best_key), scale)));
@@ -118,7 +115,7 @@ WARPKIT_FN void offer_chunks(const ChunkArguments& a) {
   if (chunk >= mine.chunks) return;
   const f32 scale = a.rows.plain.slots[a.rows.plain.slot_index(row)].scale;
   const ChunkOffer offer =
-      Chunk<T>::of_shard(a, row, mine.first_chunk + chunk).offer(scale, a.rows.random(row), NO_SEAM);
+      ChunkLogits<T>::of_shard(a, row, mine.first_chunk + chunk).offer(scale, a.rows.random(row), NO_SEAM);
   if (lane_index() == 0) a.offers[part * a.most_chunks + chunk] = offer;
 }
 
@@ -139,7 +136,7 @@ WARPKIT_FN void collect_offers(const ChunkArguments& a, u32 row, f32 scale, Rand
   }
   __syncthreads();
   for (u32 seam = uniform_warp_index(); seam < a.seam_count; seam += WARPS) {
-    const ChunkOffer offer = Chunk<T>::of_seam(a, row, seam).offer(scale, random, seam);
+    const ChunkOffer offer = ChunkLogits<T>::of_seam(a, row, seam).offer(scale, random, seam);
     if (lane_index() == 0) offers[a.chunk_of_seam[seam]] = offer;
   }
   __syncthreads();

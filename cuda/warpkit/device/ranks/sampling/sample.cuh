@@ -20,15 +20,19 @@ namespace warpkit::detail {
 
 static_assert(SHARD_THREADS == MAX_CDF && SHARD_THREADS == MAX_CHUNKS && SHARD_THREADS == INDEX_ATTEMPTS * WARP_SIZE);
 
+// The most candidates in all the lists of a row.
+WARPKIT_MIRROR constexpr u32 MAX_LISTED = 2048;
+
 WARPKIT_MIRROR struct SplitSampleArguments {
   ChunkArguments chunks;
-  const void* best_logits;  // The candidates, merged.
+  const void* best_logits;  // The candidates: [lists][rows][candidates], best first.
   const u32* best_tokens;
   void* progress;  // These three are for a plan with rounds, and have a part for each row.
   u64* attempts;
   u64* sums;
   f32* processed_log_probs;  // Or null.
   u32* finished;             // Counts rows, and starts and ends as zero.
+  u32 lists;                 // One for each rank, or 1 if they are too many for a block and have been merged.
   u32 key_bytes;
   u32 rounds;
   u32 launch;  // How many rounds have been summed.
@@ -37,16 +41,46 @@ WARPKIT_MIRROR struct SplitSampleArguments {
   WARPKIT_FN Round round(u32 number) const { return {number % key_bytes, key_bytes, number + key_bytes < rounds}; }
 };
 
+struct CandidateKeys {
+  u64 listed[MAX_LISTED], best[MAX_CDF];
+};
+
 struct SplitSampleStorage {
   Progress progress;
   u64 ends[2 * MAX_CDF];  // With room for a Cdf of wrong sums to stray.
   BlockStorage<u32, SHARD_THREADS> best;
   union {
-    u64 keys[MAX_CDF];
+    CandidateKeys candidates;
     ChunkOffer offers[MAX_CHUNKS];
     SearchHistograms histograms;
   };
 };
+
+// Puts the best k of a row's lists in `storage.candidates.best`. A candidate's rank is how many are ahead of it in all
+// the lists. This ends in a barrier.
+template <class T>
+WARPKIT_FN void merge_lists(const SplitSampleArguments& a, u32 row, u32 k, SplitSampleStorage& storage) {
+  for (u32 i = threadIdx.x; i < a.lists * k; i += SHARD_THREADS) {
+    const u64 at = a.chunks.part(i / k, row) * a.chunks.rows.candidates + i % k;
+    storage.candidates.listed[i] = pack_token(f32(static_cast<const T*>(a.best_logits)[at]), a.best_tokens[at]);
+  }
+  __syncthreads();
+  for (u32 i = threadIdx.x; i < a.lists * k; i += SHARD_THREADS) {
+    const u64 key = storage.candidates.listed[i];
+    u32 rank = 0;
+#pragma unroll 4
+    for (u32 list = 0; list < a.lists; list++) {
+      u32 ahead = 0;
+#pragma unroll
+      for (u32 step = MAX_CDF; step > 0; step /= 2) {
+        if (ahead + step <= k && storage.candidates.listed[list * k + ahead + step - 1] > key) ahead += step;
+      }
+      rank += ahead;
+    }
+    if (rank < k) storage.candidates.best[rank] = key;
+  }
+  __syncthreads();
+}
 
 // The next three are called by the whole block, and leave the progress in its first warp.
 
@@ -54,20 +88,18 @@ template <class T>
 WARPKIT_FN void draw_from_candidates(const SplitSampleArguments& a, u32 row, Progress& progress,
                                      SplitSampleStorage& storage) {
   const u32 k = a.chunks.rows.top_k_of(progress.slot);
-  const u64 first = u64(row) * a.chunks.rows.candidates, mine = first + min(threadIdx.x, k - 1);
-  const T* const logits = static_cast<const T*>(a.best_logits);
-  progress.best = f32(logits[first]);
-  storage.keys[threadIdx.x] = pack_token(f32(logits[mine]), a.best_tokens[mine]);
-  const f32 gap = progress.gap_of(f32(logits[mine]));
+  merge_lists<T>(a, row, k, storage);
+  progress.best = logit_of(storage.candidates.best[0]);
+  const f32 gap = progress.gap_of(logit_of(storage.candidates.best[min(threadIdx.x, k - 1)]));
   Cdf::lay_out(storage.ends, k, [&](u32) { return weight_at(gap); });
   const u32 likely = __syncthreads_count(threadIdx.x < k && gap <= progress.slot.max_gap);
   if (uniform_warp_index() > 0 || !(progress.best > minus_infinity())) return;
 
   const Cdf cdf(storage.ends, k);
-  progress.aim(cdf.end_of(likely - 1), cdf.total);
+  progress.aim(cdf.end_of(max(likely, 1u) - 1), cdf.total);
   for (auto& [point, found] : progress.searches.items) {
     const auto [rank, begin, end] = locate_safely(cdf, k, point);
-    found = {storage.keys[rank], begin, end};
+    found = {storage.candidates.best[rank], begin, end};
   }
   progress.draw_by_rank();
 }
@@ -96,8 +128,8 @@ WARPKIT_FN void draw_from_chunks(const SplitSampleArguments& a, u32 row, Method 
   } else if (slot.top_k == BY_INDEX &&
              chunk * chunks.chunk_tokens - chunks.rows.first_token < chunks.rows.plain.shape.longest) {
     // This rank holds the chunk's first token.
-    const Chunk<T> logits =
-        offer.seam == NO_SEAM ? Chunk<T>::of_shard(chunks, row, chunk) : Chunk<T>::of_seam(chunks, row, offer.seam);
+    const ChunkLogits<T> logits = offer.seam == NO_SEAM ? ChunkLogits<T>::of_shard(chunks, row, chunk)
+                                                        : ChunkLogits<T>::of_seam(chunks, row, offer.seam);
     const u64 key = logits.draw(offer, slot.scale, progress.random, attempt);
     if (lane_index() == 0) a.attempts[u64(row) * INDEX_ATTEMPTS + attempt] = key;
   }
@@ -127,7 +159,7 @@ WARPKIT_FN void conclude_row(const SplitSampleArguments& a, u32 row, const Progr
     rows.plain.tokens[row] = token;
     if (a.processed_log_probs)
       a.processed_log_probs[row] =
-          token == NO_TOKEN ? from_bits<f32>(~0u) : cut.log_probability(logit_of(progress.drawn));
+          token == NO_TOKEN ? __uint_as_float(~0u) : cut.log_probability(logit_of(progress.drawn));
   }
 
   // Mapped rows may share a slot and must all see it as it was, so the last of them goes on for all.

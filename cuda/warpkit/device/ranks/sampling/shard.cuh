@@ -25,7 +25,7 @@ WARPKIT_MIRROR struct ShardRows {
   u32 first_token;
   u32 vocabulary;
   u32 largest_k;
-  u32 candidates;  // The largest k, or 0 if that is left to a search.
+  u32 candidates;  // The largest k, or 0 if it is left to a search.
   u32 takes;
   u32 is_single_pass;
 
