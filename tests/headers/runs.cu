@@ -29,7 +29,7 @@ KERNEL(histogram, i16) {
     for (u32 bin = rank(); bin < BINS; bin += THREADS) row[bin] = counts[bin];
     __syncthreads();
   };
-  block_histogram(items, count, counts, BINS);
+  block_histogram<THREADS>(items, count, counts, BINS);
   put(out);
   block_histogram_add(items, count, counts, BINS);
   block_histogram_add(items, count, counts, BINS);

@@ -35,14 +35,14 @@ WARPKIT_FN void for_each_adjacent(const Array<T, N>& items, u32 count, BlockStor
   __syncthreads();
   if (lane_index() == 0 && warp_index() > 0) before = last_of_warp[warp_index() - 1];
   const u32 first = thread_rank() * N;
-  if (first == 0 && previous && count > 0) before = *previous;
+  if (thread_rank() == 0 && previous && count > 0) before = *previous;
   // If `count` is known to be the whole tile, no test is left.
   const u32 mine = count >= block_threads<THREADS>() * N ? N : count - min(count, first);
 #pragma unroll
   for (u32 i = N - 1; i > 0; i--) {
     if (i < mine) visit(i, items[i - 1]);
   }
-  if (mine > 0 && (first > 0 || previous)) visit(0, before);
+  if (mine > 0 && (thread_rank() > 0 || previous)) visit(0, before);
 }
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 // A histogram of a block's items, in shared memory.
 //
-// An item is an integer, and is the number of its bin. One that is negative, or `bins` or more, is not counted.
+// An item is an integer, and is the number of its bin. One that is negative, or `bins` or more, is not counted. THREADS
+// is the size of the block, which saves a few instructions if it is given.
 #pragma once
 #include <warpkit/core/thread.cuh>
 
@@ -8,10 +9,10 @@ namespace warpkit {
 
 // Adds the first `count` items of a blocked tile to `counts`. It has no barrier: one must come after the counts are
 // set, and one before they are read, but none between two tiles.
-template <class T, u32 N>
+template <u32 THREADS = DYNAMIC, class T, u32 N>
 WARPKIT_FN void block_histogram_add(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
   static_assert(T(1) / T(2) == 0, "items are integers");
-  const u32 mine = count - min(count, detail::thread_rank() * N);
+  const u32 mine = count >= detail::block_threads<THREADS>() * N ? N : count - min(count, detail::thread_rank() * N);
   bool all_count = mine >= N;
 #pragma unroll
   for (u32 i = 0; i < N; i++) all_count &= u64(items[i]) < bins;
@@ -29,11 +30,17 @@ WARPKIT_FN void block_histogram_add(const Array<T, N>& items, u32 count, u32* co
 }
 
 // Sets `counts` to the histogram of those items. The whole block can read them on return.
-template <class T, u32 N>
+template <u32 THREADS = DYNAMIC, class T, u32 N>
 WARPKIT_FN void block_histogram(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
-  for (u32 bin = detail::thread_rank(); bin < bins; bin += detail::launched_threads()) counts[bin] = 0;
+  // Most blocks have a thread for each bin, and skip the loop together.
+  const u32 rank = detail::thread_rank(), threads = detail::block_threads<THREADS>();
+  if (rank < bins) counts[rank] = 0;
+  if (bins > threads) {
+#pragma unroll 1
+    for (u32 bin = rank + threads; bin < bins; bin += threads) counts[bin] = 0;
+  }
   __syncthreads();
-  block_histogram_add(items, count, counts, bins);
+  block_histogram_add<THREADS>(items, count, counts, bins);
   __syncthreads();
 }
 

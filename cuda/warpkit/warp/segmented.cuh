@@ -32,7 +32,8 @@ WARPKIT_FN T shuffle_up_to(T value, u32 distance, u32 lowest, u32& is_in_range) 
 // Combines the values from this lane's head up to and including its own, in lane order.
 template <class T, class Op>
 WARPKIT_FN T warp_segmented_inclusive_scan(T value, Op op, bool is_head) {
-  const u32 head = detail::bit_width((__ballot_sync(ALL_LANES, is_head) & detail::lanes_through()) | 1) - 1;
+  u32 head;
+  asm("bfind.u32 %0, %1;" : "=r"(head) : "r"((__ballot_sync(ALL_LANES, is_head) & detail::lanes_through()) | 1));
 #pragma unroll
   for (u32 distance = 1; distance < WARP_SIZE; distance *= 2) {
     u32 is_in_segment;
