@@ -15,6 +15,8 @@ use crate::{Gpu, Result};
 const HEADER: &str = "merge/merge_sort";
 /// For a merge's two buffers. A kernel has 48 KiB of static shared memory at most.
 const MOST_BUFFER_BYTES: usize = 47 << 10;
+const SMALL_SORT: u64 = 1 << 19;
+const SMALL_SORT_EACH: u32 = 9;
 
 pub(super) fn sort_by(
     gpu: &Gpu,
@@ -24,7 +26,9 @@ pub(super) fn sort_by(
     let mut call = gpu.call()?;
     let (shape, items) = (call.shape(segmentation, items.items())?, call.write(items)?);
     let is_plain = is_plain(&shape, function);
-    let each = items_per_thread(function, is_plain);
+    // A small sort waits for each thread's serial merges, so it gives threads less.
+    let most_each = if most_items(&shape) <= SMALL_SORT { SMALL_SORT_EACH } else { u32::MAX };
+    let each = items_per_thread(function, is_plain).min(most_each);
     // Left alone, the compiler takes so many registers for small items that too few blocks fit.
     let blocks = match function.item_bytes() {
         ..=4 => 5,
@@ -59,7 +63,7 @@ pub(super) fn sort_by(
     let mut merge = None;
     if passes > 0 {
         // A small block's tile divides the runs, so that a small sort needs just one for each block.
-        let each = items_per_thread(function, true);
+        let each = items_per_thread(function, true).min(most_each);
         let is_large = total > 8 * tile * u64::from(call.device().multiprocessors);
         let fits = 2 * (MERGE_THREADS * each) as usize * function.item_bytes() <= MOST_BUFFER_BYTES;
         let threads = if is_large && fits { MERGE_THREADS } else { SORT_BY_THREADS / 2 };
