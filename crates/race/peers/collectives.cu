@@ -161,7 +161,7 @@ struct Histogram {
   __device__ u32 operator()(u32 x) {
     auto items = random_items<N>(x, BITS);
     if (VARIANT < 2) {
-      warpkit::block_histogram(items, THREADS * N, counts, BINS);
+      warpkit::block_histogram<THREADS>(items, THREADS * N, counts, BINS);
     } else {
       Cub(theirs).Histogram(items.items, counts);
       __syncthreads();

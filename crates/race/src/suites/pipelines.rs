@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use warpkit::{Element, Expr, Op, Order, axis, bf16, rows};
+use warpkit::{Element, Expr, Float, Op, Order, axis, bf16, rows};
 
 use crate::case::{Values, name_of};
 use crate::peers::{Problem, address};
@@ -22,6 +22,15 @@ pub fn run(race: &Race) -> Result<()> {
     for sizes in many_lines.into_iter().chain(short_lines).chain(few_lines) {
         axis_sum::<f32>(race, sizes)?;
         axis_scan::<f32>(race, sizes)?;
+    }
+    // These fit in L2.
+    for sizes in [[1, 64, 151_936], [1, 256, 32_000], [16, 100, 1000]] {
+        axis_sum::<f32>(race, sizes)?;
+        axis_sum::<bf16>(race, sizes)?;
+    }
+    for sizes in [[1, 64, 151_936], [8, 2048, 1024]] {
+        axis_softmax::<f32>(race, sizes)?;
+        axis_softmax::<bf16>(race, sizes)?;
     }
     axis_sum::<bf16>(race, [64, 197, 3072])?;
     axis_scan::<bf16>(race, [64, 197, 3072])?;
@@ -79,6 +88,18 @@ fn axis_scan<T: Element>(race: &Race, sizes @ [outer, length, inner]: [usize; 3]
         }
         let lines = gpu.transpose(axis(&input.view(0), outer, length, inner))?;
         case.check_same(&ours, &gpu.transpose(axis(&gpu.scan(rows(&lines, length), Op::Sum)?, outer, inner, length))?)
+    })
+}
+
+fn axis_softmax<T: Float>(race: &Race, sizes @ [outer, length, inner]: [usize; 3]) -> Result<()> {
+    let len = outer * length * inner;
+    race.case(axis_name::<T>("softmax", sizes), Target::None, (len * size_of::<T>(), len * size_of::<T>()), |case| {
+        let (gpu, input) = (case.gpu, case.input::<T>(Values::Normal, 1, len)?);
+        let mut ours = gpu.zeros::<T>(len)?;
+        case.ours(|gpu, call| gpu.softmax_into(axis(&input.view(call), outer, length, inner), &mut ours))?;
+        let first_line: f32 = gpu.download(&ours)?.into_iter().step_by(inner).take(length).map(T::as_).sum();
+        ensure!((first_line - 1.0).abs() < 0.01, "the first line sums to {first_line}");
+        Ok(())
     })
 }
 

@@ -98,6 +98,13 @@ fn verify(race: &Race) -> Result<()> {
                     let buffers = [logits.address(call), p_at, tokens_at, q_at, guesses_at, address(&temperatures)];
                     Problem::new(&buffers, count, VOCABULARY).parameter(drafts)
                 };
+                if case.is_hopper()? {
+                    case.peer_chain(
+                        "SGLang and FlashInfer",
+                        &["sglang_sampling::softmax_f32", "sampling::verify"],
+                        problem,
+                    )?;
+                }
                 case.peer_chain("FlashInfer", &["sampling::probabilities_f32", "sampling::verify"], problem)
             })?;
         }
