@@ -6,15 +6,20 @@
 
 namespace warpkit::detail {
 
-// Gives every thread the block's total, for one barrier. The block is whole warps.
+// The second half of `block_all_reduce`, from each warp's total.
 template <class Total, class Monoid>
-WARPKIT_FN Total block_all_reduce(Total total, const Monoid& monoid, BlockStorage<Total, DYNAMIC>& storage) {
-  total = monoid.across_lanes(total, WARP_SIZE);
+WARPKIT_FN Total across_warps(Total total, const Monoid& monoid, BlockStorage<Total, DYNAMIC>& storage) {
   if (lane_index() == 0) storage[warp_index()] = total;
   __syncthreads();
   total = monoid.identity();
   if (lane_index() < blockDim.x / WARP_SIZE) total = storage[lane_index()];
   return monoid.across_lanes(total, WARP_SIZE);
+}
+
+// Gives every thread the block's total, for one barrier. The block is whole warps.
+template <class Total, class Monoid>
+WARPKIT_FN Total block_all_reduce(Total total, const Monoid& monoid, BlockStorage<Total, DYNAMIC>& storage) {
+  return across_warps(monoid.across_lanes(total, WARP_SIZE), monoid, storage);
 }
 
 // The least and the greatest of some unsigned keys.

@@ -114,6 +114,7 @@ class LookBack : public LookBackState<T> {
       const u32 running = threadIdx.x == 0 && window < needed ? tiles_ : 0;
       T earlier = identity;
       if (threadIdx.x < window) earlier = status(running + tile - window + threadIdx.x).wait(epoch());
+      __syncwarp();  // Lanes leave their waits apart, and would shuffle on a slow path.
       earlier = warp_reduce(earlier, op);
       if (lane_index() == 0) storage_.groups[warp_index()] = earlier;
     }

@@ -66,7 +66,9 @@ struct RowGroup {
 template <class Total, class Monoid>
 WARPKIT_FN Total reduce_row_group(Total total, const Monoid& monoid, u32 lanes, BlockStorage<Total, DYNAMIC>& storage) {
   if (lanes && lanes < WARP_SIZE) return monoid.across_lanes(total, lanes);
-  return lanes ? monoid.across_lanes(total, WARP_SIZE) : block_all_reduce(total, monoid, storage);
+  // One copy of this serves both cases, so that ptxas keeps the warp together.
+  total = monoid.across_lanes(total, WARP_SIZE);
+  return lanes ? total : across_warps(total, monoid, storage);
 }
 
 }  // namespace warpkit::detail

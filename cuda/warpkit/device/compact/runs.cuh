@@ -141,7 +141,6 @@ class Heads {
 template <u32 SHARE, class Keys>
 WARPKIT_FN void encode_runs_of(const RunArguments& a, const Keys& keys) {
   __shared__ typename WarpTile<SegmentedPair<u32>, SHARE>::Storage storage;
-  pdl_launch_dependents();
   pdl_wait();
 
   // Find the heads.

@@ -3,8 +3,7 @@
 //   1. A group of threads shares each row, and each thread reduces its vectors straight from global memory.
 //   2. The group's lanes, and then its warps, combine their totals.
 //   3. If several blocks share the row, each publishes its total. The block that started last, which can safely wait
-//   for
-//      the others, combines them in a fixed order.
+//      for the others, combines them in a fixed order.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/row_group.cuh>
@@ -42,6 +41,7 @@ WARPKIT_FN void reduce_rows(const WorkPlan& plan, const Loader& load, const Mono
       total = monoid(total, status.wait(1));
       status.clear();
     }
+    __syncwarp();
     total = reduce_row_group(total, monoid, plan.parts <= WARP_SIZE ? WARP_SIZE : 0, storage);
   }
   if (group.has_row && (plan.lanes ? group.rank : threadIdx.x) == 0) store(group.row, total);

@@ -227,7 +227,9 @@ class GridSelect {
     // that none is published after the clean-up.
     const u32 other = blockDim.x - 1 - threadIdx.x;
     if (other - other % WARP_SIZE >= parts_) return;
-    const u32 theirs = await<1>(flagged(), other, parts_)[0] - 1, sum = warp_reduce(other < part_ ? theirs : 0, Sum{});
+    const u32 theirs = await<1>(flagged(), other, parts_)[0] - 1;
+    __syncwarp();
+    const u32 sum = warp_reduce(other < part_ ? theirs : 0, Sum{});
     if (lane_index() == 0) atomicAdd(&storage_.earlier, sum);
   }
 };
