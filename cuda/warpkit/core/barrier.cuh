@@ -5,14 +5,15 @@
 
 namespace warpkit {
 
-// A barrier for `threads` of a block's threads, in whole warps. Ids run from 1 to 15: __syncthreads uses 0.
+// A barrier for `threads` of a block's threads, in whole warps. Ids run from 1 to 15: __syncthreads uses 0. The warps
+// may reach it from different places in the code, which `bar.sync` does not allow.
 struct NamedBarrier {
   u32 id, threads;
 
-  WARPKIT_FN void sync() const { asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
+  WARPKIT_FN void sync() const { asm volatile("barrier.sync %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
 
   // Counts this thread in, and goes on without waiting.
-  WARPKIT_FN void arrive() const { asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
+  WARPKIT_FN void arrive() const { asm volatile("barrier.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory"); }
 };
 
 // True in the last of `blocks` blocks to call it, which then sees all that they wrote before. No block waits for
