@@ -44,7 +44,7 @@ def test_the_draw_orders_lay_out_the_same_probabilities_differently(put):
         sampler.set_slot(0, seed=1, top_p=0.7)
         return [int(np.asarray(sampler.sample(put(logits)))) for _ in range(30)]
 
-    assert tokens(FALLING) == tokens(FALLING, draw_order="rank") != tokens(FALLING, draw_order="index")
+    assert tokens(FALLING) == tokens(FALLING, draw_order="index") != tokens(FALLING, draw_order="rank")
     assert set(tokens(FALLING, draw_order="index")) == {0, 1}
     with pytest.raises(ValueError, match="draw_order"):
         tokens(FALLING, draw_order="random")

@@ -34,7 +34,7 @@ class Sampler:
         vocab_size: How many of a row's logits are tokens, if the model pads its rows or the slots keep histories.
         history_capacity: Gives each slot a history of up to so many distinct tokens. Penalties, `logit_bias` and
             `stop_tokens` need one. A slot whose history is full gives -1, which cannot happen at `vocab_size`.
-        draw_order: "index" is faster without a top-k. The probabilities are the same, but a seed draws other tokens.
+        draw_order: "rank" draws the tokens of Rust's `Sampling::seeded`. Without a top-k it is slower.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Sampler:
         like: Any,
         vocab_size: int | None = None,
         history_capacity: int | None = None,
-        draw_order: Literal["rank", "index"] = "rank",
+        draw_order: Literal["index", "rank"] = "index",
     ) -> None:
         if draw_order not in ("rank", "index"):
             raise ValueError(f'draw_order must be "rank" or "index", not {draw_order!r}')
