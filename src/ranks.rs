@@ -30,7 +30,7 @@
 //! # Ok::<(), warpkit::Error>(())
 //! ```
 //!
-//! Ranks in different processes talk through NCCL, with the feature `nccl`.
+//! [`Group::plan_sample`] draws tokens from a split vocabulary. Ranks in different processes talk through NCCL, with the feature `nccl`.
 //!
 //! # Errors
 //!

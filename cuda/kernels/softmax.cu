@@ -1,8 +1,11 @@
 // Softmax, log-softmax and log-sum-exp.
+#include <warpkit/detail/occupancy.cuh>
 #include <warpkit/device/softmax/softmax.cuh>
 
 using namespace warpkit;
 using namespace warpkit::detail;
+
+constexpr u32 ITEM_BLOCKS = BLOCKS_UP_TO<SOFTMAX_ITEM_THREADS, 3>;
 
 WARPKIT_KERNEL(log_sum_exp_rows_f16, MonoidArguments, (1024), built_in_reduce_rows<LogSumExp<f16>>)
 WARPKIT_KERNEL(log_sum_exp_rows_bf16, MonoidArguments, (1024), built_in_reduce_rows<LogSumExp<bf16>>)
@@ -20,10 +23,12 @@ WARPKIT_KERNEL(softmax_runs_bf16, MonoidArguments, (SOFTMAX_RUN_THREADS),
 WARPKIT_KERNEL(softmax_runs_f32, MonoidArguments, (SOFTMAX_RUN_THREADS),
                softmax_rows<f32, SOFTMAX_RUN, SOFTMAX_RUN_STEPS>)
 
-WARPKIT_KERNEL(softmax_items_f16, MonoidArguments, (SOFTMAX_ITEM_THREADS, 3), softmax_rows<f16, 1, SOFTMAX_ITEM_STEPS>)
-WARPKIT_KERNEL(softmax_items_bf16, MonoidArguments, (SOFTMAX_ITEM_THREADS, 3),
+WARPKIT_KERNEL(softmax_items_f16, MonoidArguments, (SOFTMAX_ITEM_THREADS, ITEM_BLOCKS),
+               softmax_rows<f16, 1, SOFTMAX_ITEM_STEPS>)
+WARPKIT_KERNEL(softmax_items_bf16, MonoidArguments, (SOFTMAX_ITEM_THREADS, ITEM_BLOCKS),
                softmax_rows<bf16, 1, SOFTMAX_ITEM_STEPS>)
-WARPKIT_KERNEL(softmax_items_f32, MonoidArguments, (SOFTMAX_ITEM_THREADS, 3), softmax_rows<f32, 1, SOFTMAX_ITEM_STEPS>)
+WARPKIT_KERNEL(softmax_items_f32, MonoidArguments, (SOFTMAX_ITEM_THREADS, ITEM_BLOCKS),
+               softmax_rows<f32, 1, SOFTMAX_ITEM_STEPS>)
 
 WARPKIT_KERNEL(softmax_grid_runs_f16, MonoidArguments, (SOFTMAX_GRID_THREADS, 3),
                softmax_rows_in_grid<f16, SOFTMAX_RUN, SOFTMAX_RUN_STEPS>)
