@@ -30,7 +30,8 @@
 //! # Ok::<(), warpkit::Error>(())
 //! ```
 //!
-//! [`Group::plan_sample`] draws tokens from a split vocabulary. Ranks in different processes talk through NCCL, with the feature `nccl`.
+//! [`Group::plan_sample`] draws tokens from a split vocabulary. Ranks in different processes talk through NCCL,
+//! with the feature `nccl`.
 //!
 //! # Errors
 //!

@@ -7,8 +7,8 @@ use super::teams;
 use crate::algorithms::top_k::launch::launch_top_k;
 use crate::call::Call;
 use crate::runtime::abi::{
-    Address, Cut, MAX_BEST_TOKENS, MAX_RANKED_ROW, ProcessedSampleArguments, SampleArguments, TASK_DRAW,
-    TASK_DRAW_IN_SINGLE_PASS, TASK_FIND_CUT, TopKArguments,
+    Address, Cut, HistoryTables, MAX_BEST_TOKENS, MAX_RANKED_ROW, ProcessedSampleArguments, Processors,
+    SampleArguments, TASK_DRAW, TASK_DRAW_IN_SINGLE_PASS, TASK_FIND_CUT, TopKArguments,
 };
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::Size;
@@ -69,7 +69,7 @@ pub(super) unsafe fn launch_sample<'c, 'a: 'c>(
     processors: LogitsProcessors,
     options: BatchOptions<'a>,
 ) -> Result<()> {
-    if processors.mask != 0 || processors.has_histories() || options.has_log_probs() {
+    if !processors.is_empty() || options.has_log_probs() {
         // SAFETY: as the caller promised.
         return unsafe { sample_with_options(call, item, plain, processors, options) };
     }
@@ -105,7 +105,8 @@ unsafe fn sample_with_options<'c, 'a: 'c>(
     let mut cuts = None;
     if let Some(log_probs) = options.processed_log_probs {
         arguments.processed_log_probs = call.write(log_probs)?;
-        arguments.cuts = cuts.insert(ProcessedLaunch::for_cuts(call, item, arguments)?).cuts();
+        let launch = ProcessedLaunch::for_cuts(call, item, plain, arguments.processors, arguments.histories)?;
+        arguments.cuts = cuts.insert(launch).cuts();
     }
     let outputs = &mut arguments.log_probs;
     if let Some(log_probs) = options.log_probs {
@@ -142,10 +143,14 @@ pub(super) struct ProcessedLaunch {
 }
 
 impl ProcessedLaunch {
-    /// One that finds what each row's request keeps of it, and changes no slot. It takes the rows, the processors and the
-    /// histories from `arguments`.
-    pub fn for_cuts(call: &mut Call, item: Type, arguments: ProcessedSampleArguments) -> Result<Self> {
-        let ProcessedSampleArguments { plain, processors, histories, .. } = arguments;
+    /// One that finds what each row's request keeps of it, and changes no slot.
+    pub fn for_cuts(
+        call: &mut Call,
+        item: Type,
+        plain: SampleArguments,
+        processors: Processors,
+        histories: HistoryTables,
+    ) -> Result<Self> {
         let cuts = call.scratch(plain.shape.count as usize * size_of::<Cut>())?;
         let task = TASK_FIND_CUT;
         Self::plan(

@@ -1,8 +1,9 @@
 //! The probabilities that a step would draw its tokens with.
 
 use super::launch::{ProcessedLaunch, bind, check_logits};
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::runtime::Launch;
-use crate::runtime::abi::{CHUNK_TOKENS, PROBABILITY_THREADS, ProbabilityArguments, ProcessedSampleArguments};
+use crate::runtime::abi::{CHUNK_TOKENS, PROBABILITY_THREADS, ProbabilityArguments};
 use crate::types::buffer::{Read, Write};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -77,13 +78,11 @@ fn launch(
     let kernel = call.kernel(kernels::sample_probabilities(item))?;
     let (rows, processors, _) = bind(&mut call, logits, batch)?;
     let processing = processors.plan(&mut call, item, rows)?;
-    let (histories, processors) = (processors.histories, processing.processors);
-    let for_cuts = ProcessedSampleArguments { plain: rows, processors, histories, ..Default::default() };
-    let cuts = ProcessedLaunch::for_cuts(&mut call, item, for_cuts)?;
-    let blocks_per_row = rows.shape.longest.div_ceil((PROBABILITY_THREADS / 32 * CHUNK_TOKENS).into());
+    let cuts = ProcessedLaunch::for_cuts(&mut call, item, rows, processing.processors, processors.histories)?;
+    let blocks_per_row = rows.shape.longest.div_ceil((PROBABILITY_THREADS / WARP_SIZE * CHUNK_TOKENS).into());
     let arguments = ProbabilityArguments {
         rows,
-        processors,
+        processors: processing.processors,
         cuts: cuts.cuts(),
         probabilities: call.write(probabilities)?,
         blocks_per_row: blocks_per_row as u32,

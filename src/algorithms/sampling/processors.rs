@@ -21,6 +21,10 @@ pub(crate) struct LogitsProcessors {
 }
 
 impl LogitsProcessors {
+    pub fn is_empty(&self) -> bool {
+        self.mask == 0 && !self.has_histories()
+    }
+
     pub fn has_histories(&self) -> bool {
         self.histories.vocabulary > 0
     }

@@ -19,8 +19,8 @@ const MOST_PARTS_FOR_PASSES: u64 = 40;
 /// A longer row's weight might not fit a team's sum.
 const LONGEST_SPLIT_ROW: u64 = (1 << (TEAM_SUM_BITS - WEIGHT_BITS)) - 1;
 
-/// Plans a team for each of `size.rows`, of at most `longest` logits, and takes their memory. Unless each makes a single pass, its blocks wait for each
-/// other, so the launch is cooperative.
+/// Plans a team for each of `size.rows`, of at most `longest` logits, and takes their memory. Unless each makes a
+/// single pass, its blocks wait for each other, so the launch is cooperative.
 pub(super) fn plan<A>(
     call: &mut Call,
     kernel: &Kernel<A>,

@@ -68,8 +68,7 @@ impl<T: Float> SamplePlan<T> {
         let tokens = split.write::<u32>(&mut call, "tokens", tokens, split.rows)?;
         let (slots, processors, wanted) = batch.bind(&mut call)?;
 
-        let has_processors = processors.mask != 0 || processors.has_histories();
-        Error::check(options.has_processors || !has_processors, "a mask or a history", "allowed by the plan")?;
+        Error::check(options.has_processors || processors.is_empty(), "a mask or a history", "allowed by the plan")?;
         let has_log_probs = wanted.log_probs.is_some() || wanted.top.is_some();
         Error::check(options.has_log_probs || !has_log_probs, "log-probabilities", "allowed by the plan")?;
         let is_as_planned = wanted.top.as_ref().is_none_or(|(count, ..)| *count == options.top_count);

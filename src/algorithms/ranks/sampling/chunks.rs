@@ -1,5 +1,6 @@
 //! How the chunks of the draw in index order fall on the ranks (`device/ranks/sampling/chunk_offers.cuh`).
 
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::ranks::exchange::Gather;
 use crate::algorithms::ranks::shard::Split;
 use crate::call::Call;
@@ -79,7 +80,7 @@ impl Chunks {
             chunk_tokens: tokens,
         };
         let blocks = rows.plain.shape.longest.div_ceil((tokens * OFFER_WARPS).into()).max(1);
-        let launch = Launch { pdl: true, ..Launch::new(split.rows as u64 * blocks, 32 * OFFER_WARPS) };
+        let launch = Launch { pdl: true, ..Launch::new(split.rows as u64 * blocks, WARP_SIZE * OFFER_WARPS) };
         // SAFETY: the scratch has room for every rank's offers and edges.
         unsafe { call.launch(&call.kernel(kernels::ranks_offer_chunks(T::TYPE))?, launch, &arguments)? };
         Ok((arguments, [offers.gather(), edges.gather()]))

@@ -2,6 +2,7 @@
 
 use super::chunks::Chunks;
 use super::options::SampleOptions;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::ranks::exchange::Gather;
 use crate::algorithms::ranks::shard::{Shard, Split};
 use crate::algorithms::ranks::top_k::Candidates;
@@ -189,7 +190,11 @@ impl<'a> Step<'a> {
         }
         // SAFETY: as the caller promised.
         unsafe {
-            call.launch(&call.kernel(kernels::ranks_log_probs(T::TYPE))?, self.block_for_each_row(32), &arguments)
+            call.launch(
+                &call.kernel(kernels::ranks_log_probs(T::TYPE))?,
+                self.block_for_each_row(WARP_SIZE),
+                &arguments,
+            )
         }
     }
 }

@@ -36,9 +36,9 @@ impl Default for SampleOptions {
 }
 
 impl SampleOptions {
-    /// Allows requests like this one. If it has a top-k, those are all whose top-k is no larger. Greedy is a top-k of 1. If it has a temperature
-    /// alone in [index order](crate::sampling::DrawOrder::Index), they are all that do. Otherwise they are all without a
-    /// top-k.
+    /// Allows requests like this one. If it has a top-k, those are all whose top-k is no larger. Greedy is a top-k
+    /// of 1. If it has a temperature alone in [index order](crate::sampling::DrawOrder::Index), they are all that do.
+    /// Otherwise they are all without a top-k.
     #[must_use]
     pub fn allow(self, request: &Sampling) -> Self {
         match request.top_k {

@@ -5,7 +5,7 @@ use crate::algorithms::sampling::launch::ProcessedLaunch;
 use crate::algorithms::sampling::processors::{LogitsProcessors, Processing};
 use crate::call::Call;
 use crate::runtime::abi::{
-    Address, CHUNK_TOKENS, DraftTrees, MAX_DRAFT_NODES, ProcessedSampleArguments, REJECTION_WARPS, RejectionArguments,
+    Address, CHUNK_TOKENS, DraftTrees, HistoryTables, MAX_DRAFT_NODES, Processors, REJECTION_WARPS, RejectionArguments,
     SampleArguments, Shape, TileSums,
 };
 use crate::runtime::{Kernel, Launch};
@@ -35,8 +35,7 @@ impl Rejection {
         let requests = nodes.shape.count / u64::from(drafts.nodes);
         let processing = processors.plan(call, item, nodes)?;
         let processors = processing.processors;
-        let target = ProcessedSampleArguments { plain: nodes, processors, ..Default::default() };
-        let target_cuts = ProcessedLaunch::for_cuts(call, item, target)?;
+        let target_cuts = ProcessedLaunch::for_cuts(call, item, nodes, processors, HistoryTables::default())?;
         let draft_rows = call.read(distribution.rows)?;
 
         // Each draft's logits go by the slot of the node before it.
@@ -46,7 +45,7 @@ impl Rejection {
             slot_of_draft = call.scratch(shape.count as usize * size_of::<u32>())?;
             let plain = SampleArguments { shape, logits: draft_rows, slot_of_row: slot_of_draft, ..nodes };
             draft_cuts =
-                Some(ProcessedLaunch::for_cuts(call, item, ProcessedSampleArguments { plain, ..Default::default() })?);
+                Some(ProcessedLaunch::for_cuts(call, item, plain, Processors::default(), HistoryTables::default())?);
         }
 
         let kernel = call.kernel(kernels::verify_reject_drafts(item))?;
