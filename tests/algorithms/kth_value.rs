@@ -43,8 +43,12 @@ kernel_tests! {
     fn every_pattern_in_blocks_that_share_a_row() {
         let gpu = gpu();
         for pattern in Pattern::ALL {
-            check::<f32>(&gpu, pattern, &Layout::whole(20_001), &[Rank::MEDIAN, Rank::FromGreatest(3)]);
-            check::<i64>(&gpu, pattern, &Layout::whole(17_002), &[Rank::LowerQuantile(0.99)]);
+            for layout in Layout::with_and_without_offsets(&gpu, 16_381) {
+                check::<f32>(&gpu, pattern, &layout, &[Rank::MEDIAN, Rank::FromGreatest(3)]);
+            }
+            for layout in Layout::with_and_without_offsets(&gpu, 17_002) {
+                check::<i64>(&gpu, pattern, &layout, &[Rank::LowerQuantile(0.99)]);
+            }
         }
     }
 

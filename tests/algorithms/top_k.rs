@@ -74,6 +74,7 @@ kernel_tests! {
                 check::<T>(gpu, pattern, &Layout::whole(1500 + coin), either_way(400, coin));
                 check::<T>(gpu, pattern, &Layout::whole(1500 + coin), either_way(20, coin));
                 check::<T>(gpu, pattern, &Layout::rows(2, 40 + coin), either_way(31, coin));
+                check::<T>(gpu, pattern, &Layout::ragged(gpu, &[1500, 9], 1), either_way([20, 600][coin / 2], coin));
             }
         }
         let gpu = gpu();
@@ -82,31 +83,49 @@ kernel_tests! {
 
     fn smoke_blocks_share_a_row() {
         let gpu = gpu();
-        for pattern in [Pattern::Bell, Pattern::Tied] {
-            check::<f32>(&gpu, pattern, &Layout::whole(20_001), TopK::largest(50));
-            check::<bf16>(&gpu, pattern, &Layout::whole(20_002), TopK::smallest(700));
-            check::<i64>(&gpu, pattern, &Layout::whole(17_003), TopK::largest(1500));
+        for (pattern, layout) in [Pattern::Bell, Pattern::Tied].into_iter().flat_map(|it| [it; 2].into_iter().zip(Layout::with_and_without_offsets(&gpu, 20_001))) {
+            check::<f32>(&gpu, pattern, &layout, TopK::largest(50));
+            check::<bf16>(&gpu, pattern, &layout, TopK::smallest(700));
+            check::<i64>(&gpu, pattern, &layout, TopK::largest(1500));
         }
     }
 
     fn every_pattern_in_blocks_that_share_a_row() {
         let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("parts", 4)]);
-        for pattern in Pattern::ALL {
-            for (coin, k) in [1, 50, 97, 256, 301, 2048].into_iter().enumerate() {
-                check::<f32>(&gpu, pattern, &Layout::whole(17_001), either_way(k, coin));
-            }
-            for k in [50, 1000] {
-                check::<bf16>(&gpu, pattern, &Layout::whole(20_002), TopK::largest(k));
-                check::<f64>(&gpu, pattern, &Layout::whole(17_003), TopK::smallest(k));
+        for layout in Layout::with_and_without_offsets(&gpu, 17_001) {
+            for pattern in Pattern::ALL {
+                for (coin, k) in [1, 50, 97, 256, 301, 2048].into_iter().enumerate() {
+                    check::<f32>(&gpu, pattern, &layout, either_way(k, coin));
+                }
+                for k in [50, 1000] {
+                    check::<bf16>(&gpu, pattern, &layout, TopK::largest(k));
+                    check::<f64>(&gpu, pattern, &layout, TopK::smallest(k));
+                }
             }
         }
+    }
+
+    fn rows_that_just_fill_their_blocks_or_overflow_them() {
+        let gpu = gpu();
+        for (case, columns) in [256, 257, 4096, 4097, 8192, 8193, 16_384, 16_385].into_iter().enumerate() {
+            for (coin, k) in [17, columns / 4, columns - 1].into_iter().enumerate() {
+                check::<f32>(&gpu, Pattern::ALL[(3 * case + coin) % 9], &Layout::whole(columns), either_way(k, coin));
+            }
+        }
+    }
+
+    /// One key stands out at each scale, so every pass leaves nearly all in question. The rest tie.
+    fn keys_that_need_every_pass() {
+        let layout = Layout::whole(if on_simulator() { 9000 } else { 1_000_000 });
+        let items = Vec::from_iter((0..layout.len).map(|at| if at % 100 == 0 && at < 6400 { 1u64 << (at / 100) } else { 0 }));
+        [60, 70, 1000].into_iter().for_each(|k| check_items(&gpu(), &items, &layout, k.into(), 0));
     }
 
     fn every_policy_gives_the_same_result() {
         for threads in [128, 256, 512, 1024] {
             for parts in [1, 2, 3, 256] {
                 let gpu = tuned(&gpu(), "top_k", &[("threads", threads), ("parts", parts)]);
-                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(30_000), TopK::largest((threads / parts.min(8) / 4) as usize));
+                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(66_000), TopK::largest((threads / parts.min(8) / 4) as usize));
             }
         }
     }

@@ -35,7 +35,7 @@ fn check(gpu: &Gpu, layout: &Layout, k: usize, page_size: usize) {
 kernel_tests! {
     fn smoke_every_kernel_maps_its_indices() {
         let gpu = gpu();
-        for (rows, columns, k, page_size) in [(40, 100, 8, 1), (5, 5_000, 50, 7), (5, 3_000, 2048, 64), (2, 40_000, 2048, 16)] {
+        for (rows, columns, k, page_size) in [(40, 100, 8, 1), (5, 5_000, 50, 7), (5, 3_000, 2048, 64), (1, 20_000, 2048, 64), (2, 40_000, 2048, 16)] {
             check(&gpu, &Layout::random_ragged_rows(&gpu, rows, columns), k, page_size);
         }
     }

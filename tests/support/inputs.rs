@@ -135,6 +135,11 @@ impl Layout {
         Self::rows(1, len)
     }
 
+    /// A segment of that length, whose length the host knows or does not know. Those take different kernels.
+    pub fn with_and_without_offsets(gpu: &Gpu, len: usize) -> [Self; 2] {
+        [Self::ragged(gpu, &[len, 0], 1), Self::whole(len)]
+    }
+
     pub fn rows(rows: usize, columns: usize) -> Self {
         Self::strided(rows, columns, columns)
     }

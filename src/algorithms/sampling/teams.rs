@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::call::Call;
 use crate::runtime::abi::{
-    BINS_PER_THREAD, BUCKET_SORT_ITEMS, CHUNK_TOKENS, MAX_CHUNKS, MAX_TEAM, POOLED_KEYS, RANDOM_WORDS,
-    SAMPLE_CANDIDATES, SUMMARY_WORDS, TEAM_SUM_BITS, TeamState, Teams, WEIGHT_BITS,
+    ALL_REDUCE_BITS, ALL_REDUCE_BLOCKS, BINS_PER_THREAD, BUCKET_SORT_ITEMS, CHUNK_TOKENS, MAX_CHUNKS, POOLED_KEYS,
+    RANDOM_WORDS, SAMPLE_CANDIDATES, SUMMARY_WORDS, TeamState, Teams, WEIGHT_BITS,
 };
 use crate::runtime::{Kernel, Launch};
 use crate::tuning::{SamplePolicy, Size};
@@ -17,7 +17,7 @@ const UNSPLIT_CHUNKS: u64 = 32;
 /// Past this many blocks, a team's sums cost more than its reads gain.
 const MOST_PARTS_FOR_PASSES: u64 = 40;
 /// A longer row's weight might not fit a team's sum.
-const LONGEST_SPLIT_ROW: u64 = (1 << (TEAM_SUM_BITS - WEIGHT_BITS)) - 1;
+const LONGEST_SPLIT_ROW: u64 = (1 << (ALL_REDUCE_BITS - WEIGHT_BITS)) - 1;
 
 /// Plans a team for each of `size.rows`, of at most `longest` logits, and takes their memory. Unless each makes a
 /// single pass, its blocks wait for each other, so the launch is cooperative.
@@ -41,7 +41,7 @@ pub(super) fn plan<A>(
     }
     let block = Launch { shared: shared(threads), pdl: true, ..Launch::new(size.rows, threads) };
 
-    let most = if chunks > UNSPLIT_CHUNKS && longest <= LONGEST_SPLIT_ROW { parts.min(MAX_TEAM) } else { 1 };
+    let most = if chunks > UNSPLIT_CHUNKS && longest <= LONGEST_SPLIT_ROW { parts.min(ALL_REDUCE_BLOCKS) } else { 1 };
     let fair_share = u64::from(kernel.resident_blocks(block)?) / size.rows;
     let blocks = fair_share.min(chunks.div_ceil(LEAST_PART_CHUNKS)).clamp(1, most.into());
     if blocks == 1 {
@@ -64,6 +64,6 @@ pub(super) fn plan<A>(
 fn default_policy(size: Size, multiprocessors: u64, is_single_pass: bool) -> SamplePolicy {
     let share = multiprocessors / size.rows;
     let is_large = (1..=4).contains(&share) && size.length >= 1 << 16;
-    let parts = if is_single_pass || share <= 4 { MAX_TEAM } else { share.min(MOST_PARTS_FOR_PASSES) as u32 };
+    let parts = if is_single_pass || share <= 4 { ALL_REDUCE_BLOCKS } else { share.min(MOST_PARTS_FOR_PASSES) as u32 };
     SamplePolicy { threads: if is_large { 1024 } else { 512 }, parts }
 }

@@ -128,9 +128,8 @@ fn lay_out_shared(selection: &Selection, threads: u32, budget: u32, arguments: &
     arguments.bitmap_octets = octets.min(budget - candidates - BITMAP_MARGIN).min(budget / 4);
     let bitmap = arguments.bitmap_octets + BITMAP_MARGIN;
 
-    // Only the kernels for f32 and bf16 have bins to keep.
     let before_bins = threads * (BINS_PER_THREAD + GRID_SELECT_CANDIDATES) * 4;
-    if matches!(selection.item.name, "f32" | "bf16") {
+    if selection.has_linear_bins() {
         arguments.kept_octets = octets.min((budget - bitmap - before_bins) / OCTET_BINS_BYTES);
     }
     let bitmap_start = candidates.max(before_bins + arguments.kept_octets * OCTET_BINS_BYTES);

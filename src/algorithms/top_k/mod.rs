@@ -2,6 +2,7 @@
 
 mod api;
 mod axis;
+mod bucket_select;
 mod by_sorting;
 mod grid_select;
 mod kth_value;

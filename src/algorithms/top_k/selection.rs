@@ -63,6 +63,11 @@ impl<'a> Selection<'a> {
         self.shape().kind == SHAPE_SEGMENTS && self.shape().count > 1
     }
 
+    /// Whether the kernels bin the items by value, as `HAS_LINEAR_BINS` in the headers.
+    pub fn has_linear_bins(&self) -> bool {
+        matches!(self.item.name, "f32" | "bf16")
+    }
+
     /// The order of a sort that puts the best first.
     pub fn order(&self) -> Order {
         if self.smallest { Order::ASCENDING } else { Order::DESCENDING }

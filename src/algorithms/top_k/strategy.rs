@@ -2,7 +2,7 @@
 
 use super::selection::{Selection, Wanted};
 use super::threshold_select::Split;
-use super::{by_sorting, grid_select, short_rows, threshold_select};
+use super::{bucket_select, by_sorting, grid_select, short_rows, threshold_select};
 use crate::algorithms::radix_sort::work_list::local_sort_size;
 use crate::call::Call;
 use crate::runtime::abi::{MAX_RANKED_ROW, RANKS_PER_LAUNCH, TopKArguments};
@@ -27,7 +27,13 @@ pub(super) fn select(call: &mut Call, selection: Selection) -> Result<()> {
         // Positions have 32 bits.
         return select_by_windows(call, selection, longest.div_ceil(MAX_RANKED_ROW), grid_select::launch);
     }
-    match choose(&selection, multiprocessors) {
+    let strategy = choose(&selection, multiprocessors);
+    if bucket_select_is_quicker(&selection, strategy, multiprocessors)
+        && let Some(plan) = bucket_select::Plan::new(call, selection)?
+    {
+        return plan.launch(call);
+    }
+    match strategy {
         Strategy::ShortRows if selection.has_offsets() && longest > short_rows::LONGEST_AMONG_SEGMENTS => {
             threshold_select::launch(call, selection, Split::PartsUnlessShort)
         }
@@ -46,6 +52,7 @@ pub(super) fn select(call: &mut Call, selection: Selection) -> Result<()> {
     }
 }
 
+/// The best of the strategies that take segments of any length.
 fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
     let sort_is_local = length <= local_sort_size(selection.item);
@@ -74,6 +81,29 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
         Strategy::ThresholdSelect
     } else {
         Strategy::GridSelect
+    }
+}
+
+/// Bucket select has the least latency, but takes more instructions for an item than the others.
+fn bucket_select_is_quicker(selection: &Selection, other: Strategy, multiprocessors: u64) -> bool {
+    let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
+    let (is_many, sorts) = (rows > 2 * multiprocessors, selection.wanted == Wanted::BestFirst);
+    if selection.has_offsets() {
+        return false;
+    }
+    match other {
+        // The bins of a long row's middle are too full.
+        _ if !selection.ranks().is_empty() && !is_many => k <= 4 && length <= 1 << 16,
+        _ if !selection.ranks().is_empty() => {
+            k == 1 && length <= 2048 && (length >= 128 || rows <= 32 * multiprocessors)
+        }
+        Strategy::Sort if sorts && 2 * k >= length => false,
+        Strategy::Sort | Strategy::GridSelect if is_many => (128..=if sorts { 4096 } else { 2048 }).contains(&length),
+        Strategy::Sort | Strategy::GridSelect => true,
+        Strategy::ShortRows => !is_many && length >= 128,
+        Strategy::ThresholdSelect => {
+            !is_many && length <= if k > 16 { 1 << 16 } else { bucket_select::UNSPLIT_LENGTH / 2 }
+        }
     }
 }
 

@@ -5,6 +5,8 @@
 #pragma once
 #include <warpkit/core/atomic.cuh>
 #include <warpkit/detail/packed_key.cuh>
+#include <warpkit/warp/reduce.cuh>
+#include <warpkit/warp/scan.cuh>
 
 namespace warpkit::detail {
 
@@ -53,6 +55,35 @@ WARPKIT_FN void for_each_published(S* slots, u32 count, F f) {
       if (u32(keys[i])) f(keys[i], first + i * blockDim.x);
     }
   }
+}
+
+// Adds the counts that the blocks before `block` publish, each as one more than it is, to a `total` in shared memory.
+// The last threads do it, which leaves the first free to wait for something else. Later blocks are awaited too, so that
+// none publishes after a clean-up.
+template <class S>
+WARPKIT_FN void add_earlier_counts(S* slots, u32 block, u32 blocks, u32* total) {
+  const u32 other = blockDim.x - 1 - threadIdx.x;
+  if (other - other % WARP_SIZE >= blocks) return;
+  const u32 theirs = u32(await<1>(slots, other, blocks)[0]) - 1;
+  __syncwarp();
+  const u32 sum = warp_reduce(other < block ? theirs : 0, Sum{});
+  if (lane_index() == 0) atomicAdd(total, sum);
+}
+
+// The word of `all_reduce`:  | blocks that have added: 8 | their sum: 56 |
+WARPKIT_MIRROR constexpr u32 ALL_REDUCE_BITS = 56;
+WARPKIT_MIRROR constexpr u32 ALL_REDUCE_BLOCKS = 255;
+
+// Sums a value from each of `blocks` blocks, which must all be resident, in the order of their arrival. `start` is
+// what the word held before, and becomes what it holds after.
+WARPKIT_FN Prefix<u64> all_reduce(u64 value, u64* word, u64& start, u32 blocks) {
+  constexpr u64 BLOCK = 1ull << ALL_REDUCE_BITS;
+  const u64 before = atomicAdd(word, BLOCK + value) - start;
+  u64 total;
+  do total = peek(word) - start;
+  while (total / BLOCK != blocks);
+  start += total;
+  return {before % BLOCK, total % BLOCK};
 }
 
 // Sums N counts for each thread over `blocks` blocks, which must all be resident. Returns what those that came earlier

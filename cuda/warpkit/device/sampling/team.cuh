@@ -4,13 +4,8 @@
 // running. In a team that makes more passes all blocks wait for each other, which needs a cooperative launch.
 #pragma once
 #include <warpkit/device/common/exchange.cuh>
-#include <warpkit/warp/scan.cuh>
 
 namespace warpkit::detail {
-
-// A sum's word:  | blocks that have added: 8 | their sum: 56 |
-WARPKIT_MIRROR constexpr u32 TEAM_SUM_BITS = 56;
-WARPKIT_MIRROR constexpr u32 MAX_TEAM = 255;
 
 // The most threads that have a value in `Team::sum`. A block has at least as many.
 constexpr u32 TEAM_VALUES = 256;
@@ -48,15 +43,10 @@ class Team {
     if (size == 1) return {0, value};
 
     // The words only grow, so a sum is what a word has gained since its last turn.
-    constexpr u64 BLOCK = 1ull << TEAM_SUM_BITS;
-    u64* const word = state_->sums + turn_ * TEAM_VALUES + threadIdx.x;
-    const u64 before = atomicAdd(word, BLOCK + value) - start_;
-    u64 total;
-    do total = peek(word) - start_;
-    while (total / BLOCK != size);
-    const u64 next_start = start_ + total;
-    start_ = other_start_, other_start_ = next_start, turn_ ^= 1;
-    return {before % BLOCK, total % BLOCK};
+    u64 start = start_;
+    const Prefix<u64> sums = all_reduce(value, state_->sums + turn_ * TEAM_VALUES + threadIdx.x, start, size);
+    start_ = other_start_, other_start_ = start, turn_ ^= 1;
+    return sums;
   }
 
   // Returns how many keys the blocks have together. If that is within `limit`, each gets them all in place of its own.

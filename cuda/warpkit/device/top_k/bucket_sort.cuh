@@ -29,9 +29,9 @@ WARPKIT_FN void rank_by_counting(const S* keys, u32 count, u32 k, Emit emit) {
 }
 
 // Out of line, because it is large and seldom needed.
-template <class S>
+template <u32 ITEMS, class S>
 __device__ __noinline__ void merge_sort_descending(S* keys, u32 count) {
-  block_merge_sort<BUCKET_SORT_ITEMS>(keys, count, Greater{});
+  block_merge_sort<ITEMS>(keys, count, Greater{});
 }
 
 // Calls `emit(rank, key)` for each of the best k keys, from threads in about the order of the ranks. `each(f)` calls f
@@ -58,7 +58,7 @@ WARPKIT_FN void bucket_sort(Each each, KeyRange<S> range, u32 k, u32* counts, S*
     if (bins.hold(key) && bins.of(key) <= last.bin) grouped[atomicAdd(counts + bins.of(key), 1)] = key;
   });
   __syncthreads();
-  if (is_crowded) merge_sort_descending(grouped, kept);
+  if (is_crowded) merge_sort_descending<BUCKET_SORT_ITEMS>(grouped, kept);
 
   // Rank them. Neighbouring lanes take neighbouring keys, so their bins are of about one size.
 #pragma unroll 1

@@ -87,7 +87,7 @@ class GridSelect {
   WARPKIT_FN void find(u32 k) {
     KthSearch<T> search(row_, a_.top_k.order, k, Candidates<S>::histogram(), sums(), parts_, storage_.search);
     u32 flagged = 0;
-    search.narrow(candidates_.capacity(), kept_bins(), a_.kept_octets, [&](u32 octet, OctetFlags flags) {
+    search.narrow(candidates_.capacity(), kept_bins(), a_.kept_octets, [&](u32 octet, ItemFlags flags) {
       flag_and_list(octet, flags);
       flagged += __popc(flags.ahead);
     });
@@ -183,7 +183,7 @@ class GridSelect {
   WARPKIT_FN u64* flagged() const { return a_.flagged + blockIdx.x - part_; }
 
   // Step 2. Flags that the bitmap has no room for are only counted.
-  WARPKIT_FN void flag_and_list(u32 octet, OctetFlags flags) const {
+  WARPKIT_FN void flag_and_list(u32 octet, ItemFlags flags) const {
     if (octet - row_.first < a_.bitmap_octets) reinterpret_cast<u8*>(bitmap())[octet - row_.first] = flags.ahead;
 #pragma unroll 1
     for (; flags.inside; flags.inside &= flags.inside - 1)
@@ -197,7 +197,7 @@ class GridSelect {
     row_.each_octet(
         first, end, [] { __syncthreads(); },
         [&](const Octet& items, u32 octet, u32 present) {
-          const OctetFlags flags = kth.classify(keys_of(items, order()), octet, present);
+          const ItemFlags flags = kth.classify(keys_of(items, order()), octet, present);
           reinterpret_cast<u8*>(bitmap())[octet - first] =
               flags.ahead | (flags.inside & WHOLE_OCTET >> (OCTET - 1 - last % OCTET));
         });
@@ -223,14 +223,7 @@ class GridSelect {
     pack(storage_.listed, listed, parts_ > 1 ? slots() + first_slot : nullptr, candidates_.keys());
     if (parts_ == 1) return;
     for_each_published(slots(), candidates_.count, [&](S key, u32 at) { candidates_.keys()[at] = key; });
-    // The last threads wait for the counts, while the first wait for the candidates. Later parts are awaited too, so
-    // that none is published after the clean-up.
-    const u32 other = blockDim.x - 1 - threadIdx.x;
-    if (other - other % WARP_SIZE >= parts_) return;
-    const u32 theirs = await<1>(flagged(), other, parts_)[0] - 1;
-    __syncwarp();
-    const u32 sum = warp_reduce(other < part_ ? theirs : 0, Sum{});
-    if (lane_index() == 0) atomicAdd(&storage_.earlier, sum);
+    add_earlier_counts(flagged(), part_, parts_, &storage_.earlier);
   }
 };
 

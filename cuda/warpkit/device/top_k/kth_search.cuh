@@ -20,7 +20,7 @@ struct OrderRange {
   KeyRange<K> keys;
   KeyRange<u32> octets;
 
-  WARPKIT_FN OctetFlags classify(const Array<K, OCTET>& their_keys, u32 octet, u32 present) const {
+  WARPKIT_FN ItemFlags classify(const Array<K, OCTET>& their_keys, u32 octet, u32 present) const {
     u32 reaching = 0, not_ahead = 0;
 #pragma unroll
     for (u32 i = 0; i < OCTET; i++) {
@@ -36,7 +36,6 @@ template <class T>
 class KthSearch {
   using K = Key<T>;
   using Octet = Array<T, OCTET>;
-  static constexpr bool IS_FLOAT = is_same<T, f32> || is_same<T, bf16>;
 
  public:
   struct Storage {
@@ -70,21 +69,21 @@ class KthSearch {
   template <class Visit>
   WARPKIT_FN void narrow(u32 few, OctetBins* kept, u32 room, Visit visit) {
     OrderRange<K> range = {{0, Bits<T>(~0ull)}, {0, row_.octets() - 1}};
-    if constexpr (IS_FLOAT) {
+    if constexpr (HAS_LINEAR_BINS<T>) {
       const u32 bin = linear_pass(kept, room), kept_end = min(row_.first + room, row_.end);
       if (inside <= few) {
 #pragma unroll 2
         for (u32 octet = row_.first + threadIdx.x; octet < kept_end; octet += blockDim.x)
           visit(octet, OctetBins(kept[octet - row_.first]).classify(bin));
         if (kept_end == row_.end) return;
-        const LinearBins<T> bins(storage_.map, order_.order);
+        const LinearBins<T> bins(storage_.map, is_reversed());
         return row_.each_octet(
             kept_end, row_.end, [] {},
             [&](const Octet& items, u32 octet, u32 present) {
               visit(octet, bins.of(items, present, [](u32) {}).classify(bin));
             });
       }
-      range.keys = LinearBins<T>(storage_.map, order_.order).range_of(bin, order_());
+      range.keys = LinearBins<T>(storage_.map, is_reversed()).range_of(bin, order_());
     }
 
     KeyRange<K> tie = guess_tie(range.keys);
@@ -112,17 +111,21 @@ class KthSearch {
   const u32 parts_;
   Storage& storage_;
 
+  WARPKIT_FN bool is_reversed() const { return u32(order_.order.flip); }
+
   WARPKIT_FN u32 linear_pass(OctetBins* kept, u32 room) {
     LinearMap map;
     const auto sample = [&] {
-      if (threadIdx.x < WARP_SIZE) map = LinearMap::from_sample(row_.items, row_.length, k_, u32(order_.order.flip));
+      if (threadIdx.x < WARP_SIZE)
+        map = LinearMap::from_sample(take_sample(row_.items, row_.length), row_.length, k_, is_reversed());
       if (threadIdx.x == 0) storage_.map = map;
       __syncthreads();
       map = storage_.map;
     };
     row_.each_octet(row_.first, row_.end, sample, [&](const Octet& items, u32 octet, u32 present) {
-      const OctetBins bins =
-          LinearBins<T>(map, order_.order).of(items, present, [&](u32 bin) { atomicAdd(histogram_ + bin, 1); });
+      const OctetBins bins = LinearBins<T>(map, is_reversed()).of(items, present, [&](u32 bits) {
+        atomicAdd(word_of_bin(histogram_, bits), 1);
+      });
       if (octet - row_.first < room) kept[octet - row_.first] = bins;
     });
     return accept(find_bin(k_));
@@ -158,7 +161,7 @@ class KthSearch {
     const bool is_narrowed = range.octets.high - range.octets.low < row_.octets() - 1;
     u32 ahead = 0;
     const auto count = [&](const Octet& items, u32 octet, u32 present) {
-      const OctetFlags flags = OrderRange<K>{tie, range.octets}.classify(keys_of(items, order_()), octet, present);
+      const ItemFlags flags = OrderRange<K>{tie, range.octets}.classify(keys_of(items, order_()), octet, present);
       ahead += __popc(flags.ahead);
       // The hardware merges a warp's additions to one address only if they are all of 1.
       u32* const bin = histogram_ + 1 + ((octet - range.octets.low) >> shift);

@@ -12,23 +12,47 @@
 
 namespace warpkit::detail {
 
+// The types that are binned by value. Kernels for the others go by width, and do not know what the bits mean.
+template <class T>
+constexpr bool HAS_LINEAR_BINS = is_same<T, f32> || is_same<T, bf16>;
+
+// A bin is worked out as the float that is so many steps above 2, whose low bits are then its number.
+constexpr f32 FIRST_BIN = 2, BIN_STEP = 0x1p-22f;
+constexpr u32 FIRST_BIN_BITS = 0x40000000;
+
+// The word for the bin with these bits. Their top one drops out of the offset.
+WARPKIT_FN u32* word_of_bin(u32* words, u32 bits) {
+  return reinterpret_cast<u32*>(reinterpret_cast<u8*>(words) + bits * 4);
+}
+
+constexpr u32 LANE_SAMPLES = 4;
+
+// This lane's share of 128 evenly spaced items of a row that is not empty.
+template <class T>
+WARPKIT_FN Array<T, LANE_SAMPLES> take_sample(const T* items, u32 length) {
+  constexpr u32 STEP = ~0u / (LANE_SAMPLES * WARP_SIZE - 1);
+  Array<T, LANE_SAMPLES> sample;
+#pragma unroll
+  for (u32 i = 0; i < LANE_SAMPLES; i++) sample[i] = items[__umulhi((lane_index() * LANE_SAMPLES + i) * STEP, length)];
+  return sample;
+}
+
 // Takes a range of values to 1..0.
 struct alignas(8) LinearMap {
   f32 scale, offset;
 
-  // Covers the values around the k-th, going by the finite ones of 128 evenly spaced items. The whole warp calls it.
+  // Covers the values around the k-th, going by the finite ones of a sample. The whole warp calls it.
   //
   // Items far behind the k-th should share the last bin, since atomics on one address are merged and so cost less. The
   // sample is cut into runs, as long as allows the worst of their best items to be behind the k-th, almost surely.
   template <class T>
-  WARPKIT_FN static LinearMap from_sample(const T* items, u32 length, u32 k, bool is_reversed) {
-    constexpr u32 EACH = 4, SAMPLES = EACH * WARP_SIZE;
+  WARPKIT_FN static LinearMap from_sample(const Array<T, LANE_SAMPLES>& sample, u32 length, u32 k, bool is_reversed) {
     constexpr f32 LARGE = 1e37f, SMALL = 1e-37f;
     const f32 sign = is_reversed ? -1 : 1;
     f32 best = -LARGE, worst = LARGE;
 #pragma unroll
-    for (u32 i = 0; i < EACH; i++) {
-      const f32 value = sign * f32(items[__umulhi((lane_index() * EACH + i) * (~0u / (SAMPLES - 1)), length)]);
+    for (T item : sample.items) {
+      const f32 value = sign * f32(item);
       if (fabsf(value) < LARGE) best = fmaxf(best, value), worst = fminf(worst, value);
     }
     const f32 of_two = fmaxf(best, shuffle_xor(best, 1)), of_four = fmaxf(of_two, shuffle_xor(of_two, 2));
@@ -46,7 +70,7 @@ struct alignas(16) OctetBins {
   static constexpr u32 ABSENT = 0xfff;
   Array<u32, OCTET / 2> words;
 
-  WARPKIT_FN OctetFlags classify(u32 bin) const {
+  WARPKIT_FN ItemFlags classify(u32 bin) const {
     const u32 not_ahead = reaching(bin);
     return {not_ahead ^ WHOLE_OCTET, not_ahead ^ reaching(bin + 1)};
   }
@@ -64,19 +88,21 @@ struct alignas(16) OctetBins {
 template <class T>
 class LinearBins {
   using K = Key<T>;
-  // A float from 2^23 to 2^24 is a whole number, which its low bits hold.
-  static constexpr f32 INTEGERS = 0x1p23f;
-  static constexpr u32 INTEGERS_BITS = 0x4b000000;
 
  public:
-  WARPKIT_FN LinearBins(LinearMap map, const KeyOrder& order) : map_(map) {
-    const f32 last = BINS_PER_THREAD * blockDim.x - 1;
-    to_bin_ = u32(order.flip) ? LinearMap{-last, INTEGERS + last} : LinearMap{last, INTEGERS};
+  WARPKIT_FN LinearBins(LinearMap map, bool is_reversed, u32 bins = BINS_PER_THREAD * blockDim.x) : map_(map) {
+    const f32 last = (bins - 1) * BIN_STEP;
+    to_bin_ = is_reversed ? LinearMap{-last, FIRST_BIN + last} : LinearMap{last, FIRST_BIN};
   }
 
-  WARPKIT_FN u32 of(f32 item) const { return bits_of(item) - INTEGERS_BITS; }
+  // Those of the item's bin. Saturation takes NaN to 0, which is where the greatest values belong.
+  WARPKIT_FN u32 bits_of(f32 item) const {
+    return __float_as_uint(fmaf(__saturatef(fmaf(item, map_.scale, map_.offset)), to_bin_.scale, to_bin_.offset));
+  }
 
-  // Calls `f(bin)` on each item that is present, and returns their bins.
+  WARPKIT_FN u32 of(f32 item) const { return bits_of(item) - FIRST_BIN_BITS; }
+
+  // Calls `f(its bin's bits)` on each item that is present, and returns their bins.
   template <class F>
   WARPKIT_FN OctetBins of(const Array<T, OCTET>& items, u32 present, F f) const {
     // Narrow floats stay packed in their words until they are used.
@@ -86,7 +112,7 @@ class LinearBins {
     for (u32 i = 0; i < OCTET; i++) {
       bits[i] =
           present >> i & 1 ? bits_of(vectors[i / VECTOR_ITEMS<T>].number(i % VECTOR_ITEMS<T>)) : OctetBins::ABSENT;
-      if (present >> i & 1) f(bits[i] - INTEGERS_BITS);
+      if (present >> i & 1) f(bits[i]);
     }
     OctetBins bins;
 #pragma unroll
@@ -106,11 +132,6 @@ class LinearBins {
 
  private:
   LinearMap map_, to_bin_;
-
-  // Saturation takes NaN to 0, which is where the greatest values belong.
-  WARPKIT_FN u32 bits_of(f32 item) const {
-    return __float_as_uint(fmaf(__saturatef(fmaf(item, map_.scale, map_.offset)), to_bin_.scale, to_bin_.offset));
-  }
 };
 
 }  // namespace warpkit::detail

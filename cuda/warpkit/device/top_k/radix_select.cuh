@@ -17,9 +17,8 @@ struct EqualBins {
   KeyRange<S> range;
   u32 shift;
 
-  WARPKIT_FN explicit EqualBins(KeyRange<S> range)
-      : range(range),
-        shift(max(i32(bit_width(range.high - range.low) - bit_width(BINS_PER_THREAD * blockDim.x - 1)), 0)) {}
+  WARPKIT_FN explicit EqualBins(KeyRange<S> range, u32 bins = BINS_PER_THREAD * blockDim.x)
+      : range(range), shift(max(i32(bit_width(range.high - range.low) - bit_width(bins - 1)), 0)) {}
 
   WARPKIT_FN u32 of(S key) const { return u32((range.high - key) >> shift); }
   WARPKIT_FN bool hold(S key) const { return range.high - key <= range.high - range.low; }
@@ -43,23 +42,24 @@ struct RadixSelectStorage {
 
 // Turns the counts of this thread's bins into how many keys come before each, and leaves the k-th's bin in the storage,
 // for after the next barrier. The thread that has that bin calls `found(which of its bins)`.
-template <class Found>
-WARPKIT_FN void scan_bins(Array<u32, BINS_PER_THREAD>& counts, u32 k, RadixSelectStorage& storage, Found found) {
+template <u32 N, class Found>
+WARPKIT_FN void scan_bins(Array<u32, N>& counts, u32 k, RadixSelectStorage& storage, Found found) {
   const u32 sum = thread_reduce(counts, Sum{}), before = block_exclusive_sum<DYNAMIC>(sum, storage.scan).before;
   if (k - 1 - before < sum) {
 #pragma unroll
-    for (u32 i = 0, earlier = before; i < BINS_PER_THREAD; earlier += counts[i++]) {
-      if (k - 1 - earlier < counts[i]) storage.kth = {earlier, counts[i], threadIdx.x * BINS_PER_THREAD + i}, found(i);
+    for (u32 i = 0, earlier = before; i < N; earlier += counts[i++]) {
+      if (k - 1 - earlier < counts[i]) storage.kth = {earlier, counts[i], threadIdx.x * N + i}, found(i);
     }
   }
   thread_exclusive_scan(counts, Sum{}, before);
 }
 
 // Waits for the block, returns this thread's bins of a histogram in shared memory, and leaves them zeros.
-WARPKIT_FN Array<u32, BINS_PER_THREAD> take_counts(u32* counts) {
+template <u32 N = BINS_PER_THREAD>
+WARPKIT_FN Array<u32, N> take_counts(u32* counts) {
   __syncthreads();
-  const auto mine = load_aligned<BINS_PER_THREAD>(counts + threadIdx.x * BINS_PER_THREAD);
-  store_aligned(counts + threadIdx.x * BINS_PER_THREAD, Array<u32, BINS_PER_THREAD>{});
+  const auto mine = load_aligned<N>(counts + threadIdx.x * N);
+  store_aligned(counts + threadIdx.x * N, Array<u32, N>{});
   return mine;
 }
 

@@ -76,8 +76,8 @@ struct RowPart {
   }
 };
 
-// Which items of an octet are ahead of some part of the order, and which are in it.
-struct OctetFlags {
+// Which of a run of items are ahead of some part of the order, and which are in it.
+struct ItemFlags {
   u32 ahead, inside;
 };
 
