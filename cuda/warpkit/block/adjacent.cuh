@@ -4,6 +4,7 @@
 // none, and only thread 0 reads it. THREADS and the storage are as for reductions.
 #pragma once
 #include <warpkit/block/reduce.cuh>
+#include <warpkit/detail/live_items.cuh>
 
 namespace warpkit {
 namespace detail {
@@ -34,10 +35,8 @@ WARPKIT_FN void for_each_adjacent(const Array<T, N>& items, u32 count, BlockStor
   if (lane_index() == WARP_SIZE - 1) last_of_warp[warp_index()] = items[N - 1];
   __syncthreads();
   if (lane_index() == 0 && warp_index() > 0) before = last_of_warp[warp_index() - 1];
-  const u32 first = thread_rank() * N;
   if (thread_rank() == 0 && previous && count > 0) before = *previous;
-  // If `count` is known to be the whole tile, no test is left.
-  const u32 mine = count >= block_threads<THREADS>() * N ? N : count - min(count, first);
+  const u32 mine = live_items<THREADS, N>(count);
 #pragma unroll
   for (u32 i = N - 1; i > 0; i--) {
     if (i < mine) visit(i, items[i - 1]);

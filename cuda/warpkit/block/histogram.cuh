@@ -3,7 +3,7 @@
 // An item is an integer, and is the number of its bin. One that is negative, or `bins` or more, is not counted. THREADS
 // is the size of the block, which saves a few instructions if it is given.
 #pragma once
-#include <warpkit/core/thread.cuh>
+#include <warpkit/detail/live_items.cuh>
 
 namespace warpkit {
 
@@ -12,7 +12,7 @@ namespace warpkit {
 template <u32 THREADS = DYNAMIC, class T, u32 N>
 WARPKIT_FN void block_histogram_add(const Array<T, N>& items, u32 count, u32* counts, u32 bins) {
   static_assert(T(1) / T(2) == 0, "items are integers");
-  const u32 mine = count >= detail::block_threads<THREADS>() * N ? N : count - min(count, detail::thread_rank() * N);
+  const u32 mine = detail::live_items<THREADS, N>(count);
   bool all_count = mine >= N;
 #pragma unroll
   for (u32 i = 0; i < N; i++) all_count &= u64(items[i]) < bins;
