@@ -4,18 +4,35 @@
 
 namespace warpkit::detail {
 
+// Stores the unsigned integer `bits` at `to`, if `wanted`. The arguments are PTX's state space, and any clobbers.
+#define WARPKIT_STORE_AS(type, operand, ...)                                                                  \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st" type " [%1], %2; }" ::"r"(u32(wanted)), "l"(to), \
+               operand __VA_ARGS__)
+#define WARPKIT_STORE_IF(space, ...)                                                           \
+  if constexpr (sizeof(bits) == 1) WARPKIT_STORE_AS(space ".u8", "r"(u32(bits)), __VA_ARGS__); \
+  if constexpr (sizeof(bits) == 2) WARPKIT_STORE_AS(space ".u16", "h"(bits), __VA_ARGS__);     \
+  if constexpr (sizeof(bits) == 4) WARPKIT_STORE_AS(space ".u32", "r"(bits), __VA_ARGS__);     \
+  if constexpr (sizeof(bits) == 8) WARPKIT_STORE_AS(space ".u64", "l"(bits), __VA_ARGS__)
+
 // Stores an unsigned integer to global memory, if `wanted`.
 template <class T>
-WARPKIT_FN void store_if(bool wanted, T* to, T value) {
-#define WARPKIT_STORE_IF(type, ...)                                                                                   \
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global." type " [%1], %2; }" ::"r"(u32(wanted)), "l"(to), \
-               __VA_ARGS__)
-  if constexpr (sizeof(T) == 1) WARPKIT_STORE_IF("u8", "r"(u32(value)));
-  if constexpr (sizeof(T) == 2) WARPKIT_STORE_IF("u16", "h"(value));
-  if constexpr (sizeof(T) == 4) WARPKIT_STORE_IF("u32", "r"(value));
-  if constexpr (sizeof(T) == 8) WARPKIT_STORE_IF("u64", "l"(value));
-#undef WARPKIT_STORE_IF
+WARPKIT_FN void store_if(bool wanted, T* to, T bits) {
+  WARPKIT_STORE_IF(".global", );
 }
+
+// The same of any number, and to shared memory too.
+template <class T>
+WARPKIT_FN void store_anywhere_if(bool wanted, T* to, T value) {
+  if constexpr (alignof(T) < sizeof(T)) {
+    if (wanted) *to = value;
+  } else {
+    const Bits<T> bits = bit_cast<Bits<T>>(value);
+    WARPKIT_STORE_IF("", : "memory");
+  }
+}
+
+#undef WARPKIT_STORE_IF
+#undef WARPKIT_STORE_AS
 
 // Hides where a pointer came from, so that adding a 32-bit index to it stays one instruction.
 template <class T>

@@ -2,7 +2,7 @@
 
 use crate::algorithms::common::axis::{BoxSize, Neighbours, divisor, even_piece};
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::sizes::WARP_SIZE;
+use crate::algorithms::common::sizes::{VECTOR_BYTES, WARP_SIZE};
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
@@ -30,9 +30,9 @@ struct Reading {
     threads: u32,
     /// The neighbours in one item.
     numbers: u64,
+    /// Whether that item is as wide as a load can be.
+    is_vector: bool,
 }
-
-const QUADS: Reading = Reading { loads: AXIS_QUAD_LOADS, threads: AXIS_SHORT_THREADS, numbers: 4 };
 
 /// # Safety
 ///
@@ -45,7 +45,9 @@ pub(super) unsafe fn reduce_axis(call: &mut Call, axis: Axis, monoid: Monoid, bu
     let (entry, buffers, (launch, arguments)) = match Neighbours::of(4, axis, monoid, buffers) {
         Some(Neighbours { axis, buffers, are_aligned }) => {
             let family = if are_aligned { kernels::reduce_axis_quads } else { kernels::reduce_axis_unaligned };
-            (family(monoid.item), buffers, plan(call, axis, 4 * total_bytes, QUADS)?)
+            let is_vector = 4 * monoid.item.bytes as u64 == VECTOR_BYTES;
+            let quads = Reading { loads: AXIS_QUAD_LOADS, threads: AXIS_SHORT_THREADS, numbers: 4, is_vector };
+            (family(monoid.item), buffers, plan(call, axis, 4 * total_bytes, quads)?)
         }
         None => (monoid.reduce_axis_kernel(), buffers, plan_axis(call, axis, total_bytes)?),
     };
@@ -64,18 +66,20 @@ pub(crate) fn loads_and_threads(total_bytes: usize) -> (u32, u32) {
 /// For a kernel that runs `reduce_lines` with [`loads_and_threads`]. The axis must have a line.
 pub(crate) fn plan_axis(call: &mut Call, axis: Axis, total_bytes: usize) -> Result<(Launch, AxisArguments)> {
     let (loads, threads) = loads_and_threads(total_bytes);
-    plan(call, axis, total_bytes, Reading { loads, threads, numbers: 1 })
+    plan(call, axis, total_bytes, Reading { loads, threads, numbers: 1, is_vector: false })
 }
 
 fn plan(call: &mut Call, axis: Axis, total_bytes: usize, reading: Reading) -> Result<(Launch, AxisArguments)> {
-    let ([_, length, inner], Reading { loads, threads, numbers }) = (axis.sizes(), reading);
-    let has_short_lines = length <= u64::from(loads / 2);
+    let ([_, length, inner], Reading { loads, threads, numbers, is_vector }) = (axis.sizes(), reading);
+    // If a row is only a vector or two, a share for each batch of rows would leave a warp's loads scattered.
+    let is_narrow = is_vector && inner <= 2 && length <= u64::from(2 * loads);
+    let has_short_lines = is_narrow || length <= u64::from(loads / 2);
     let (threads, batch) = if has_short_lines { (AXIS_SHORT_THREADS, AXIS_SHORT_ROWS) } else { (threads, loads) };
     let (shares, batch) = (u64::from(threads * loads / batch), u64::from(batch));
 
     // Lines get shares by their length. Few columns get more, as a warp then reads several rows that lie together.
     let narrowest = even_piece(inner, COALESCED_COLUMNS / numbers);
-    let together = if has_short_lines { SECTOR_ITEMS } else { WARP_SIZE.into() };
+    let together = if has_short_lines && !is_narrow { SECTOR_ITEMS } else { WARP_SIZE.into() };
     let coalescing = length.div_ceil(batch).min(together / numbers / narrowest);
     let share_rows = SHARE_BATCHES * batch;
     let depth = length.div_ceil(share_rows).max(coalescing).clamp(1, shares / narrowest);

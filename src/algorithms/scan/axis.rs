@@ -1,6 +1,7 @@
 //! Plans and launches `device/scan/axis.cuh`, the scan along a middle axis.
 
 use std::array;
+use std::iter::successors;
 
 use crate::algorithms::common::axis::{BoxSize, Neighbours, divisor, even_piece};
 use crate::algorithms::common::look_back::with_look_back;
@@ -14,7 +15,10 @@ use crate::{Result, kernels};
 
 /// An inclusive prefix takes about a microsecond to move on by one window, and memory moves fewer items in that time.
 const WINDOW_ITEMS: u64 = 1 << 20;
-const MOST_REACH: u64 = 4;
+/// A share waits for its parts one after another, so more would cost what the wider window gains.
+const MOST_REACH: u64 = 2;
+/// The fewest columns of a box, if there are so many.
+const NARROWEST: u64 = 8;
 /// What L2 reads and writes at once.
 const SECTOR_BYTES: u64 = 32;
 
@@ -51,16 +55,25 @@ fn plan(axis: Axis, item_bytes: usize, result_bytes: u64) -> (Launch, AxisScanAr
     let is_staged = !has_whole_sectors && inner <= 16 && inner * result_bytes <= 2 * SECTOR_BYTES;
     // In shared memory, runs of an odd length start in different banks.
     let most_rows = u64::from(if item_bytes == 8 { AXIS_SCAN_WIDE_RUN } else { AXIS_SCAN_RUN }) - u64::from(is_staged);
+    // The offsets of a thread's items have 32 bits.
+    let most_rows = most_rows.min((1u64 << 31).div_ceil(inner));
     let runs = length.div_ceil(most_rows);
 
     // Wide boxes make the best use of memory, above all if neighbours share the sectors at their edges. But narrow ones
     // hold more of each line. Best of all is a whole line, and next a look-back that keeps up.
-    let widest = if result_bytes < 4 || !has_whole_sectors { 64 } else { 32 };
-    let widths = [widest, widest / 2, 16, 8].map(|most| if is_staged { inner } else { even_piece(inner, most) });
+    let (widest, least_whole) = match (has_whole_sectors, result_bytes) {
+        (false, _) => (128, 32),
+        (true, ..4) => (64, 32),
+        (true, _) => (32, 16),
+    };
+    let widths_down_to = |least: u64| {
+        let halves = successors(Some(widest), |most| Some(most / 2)).take_while(move |&most| most >= least);
+        halves.map(|most| if is_staged { inner } else { even_piece(inner, most) })
+    };
     let window_items = |width: u64| (most_threads / width).pow(2) * most_rows * outer * inner;
-    let narrowest = (widths[..2].iter().copied().find(|width| runs * width <= most_threads))
-        .or(widths.into_iter().find(|&width| window_items(width) >= WINDOW_ITEMS))
-        .unwrap_or(widths[3]);
+    let narrowest = (widths_down_to(least_whole).find(|width| runs * width <= most_threads))
+        .or(widths_down_to(NARROWEST).find(|&width| window_items(width) >= WINDOW_ITEMS))
+        .unwrap_or(if is_staged { inner } else { even_piece(inner, NARROWEST) });
     let reach = WINDOW_ITEMS.div_ceil(window_items(narrowest)).min(MOST_REACH);
 
     // The parts of a line are about equal, and so are the runs of a part.
@@ -85,7 +98,7 @@ fn plan(axis: Axis, item_bytes: usize, result_bytes: u64) -> (Launch, AxisScanAr
         grid,
         width: divisor(width),
         depth: divisor(depth),
-        offsets: array::from_fn(|i| i as u64 % rows * inner + i as u64 / rows * line_offset),
+        offsets: array::from_fn(|i| (i as u64 % rows * inner + i as u64 / rows * line_offset) as u32),
         rows: rows as u32,
         line_starts: (1..lines).map(|line| 1 << (line * rows)).sum(),
         next_line: divisor(next_line),

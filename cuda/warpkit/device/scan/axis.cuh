@@ -29,32 +29,13 @@ WARPKIT_MIRROR struct AxisScanArguments {
   AxisGrid grid;
   Divisor width;  // The columns that threads take at once.
   Divisor depth;
-  u64 offsets[AXIS_SCAN_RUN];  // From a thread's first item to each of them.
+  u32 offsets[AXIS_SCAN_RUN];  // From a thread's first item to each of them.
   u32 rows;                    // Of a share.
   u32 line_starts;             // A bit for each item that starts a further line.
   Divisor next_line;           // In columns if the box is wider than `width`, and otherwise in slabs.
   u32 reach;                   // The earlier parts that each share waits for.
   u32 is_staged;               // Whether dynamic shared memory holds the box.
 };
-
-// As `store_if`, but of any number, and to shared memory too.
-template <class T>
-WARPKIT_FN void store_anywhere_if(bool wanted, T* to, T value) {
-  const Bits<T> bits = bit_cast<Bits<T>>(value);
-#define WARPKIT_STORE_IF(type, ...)                                                                            \
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st." type " [%1], %2; }" ::"r"(u32(wanted)), "l"(to), \
-               __VA_ARGS__                                                                                     \
-               : "memory")
-  if constexpr (alignof(T) < sizeof(T)) {
-    if (wanted) *to = value;
-    return;
-  }
-  if constexpr (sizeof(T) == 1) WARPKIT_STORE_IF("u8", "r"(u32(bits)));
-  if constexpr (sizeof(T) == 2) WARPKIT_STORE_IF("u16", "h"(bits));
-  if constexpr (sizeof(T) == 4) WARPKIT_STORE_IF("u32", "r"(bits));
-  if constexpr (sizeof(T) == 8) WARPKIT_STORE_IF("u64", "l"(bits));
-#undef WARPKIT_STORE_IF
-}
 
 // One thread's items. So that nothing needs a branch, it has copies of some item in place of those that it lacks.
 template <class Monoid>
@@ -82,7 +63,8 @@ class AxisRun {
       from = staged;
     }
     from = opaque(from + first_);
-    for_each([&](u32 i) { items_[i] = from[i < count_ ? a_.offsets[i] : 0]; });
+    const u32 furthest = a_.offsets[max(count_, 1u) - 1];
+    for_each([&](u32 i) { items_[i] = from[min(a_.offsets[i], furthest)]; });
   }
 
   WARPKIT_FN Total reduce(const Monoid& monoid) const {
@@ -130,7 +112,7 @@ class AxisRun {
 template <class Monoid, class Total>
 WARPKIT_FN Total look_back_along_axis(const AxisScanArguments& a, const AxisBox& box, const AxisShare& share,
                                       const Monoid& monoid, const LookBackState<Total>& state, Total total,
-                                      const ColumnScan<Total>& window) {
+                                      Total* earlier_totals) {
   const auto status = [&](bool is_inclusive, u32 part) {
     const u32 tile = (is_inclusive ? gridDim.x : 0) + part * a.grid.stacks + box.stack;
     return state.status(tile * a.width.value + share.column);
@@ -138,15 +120,13 @@ WARPKIT_FN Total look_back_along_axis(const AxisScanArguments& a, const AxisBox&
   const bool publishes = threadIdx.x < a.width.value;
   if (publishes) status(false, box.part).publish(total, state.epoch());
 
+  // The nearest come first, so that no wait follows that for the inclusive prefix, which later parts need in turn.
   Total earlier = monoid.identity();
   const u32 furthest = a.depth.value * a.reach, from = furthest - share.turn * a.reach;
 #pragma unroll 1
-  for (u32 back = min(from, box.part); share.exists && back > from - a.reach; back--)
-    earlier = monoid(earlier, status(back == furthest, box.part - back).wait(state.epoch()));
-  window.totals[threadIdx.x] = earlier;
-  window.run(monoid);
-
-  earlier = window.total(0, share.column);
+  for (u32 back = from - a.reach + 1; share.exists && back <= min(from, box.part); back++)
+    earlier = monoid(status(back == furthest, box.part - back).wait(state.epoch()), earlier);
+  earlier = ColumnScan<Total>(earlier_totals, share, a.width.value, a.depth.value, earlier, monoid).total();
   if (publishes) status(true, box.part).publish(monoid(earlier, total), state.epoch());
   return earlier;
 }
@@ -173,15 +153,10 @@ WARPKIT_FN void scan_axis(const AxisScanArguments& a) {
 
   Total start = from_bits<Total>(a.monoid.initial);
   if (depth > 1) {
-    const ColumnScan<Total> shares = {totals[0].data(), box.slabs, depth, width};
-    totals[0][threadIdx.x] = run.reduce(monoid);
-    shares.run(monoid);
-    if (has_parts) {
-      const ColumnScan<Total> window = {totals[1].data(), 1, depth, width};
-      start = monoid(start, look_back_along_axis(a, box, share, monoid, state, shares.total(0, share.column), window));
-    }
-    if (share.exists)
-      start = monoid(start, shares.before(share.slab, share.turn, share.column, monoid, monoid.identity()));
+    const ColumnScan<Total> shares(totals[0].data(), share, width, depth, run.reduce(monoid), monoid);
+    if (has_parts)
+      start = monoid(start, look_back_along_axis(a, box, share, monoid, state, shares.total(), totals[1].data()));
+    start = monoid(start, shares.before(share.turn, monoid));
   }
 
   if (sizeof(Item) == sizeof(Total) || a.monoid.result_bytes == sizeof(Item)) {
