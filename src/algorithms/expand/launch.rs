@@ -4,7 +4,9 @@ use crate::algorithms::common::column::{Column, MAX_COUNTED};
 use crate::algorithms::common::look_back::with_look_back;
 use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::runtime::Launch;
-use crate::runtime::abi::{EXPAND_LEAST_SHARE, EXPAND_THREADS, EXPAND_WINDOW_COST, ExpandArguments, WorkPlan};
+use crate::runtime::abi::{
+    EXPAND_LEAST_SHARE, EXPAND_THREADS, EXPAND_WINDOW, EXPAND_WINDOW_COST, ExpandArguments, WorkPlan,
+};
 use crate::types::buffer::Write;
 use crate::types::element::{Kind, Type};
 use crate::{Error, Gpu, Result, kernels};
@@ -39,9 +41,9 @@ pub(super) fn expand<'a>(
     let (sum, search) =
         (call.kernel(kernels::expand_windows(count_type))?, call.kernel(kernels::expand_counts(count_type))?);
 
-    // One more thread than windows writes the total.
-    let windows = shape.longest.div_ceil(WARP_SIZE.into());
-    let first = Launch::new(windows / u64::from(EXPAND_THREADS) + 1, EXPAND_THREADS);
+    // A thread sums a warp's worth of counts. One more window than there are has the total as its start.
+    let windows = shape.longest.div_ceil(EXPAND_WINDOW.into());
+    let first = Launch::new(windows / u64::from(EXPAND_THREADS * WARP_SIZE / EXPAND_WINDOW) + 1, EXPAND_THREADS);
     let (first, plan) =
         with_look_back(&mut call, &sum, first, WorkPlan { shape, ..Default::default() }, size_of::<u32>())?;
 

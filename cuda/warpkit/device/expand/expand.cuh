@@ -2,78 +2,91 @@
 // Baxter's moderngpu, which shares out owners and outputs together, so that neither a huge count nor a long stretch of
 // zeros burdens one warp.
 //
-// The owners come in windows of 32, and an earlier kernel finds where each window's outputs start (windows.cuh). The
+// The owners come in windows of 128, and an earlier kernel finds where each window's outputs start (windows.cuh). The
 // work is in the order of a window, its outputs, the next window, and so on. Each warp takes an equal share of that:
 //   1. It searches for the window in which its share begins.
-//   2. It scans a window's counts into starts, one to a lane, while it loads those of the next.
-//   3. It writes the window's outputs 32 at a time. Each lane finds its owner by a binary search of shuffles.
+//   2. It scans a window's counts into starts, while it loads those of the next, and lists the owners that have
+//   outputs.
+//   3. It writes the window's outputs 32 at a time. A mask has a bit for each that is its owner's first, so a lane
+//   finds
+//      its owner in the list by counting bits.
 //
-//   counts   2 0 3      owners   0 0 2 2 2
-//   starts   0 2 2      ranks    0 1 0 1 2
+//   counts   2 0 3      heads    1 0 1 0 0
+//   starts   0 2 2      owners   0 0 2 2 2
+//   list     0   2      ranks    0 1 0 1 2
 #pragma once
 #include <warpkit/detail/branch_free.cuh>
 #include <warpkit/device/expand/windows.cuh>
+#include <warpkit/warp/segmented.cuh>
 
 namespace warpkit::detail {
 
 // A window takes about as long as this many outputs.
-WARPKIT_MIRROR constexpr u32 EXPAND_WINDOW_COST = 96;
+WARPKIT_MIRROR constexpr u32 EXPAND_WINDOW_COST = 256;
 // A warp's share of the work is a multiple of this.
 WARPKIT_MIRROR constexpr u32 EXPAND_LEAST_SHARE = 256;
 
-// The outputs that a warp writes for one window.
-struct WindowOutputs {
-  const ExpandArguments& a;
-  u32 first_owner;
-  u32 start;  // Of this lane's owner.
-  u32 begin, end;
+// A lane's owners in a window. They are consecutive.
+constexpr u32 LANE_OWNERS = EXPAND_WINDOW / WARP_SIZE;
 
-  // Step 3. Stores begin on whole cache lines.
-  WARPKIT_FN void write() const {
-    constexpr u32 BATCH = 4;
-    u32 first = begin / WARP_SIZE * WARP_SIZE, steps = (end - 1 - first) / WARP_SIZE + 1;
-#pragma unroll 1
-    for (; steps >= BATCH; steps -= BATCH, first += BATCH * WARP_SIZE) write_from<BATCH>(first);
-#pragma unroll 1
-    for (; steps > 0; steps--, first += WARP_SIZE) write_from<1>(first);
+// The owners of one window that have outputs. Each warp has a list in shared memory.
+class OwnerList {
+ public:
+  // Step 2. This lane's owners start with `first_owner`, and their outputs at `start`.
+  WARPKIT_FN void fill(u32 first_owner, u32 start, const Array<u32, LANE_OWNERS>& counts) {
+    u32 mine = 0;
+#pragma unroll
+    for (u32 i = 0; i < LANE_OWNERS; i++) mine += counts[i] > 0;
+    const Prefix<u32> places = warp_exclusive_scan(mine, Sum{}, 1u);
+    __syncwarp();
+#pragma unroll
+    for (u32 i = 0, place = places.before; i < LANE_OWNERS; start = SaturatingSum{}(start, counts[i++])) {
+      if (counts[i] > 0) owners_[place++] = {first_owner + i, start};
+    }
+    owners_[places.total + lane_index()].start = ~0u;
+    __syncwarp();
+  }
+
+  // Step 3, for the outputs from `begin` to `end`. Stores begin on whole cache lines.
+  WARPKIT_FN void write_outputs(const ExpandArguments& a, u32 begin, u32 end) const {
+    u32 first = begin / WARP_SIZE * WARP_SIZE, latest = 0;
+    for (u32 passed = WARP_SIZE; passed == WARP_SIZE; latest += passed)
+      passed = __popc(__ballot_sync(ALL_LANES, next_start(latest) < first));
+
+    u32 *const numbers = opaque(a.owners), *const ranks = opaque(a.ranks);
+#pragma unroll 2
+    for (u32 steps = (end - 1 - first) / WARP_SIZE + 1; steps > 0; steps--, first += WARP_SIZE) {
+      const u32 heads = warp_reduce(__funnelshift_lc(0, 1, next_start(latest) - first), Or{});
+      const Owner owner = owners_[latest + __popc(heads & lanes_through())];
+      const u32 output = first + lane_index();
+      const bool is_wanted = output - begin < end - begin;
+      store_if(is_wanted, numbers + output, owner.number);
+      store_if(is_wanted && a.ranks, ranks + output, output - owner.start);
+      latest += __popc(heads);
+    }
   }
 
  private:
-  // The searches of several steps overlap.
-  template <u32 STEPS>
-  WARPKIT_FN void write_from(u32 first) const {
-    const u32 mine = first + lane_index();
-    const u32 earliest = bit_width(__ballot_sync(ALL_LANES, start <= first) | 1) - 1;
-    const bool has_one_owner = !__any_sync(ALL_LANES, start > first && start <= first + (STEPS * WARP_SIZE - 1));
-    Array<u32, STEPS> owners;
-#pragma unroll
-    for (u32 i = 0; i < STEPS; i++) owners[i] = STEPS > 1 && has_one_owner ? earliest : 0;
-    if (STEPS == 1 || !has_one_owner) {
-#pragma unroll
-      for (u32 distance = WARP_SIZE / 2; distance > 0; distance /= 2) {
-#pragma unroll
-        for (u32 i = 0; i < STEPS; i++)
-          add_if_at_least(owners[i], distance, mine + i * WARP_SIZE, shuffle(start, owners[i] + distance));
-      }
-    }
-#pragma unroll
-    for (u32 i = 0; i < STEPS; i++) {
-      const u32 output = mine + i * WARP_SIZE, rank = output - shuffle(start, owners[i]);
-      const bool is_wanted = output - begin < end - begin;
-      store_if(is_wanted, a.owners + mine + i * WARP_SIZE, first_owner + owners[i]);
-      store_if(is_wanted && a.ranks, a.ranks + mine + i * WARP_SIZE, rank);
-    }
-  }
+  struct alignas(8) Owner {
+    u32 number, start;
+  };
+
+  // The lanes look at the 32 owners after this place.
+  WARPKIT_FN u32 next_start(u32 place) const { return owners_[place + 1 + lane_index()].start; }
+
+  // Place 0 stands for the earlier windows. After the last owner come 32 that never start.
+  Owner owners_[1 + EXPAND_WINDOW + WARP_SIZE];
 };
 
 template <class Count>
 WARPKIT_FN void expand(const ExpandArguments& a) {
   constexpr u32 WARPS = EXPAND_THREADS / WARP_SIZE;
   constexpr u64 COST = EXPAND_WINDOW_COST;
+  __shared__ OwnerList lists[WARPS];
+  // The next kernel is not let in early: its blocks would load the card unevenly.
   pdl_wait();
-  pdl_launch_dependents();
   const Counts<Count> counts(a);
-  const u32 windows = div_ceil<u64>(counts.owners, WARP_SIZE), outputs = min(a.starts[a.windows], a.room);
+  const u32 windows = div_ceil<u64>(counts.owners, EXPAND_WINDOW), outputs = min(a.starts[a.windows], a.room);
 
   // In the order of the work, window w and output i of it are at `w * COST + its start` and `w * COST + i`. The
   // shuffles tell the compiler that the lanes agree.
@@ -86,16 +99,21 @@ WARPKIT_FN void expand(const ExpandArguments& a) {
 
   const SaturatingSum add;
   u32 start = shuffle(a.starts[window], 0);
-  Count loaded = counts.load(window);
+  const auto first_owner = [&](u32 window) { return u64(window) * EXPAND_WINDOW + lane_index() * LANE_OWNERS; };
+  auto loaded = counts.template load<LANE_OWNERS, 1>(first_owner(window));
 #pragma unroll 1
   for (u64 cost = window * COST; cost + min(start, outputs) < end; cost += COST, window++) {
-    const u32 count = counts.clamp(loaded, window);
-    loaded = counts.load(window + 1);
-    const u32 through = add(start, warp_inclusive_scan(count, add)), before = shuffle_up(through, 1);
-    const u32 next_start = shuffle(through, WARP_SIZE - 1);
-    const u64 from = max(u64(start), begin - min(begin, cost)), to = min(u64(min(next_start, outputs)), end - cost);
-    if (from < to) WindowOutputs{a, window * WARP_SIZE, lane_index() ? before : start, u32(from), u32(to)}.write();
-    start = next_start;
+    Array<u32, LANE_OWNERS> mine;
+#pragma unroll
+    for (u32 i = 0; i < LANE_OWNERS; i++) mine[i] = counts.clamp(loaded[i]);
+    loaded = counts.template load<LANE_OWNERS, 1>(first_owner(window + 1));
+    const Prefix<u32> starts = warp_exclusive_scan(thread_reduce(mine, add), add, start);
+    const u64 from = max(u64(start), begin - min(begin, cost)), to = min(u64(min(starts.total, outputs)), end - cost);
+    if (from < to) {
+      lists[warp_index()].fill(first_owner(window), starts.before, mine);
+      lists[warp_index()].write_outputs(a, from, to);
+    }
+    start = starts.total;
   }
 }
 

@@ -1,9 +1,10 @@
-// The first launch of an expand (expand.cuh): where the outputs of each window of 32 owners start.
+// The first launch of an expand (expand.cuh): where the outputs of each window of owners start.
 //
-// A warp loads 32 windows into shared memory, and each lane sums one of them. The rest is a scan with decoupled
+// A warp loads 1,024 counts into shared memory, and each lane sums 32 of them. The rest is a scan with decoupled
 // look-back (common/look_back.cuh).
 #pragma once
 #include <warpkit/block/scan.cuh>
+#include <warpkit/detail/branch_free.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/look_back.cuh>
 #include <warpkit/device/common/work_plan.cuh>
@@ -11,6 +12,7 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 EXPAND_THREADS = 256;
+WARPKIT_MIRROR constexpr u32 EXPAND_WINDOW = 128;  // Owners.
 
 WARPKIT_MIRROR struct ExpandArguments {
   WorkPlan plan;  // Its shape is that of the counts.
@@ -37,22 +39,24 @@ struct Counts {
 
   WARPKIT_FN explicit Counts(const ExpandArguments& a) : a(a), owners(a.plan.shape.segment(0).length) {}
 
-  // This lane's count in a window, which need not exist. It can stay in flight until `clamp` needs it.
-  WARPKIT_FN Count load(u32 window) const {
-    return owners > 0 ? static_cast<const Count*>(a.counts)[min(owner(window), u64(owners - 1))] : 0;
+  // The counts of N owners, STEP apart, which need not exist. They can stay in flight until `clamp` needs them.
+  template <u32 N, u32 STEP>
+  WARPKIT_FN Array<Count, N> load(u64 first) const {
+    const Count* const from = opaque(static_cast<const Count*>(a.counts) + first);
+    Array<Count, N> loaded = {};
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (i * STEP < owners - u32(min(first, u64(owners)))) loaded[i] = from[i * STEP];
+    }
+    return loaded;
   }
 
-  WARPKIT_FN u32 clamp(Count loaded, u32 window) const {
-    const bool is_wanted = (owner(window) < owners) & !(loaded & Count(a.negative));
-    return min(loaded, Count(~0u)) & (0 - u32(is_wanted));
-  }
-
-  WARPKIT_FN static u64 owner(u32 window) { return u64(window) * WARP_SIZE + lane_index(); }
+  WARPKIT_FN u32 clamp(Count loaded) const { return loaded & Count(a.negative) ? 0 : min(loaded, Count(~0u)); }
 };
 
 template <class Count>
 WARPKIT_FN void sum_windows(const ExpandArguments& a) {
-  constexpr u32 BATCH = 128 / sizeof(Count);
+  constexpr u32 BATCH = 128 / sizeof(Count), WINDOW_THREADS = EXPAND_WINDOW / WARP_SIZE;
   __shared__ LookBack<u32>::Storage storage;
   __shared__ BlockStorage<u32, EXPAND_THREADS> scan_storage;
   __shared__ u32 clamped[EXPAND_THREADS][WARP_SIZE + 1];
@@ -64,12 +68,10 @@ WARPKIT_FN void sum_windows(const ExpandArguments& a) {
   const Counts<Count> counts(a);
 #pragma unroll 1
   for (u32 done = warp_first; done < warp_first + WARP_SIZE; done += BATCH) {
-    Array<Count, BATCH> loaded;
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) loaded[i] = counts.load(first + done + i);
+    const auto loaded = counts.template load<BATCH, WARP_SIZE>(u64(first + done) * WARP_SIZE + lane_index());
     if (done == warp_first) look_back.acquire_epoch();
 #pragma unroll
-    for (u32 i = 0; i < BATCH; i++) clamped[done + i][lane_index()] = counts.clamp(loaded[i], first + done + i);
+    for (u32 i = 0; i < BATCH; i++) clamped[done + i][lane_index()] = counts.clamp(loaded[i]);
   }
   __syncwarp();
   u64 sum = 0;
@@ -79,7 +81,9 @@ WARPKIT_FN void sum_windows(const ExpandArguments& a) {
   const SaturatingSum add;
   const Prefix<u32> prefix = block_exclusive_scan(u32(min(sum, u64(~0u))), add, 0u, scan_storage);
   look_back.publish(tile, prefix.total);
-  const u32 start = add(look_back.before(tile, prefix.total, add, 0u), prefix.before), window = first + threadIdx.x;
+  const u32 start = add(look_back.before(tile, prefix.total, add, 0u), prefix.before);
+  const u32 window = (first + threadIdx.x) / WINDOW_THREADS;
+  if (threadIdx.x % WINDOW_THREADS > 0) return;
   if (window <= a.windows) a.starts[window] = start;
   if (window == a.windows) *a.count = start;
 }
