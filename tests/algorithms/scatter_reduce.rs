@@ -108,7 +108,7 @@ kernel_tests! {
 
     fn rows_that_end_around_a_chunk_or_a_level() {
         let gpu = gpu();
-        for rows in [0, 1, 31, 32, 33, 511, 512, 513, 8193] {
+        for rows in [0, 1, 15, 16, 17, 31, 32, 33, 511, 512, 513, 8193] {
             for groups in [0, 1, MANY] {
                 Case::new(Op::Sum, rows, 1, groups).check::<u32, u32, i32>(&gpu);
             }

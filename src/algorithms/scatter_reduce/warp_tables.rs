@@ -4,7 +4,7 @@ use super::partials::Partials;
 use super::problem::Problem;
 use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::runtime::Launch;
-use crate::runtime::abi::{ScatterReduceArguments, WARP_TABLE_MOST_BITS};
+use crate::runtime::abi::{ScatterReduceArguments, WARP_MATCH_BITS, WARP_TABLE_MOST_BITS};
 use crate::{Order, Result};
 
 /// A table for a bucket has at least this many bits. Fewer buckets make a quicker sort.
@@ -34,7 +34,7 @@ pub(super) fn reduce(mut problem: Problem) -> Result<()> {
     let (size, buckets) = (1 << table_bits, groups.div_ceil(1 << table_bits));
 
     // A warp should read more items than its table has totals. Still, each bucket needs a warp to write its table.
-    let shared = (problem.monoid.total().bytes << table_bits) as u32;
+    let shared = ((size_of::<u32>() << WARP_MATCH_BITS) + (problem.monoid.total().bytes << table_bits)) as u32;
     let mut launch = Launch { shared, pdl: true, ..Launch::new(0, WARP_SIZE) };
     launch.blocks = count.div_ceil(LEAST_SHARE.max(size)).max(buckets).min(kernel.resident_blocks(launch)?.into());
 

@@ -1,7 +1,7 @@
 // What the kernels of scatter-reduce share.
 //
-// A call's first kernel reads the caller's rows of items, and leaves rows of partial totals to the next. No kernel uses
-// an atomic, so floats are repeatable. Each takes a Monoid, the type of a Result, and the unsigned type of an Index.
+// A call's first kernel reads the caller's rows of items, and leaves rows of partial totals to the next. No kernel adds
+// by an atomic, so floats are repeatable. Each takes a Monoid, the type of a Result, and the unsigned type of an Index.
 #pragma once
 #include <warpkit/core/half.cuh>
 #include <warpkit/detail/pdl.cuh>

@@ -11,7 +11,7 @@
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 SORTED_CHUNK_ROWS = 32;
+WARPKIT_MIRROR constexpr u32 SORTED_CHUNK_ROWS = 16;
 
 // The rows from `begin` on, in N columns, and the places for the totals of their runs.
 template <class Monoid, class Result, class Index, u32 N>
