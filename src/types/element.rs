@@ -85,8 +85,14 @@ impl Type {
     }
 
     /// The unsigned type of the same width, which names the kernels that take the order as data.
+    pub(crate) fn bits_type(self) -> Self {
+        use sealed::Typed;
+        [u8::TYPE, u16::TYPE, u32::TYPE, u64::TYPE][self.bytes.ilog2() as usize]
+    }
+
+    /// Its name.
     pub(crate) fn unsigned(self) -> &'static str {
-        ["u8", "u16", "u32", "u64"][self.bytes.ilog2() as usize]
+        self.bits_type().name
     }
 
     /// How a kernel maps this type's bits to unsigned keys that rise with the values, or fall if `reversed`.

@@ -1,6 +1,7 @@
 //! Every algorithm that takes an axis against its reference on each line, and the others' refusal.
 
 use rand::Rng;
+use warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use warpkit::{
     Bins, Buffer, Comparator, Error, Expr, Gpu, Holds, Index, Op, Operator, Order, Rank, Result, Routing, Sampling,
     Scan, Shaped, TopK, axis, bf16, f16, reference, rows, strided_rows,
@@ -191,6 +192,40 @@ fn check_selections(gpu: &Gpu, array: Array) -> Result<()> {
     Ok(())
 }
 
+fn multiprocessors(gpu: &Gpu) -> usize {
+    gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).unwrap() as usize
+}
+
+/// So long and few lines that a top-k starts from group maxima. Their last group is cut short.
+fn long_lines<T>(gpu: &Gpu, outer: usize, inner: usize) -> Array {
+    let items = multiprocessors(gpu) << if size_of::<T>() == 2 { 17 } else { 15 };
+    Array(outer, (items / (outer * inner) + 1) | 1, inner)
+}
+
+/// The best `k` of each line, with their values and as indices alone.
+fn check_top_k<T: Item>(gpu: &Gpu, array: Array, k: usize, pattern: Pattern) {
+    let (host, context) = (pattern.items::<T>(array.len(), k as u64), (array, k, pattern));
+    let (items, best) =
+        (gpu.upload(&host).unwrap(), if k.is_multiple_of(2) { TopK::largest(k) } else { TopK::smallest(k) });
+    let (mut values, mut indices) =
+        (gpu.zeros(array.0 * k * array.2).unwrap(), gpu.zeros::<u64>(array.0 * k * array.2).unwrap());
+    gpu.top_k_into(array.of(&items), best.first_index(1 << 40), &mut values, &mut indices).unwrap();
+    let expected = array.map(&host, |line| reference::top_k(line, best));
+    assert!(
+        gpu.download(&indices).unwrap().into_iter().eq(expected.iter().map(|&at| at as u64 + (1 << 40))),
+        "{context:?}"
+    );
+    let best_items = array.map(&host, |line| picked(line, reference::top_k(line, best)));
+    assert_same_bits(&gpu.download(&values).unwrap(), &best_items, context);
+
+    let rising = Array(array.0, k, array.2).map(&expected, |line| {
+        let mut indices = Vec::from_iter(line.iter().map(|&at| at as i32));
+        indices.sort();
+        indices
+    });
+    assert_eq!(gpu.download(&gpu.top_k_indices(array.of(&items), best).unwrap()).unwrap(), rising, "{context:?}");
+}
+
 kernel_tests! {
     fn smoke_every_algorithm_on_a_small_array() {
         let gpu = gpu();
@@ -218,6 +253,12 @@ kernel_tests! {
         let gpu = gpu();
         for_each_type!(check_operators(&gpu));
         for_each_type!(check_extremes(&gpu, SMALL, Pattern::Extremes));
+    }
+
+    fn sums_of_short_lines_in_narrow_rows() {
+        for array in [Array(700, 8, 8), Array(90, 13, 4), Array(5, 16, 8), Array(300, 5, 4)] {
+            check_totals::<f32, f32>(&gpu(), array, Op::Sum, Op::Sum.into());
+        }
     }
 
     fn wider_results() {
@@ -304,6 +345,46 @@ kernel_tests! {
         for array in [Array(5, 3, 9), Array(3, 1, 7), Array(3, 50, 1), Array(1, 40, 36)].into_iter().chain(EMPTY) {
             let checked = check_softmax(&gpu, array).and(check_sorts(&gpu, array)).and(check_selections(&gpu, array));
             checked.unwrap_or_else(|error| panic!("{array:?}: {error}"));
+        }
+    }
+
+    fn smoke_top_k_of_short_lines_and_of_long_ones() {
+        let gpu = gpu();
+        check_top_k::<f32>(&gpu, Array(3, 300, 5), 6, Pattern::Bell);
+        check_top_k::<bf16>(&gpu, Array(1, 700, 9), 50, Pattern::Bell);
+        check_top_k::<f64>(&gpu, long_lines::<f64>(&gpu, 1, 3), 3, Pattern::Bell);
+    }
+
+    fn top_k_of_lines_on_every_pattern() {
+        let gpu = gpu();
+        for pattern in Pattern::ALL {
+            check_top_k::<f32>(&gpu, Array(2, 61, 9), 50, pattern);
+            check_top_k::<f16>(&gpu, Array(1, 500, 11), 85, pattern);
+        }
+        for_each_type!(check_top_k(&gpu, Array(1, 100, 17), 2, Pattern::Extremes));
+    }
+
+    fn top_k_of_long_lines() {
+        let gpu = gpu();
+        check_top_k::<i32>(&gpu, long_lines::<i32>(&gpu, 1, 17), 2, Pattern::Masked);
+        check_top_k::<f32>(&gpu, long_lines::<f32>(&gpu, 2, 5), 7, Pattern::Extremes);
+        check_top_k::<bf16>(&gpu, long_lines::<bf16>(&gpu, 1, 8), 8, Pattern::Ascending);
+        check_top_k::<f64>(&gpu, long_lines::<f64>(&gpu, 1, 2), 60, Pattern::Tied);
+    }
+
+    fn top_k_of_random_lines() {
+        let gpu = gpu();
+        for (number, array) in Array::random(24).enumerate() {
+            let (k, pattern) = (random_size(&mut rng(number as u64), 0.0..7.0).min(array.1), Pattern::ALL[number % 9]);
+            if number % 2 == 0 { check_top_k::<f32>(&gpu, array, k, pattern) } else { check_top_k::<i16>(&gpu, array, k, pattern) }
+        }
+    }
+
+    fn top_k_of_lines_that_take_several_chunks() {
+        let gpu = gpu();
+        let lines = 4 * multiprocessors(&gpu);
+        for (k, pattern) in [(8, Pattern::Bell), (50, Pattern::Tied), (51, Pattern::Descending), (2, Pattern::Ascending)] {
+            check_top_k::<f32>(&gpu, Array(1, 1301, lines + 1), k, pattern);
         }
     }
 

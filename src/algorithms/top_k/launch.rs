@@ -1,6 +1,6 @@
 //! Checks a top-k or a k-th value, and turns it into a [`Selection`].
 
-use super::axis::on_rows;
+use super::axis::select_along;
 use super::options::{TopIndices, TopK};
 use super::rank::Rank;
 use super::selection::{Selection, Wanted};
@@ -104,9 +104,7 @@ pub(super) fn top_k(
         ..buffers
     };
     // SAFETY: the lengths are checked above.
-    unsafe {
-        on_rows(&mut call, (buffers, axis), item, options.k, |call, rows| launch_top_k(call, item, options, rows))
-    }
+    unsafe { select_along(&mut call, selection_of(item, options, buffers), axis) }
 }
 
 /// Of `buffers`, only the shape and what describes the buffers count.
@@ -115,6 +113,14 @@ pub(super) fn top_k(
 ///
 /// As for [`Selection::new`].
 pub(crate) unsafe fn launch_top_k(call: &mut Call, item: Type, options: TopK, buffers: TopKArguments) -> Result<()> {
+    // SAFETY: as the caller promised.
+    select(call, unsafe { selection_of(item, options, buffers) })
+}
+
+/// # Safety
+///
+/// As for [`Selection::new`].
+unsafe fn selection_of(item: Type, options: TopK, buffers: TopKArguments) -> Selection<'static> {
     let wanted = match options.sorted {
         _ if buffers.values == 0 => Wanted::IndexOrder,
         true => Wanted::BestFirst,
@@ -122,7 +128,7 @@ pub(crate) unsafe fn launch_top_k(call: &mut Call, item: Type, options: TopK, bu
     };
     let arguments = TopKArguments { k: options.k as u32, first_index: options.first_index, ..buffers };
     // SAFETY: as the caller promised.
-    select(call, unsafe { Selection::new(item, options.smallest, wanted, arguments) })
+    unsafe { Selection::new(item, options.smallest, wanted, arguments) }
 }
 
 pub(super) fn kth_value(
@@ -142,14 +148,8 @@ pub(super) fn kth_value(
     }
 
     let mut call = gpu.call()?;
-    let buffers = outputs.arguments(&mut call, item, (items, segmentation))?;
+    let (buffers, axis) = outputs.arguments(&mut call, item, (items, segmentation))?;
+    let arguments = TopKArguments { k: ranks.len() as u32, ..buffers };
     // SAFETY: the lengths are checked above.
-    unsafe {
-        on_rows(&mut call, buffers, item, ranks.len(), |call, rows| {
-            select(
-                call,
-                Selection::new(item, true, Wanted::Ranks(ranks), TopKArguments { k: ranks.len() as u32, ..rows }),
-            )
-        })
-    }
+    unsafe { select_along(&mut call, Selection::new(item, true, Wanted::Ranks(ranks), arguments), axis) }
 }

@@ -16,7 +16,7 @@ pub(super) const LONGEST_AMONG_SEGMENTS: u64 = 1024;
 const MOST_SLOTS: u64 = 4 * WARP_SIZE as u64;
 
 /// With fewer slots than half as many again as k, the candidates would take many rounds to sort out.
-fn slots_for(k: u64, longest: u64) -> u64 {
+pub(super) fn slots_for(k: u64, longest: u64) -> u64 {
     (k + k / 2 + 1).min(longest).next_power_of_two()
 }
 
