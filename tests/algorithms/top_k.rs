@@ -169,6 +169,15 @@ kernel_tests! {
         }
     }
 
+    fn k_is_far_more_than_most_segments_have() {
+        let gpu = gpu();
+        let layout = Layout::ragged(&gpu, &Vec::from_iter((0..150).map(|at| at * at % 35)), 1);
+        for (coin, k) in [12, 25, 60].into_iter().enumerate() {
+            check::<f32>(&gpu, Pattern::Extremes, &layout, either_way(k, coin));
+            check::<i64>(&gpu, Pattern::Tied, &layout, either_way(k, coin + 1));
+        }
+    }
+
     fn every_alignment_of_a_few_vectors() {
         let gpu = gpu();
         let layout = Layout::ragged(&gpu, &Vec::from_iter(0..50), 1);

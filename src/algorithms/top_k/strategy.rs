@@ -67,7 +67,7 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     let sort_is_quicker = match selection.wanted {
         Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && length <= 512,
         // On a small input, a sort of many results takes about as long as a sort of everything.
-        Wanted::BestFirst => k >= length || k > local_sort_size(selection.item) && rows * length <= 1 << 20,
+        Wanted::BestFirst => 3 * k >= 2 * length || k > local_sort_size(selection.item) && rows * length <= 1 << 20,
         Wanted::AnyOrder => is_many && length <= 512,
         _ => false,
     };
@@ -97,13 +97,12 @@ fn bucket_select_is_quicker(selection: &Selection, other: Strategy, multiprocess
         _ if !selection.ranks().is_empty() => {
             k == 1 && length <= 2048 && (length >= 128 || rows <= 32 * multiprocessors)
         }
-        Strategy::Sort if sorts && 2 * k >= length => false,
+        Strategy::Sort if sorts && 2 * k >= length => !is_many && length <= 1024 && !by_sorting::is_argsort(selection),
         Strategy::Sort | Strategy::GridSelect if is_many => (128..=if sorts { 4096 } else { 2048 }).contains(&length),
         Strategy::Sort | Strategy::GridSelect => true,
         Strategy::ShortRows => !is_many && length >= 128,
-        Strategy::ThresholdSelect => {
-            !is_many && length <= if k > 16 { 1 << 16 } else { bucket_select::UNSPLIT_LENGTH / 2 }
-        }
+        Strategy::ThresholdSelect if k <= 16 => !is_many && length <= 4096,
+        Strategy::ThresholdSelect => !is_many && length <= 8192 || length <= 1 << 16 && rows * length <= 1 << 18,
     }
 }
 

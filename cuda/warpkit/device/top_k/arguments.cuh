@@ -126,10 +126,10 @@ struct TopKResults {
     if (a.values) values()[rank] = bit_cast<T>(Bits<T>(a.padding));
   }
 
-  // The same of this rank and all later ones, by the whole block.
-  WARPKIT_FN void pad_from(u32 first) const {
+  // The same of this rank and all later ones, by a block or by one of several.
+  WARPKIT_FN void pad_from(u32 first, u32 block = 0, u32 blocks = 1) const {
 #pragma unroll 1
-    for (u32 rank = first + threadIdx.x; rank < a.k; rank += blockDim.x) pad(rank);
+    for (u32 rank = first + block * blockDim.x + threadIdx.x; rank < a.k; rank += blocks * blockDim.x) pad(rank);
   }
 };
 

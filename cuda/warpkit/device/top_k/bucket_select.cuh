@@ -10,8 +10,7 @@
 //
 // Dynamic shared memory holds
 //
-//   | what held_items.cuh has | the slots' keys, and a margin | for index order: a u32 for each thread, and a u16 for
-//   each item |
+//   | what held_items.cuh has | the slots' keys, and a margin | unless it sorts: a u32 a thread, and a u16 an item |
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/top_k/arguments.cuh>
@@ -30,7 +29,7 @@ constexpr u32 RANKING_LANES = 4;
 WARPKIT_MIRROR constexpr u32 RANKING_MARGIN = 4 * 4;
 
 // Past so many for each thread, a merge sort is quicker than ranking by counting.
-constexpr u32 MOST_COMPARISONS = 256;
+constexpr u32 MOST_COMPARISONS = 128;
 
 // A job is a segment, or one rank of it. If it has several blocks, they exchange data through its share of the three
 // pointers, which are zeros between launches.
@@ -43,7 +42,7 @@ WARPKIT_MIRROR struct BucketSelectArguments {
   u32 parts;     // A job has so many blocks, and uses those that it needs.
   u32 few;       // The most items in a bin that are ranked by comparing every pair.
   u32 capacity;  // That many, and k more if it sorts. No more are needed than a segment has items.
-  u32 sorts;  // Whether the results are wanted best first. Then the capacity is at most BUCKET_SELECT_ITEMS a thread.
+  u32 sorts;     // Whether the results are wanted best first. Then a block has no fewer items than the capacity.
 };
 
 template <class T, u32 N>
@@ -98,7 +97,7 @@ class BucketSelect {
   WARPKIT_FN S* counts() const { return slots_ + a_.capacity; }
   WARPKIT_FN u32 first_position() const { return part_ * blockDim.x * N; }
 
-  // Step 2: `list(put)` gives each candidate's slot and key.
+  // Step 2. `list(put)` gives each candidate's slot and key.
   template <class List>
   WARPKIT_FN void share(List list) const {
     if (parts_ > 1) return list([&](u32 slot, S key) { publish(slots_ + slot, key); });
@@ -130,8 +129,9 @@ class BucketSelect {
       if (rank < k) results_.put(rank, key_of(key), held_.row.position_of(key));
     };
     if (search.is_crowded && each * candidates_ > MOST_COMPARISONS * blockDim.x) {
-      // An odd number for each thread avoids bank conflicts.
-      merge_sort_descending<BUCKET_SELECT_ITEMS + 1>(keys(), candidates_);
+      // Few for each thread are quicker, and an odd number avoids bank conflicts.
+      candidates_ <= 3 * blockDim.x ? merge_sort_descending<3>(keys(), candidates_)
+                                    : merge_sort_descending<BUCKET_SELECT_ITEMS + 1>(keys(), candidates_);
 #pragma unroll 1
       for (u32 rank = first + threadIdx.x; rank < end; rank += blockDim.x) put(rank, keys()[rank]);
     } else if (each * RANKING_LANES <= blockDim.x) {
@@ -243,7 +243,7 @@ WARPKIT_FN void bucket_select(const BucketSelectArguments& arguments) {
   if (ranks.count) {
     if (k > length) return part + threadIdx.x == 0 ? results.pad(ranks.first + which) : void();
   } else if (length <= a.k) {
-    if (part == 0) results.pad_from(length);
+    results.pad_from(length, part, parts);
     if (length == 0 || !select.sorts()) return results.put_all(length, part, parts);
   }
   select.select(k, ranks.first + which);

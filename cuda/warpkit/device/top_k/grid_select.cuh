@@ -255,7 +255,7 @@ WARPKIT_FN void grid_select(const GridSelectArguments& arguments) {
   if (ranks.count) {
     if (k > length) return part + threadIdx.x == 0 ? select.results().pad(ranks.first + which) : void();
   } else if (length <= a.k) {
-    if (part == 0) select.results().pad_from(length);
+    select.results().pad_from(length, part, parts);
     if (length == 0 || !arguments.sorts) return select.results().put_all(length, part, parts);
   }
   select.find(k);

@@ -1,13 +1,12 @@
 // A row that its blocks hold in registers, N consecutive items to a thread, and the search for its k-th item.
 //
-// The first pass counts the items in linear bins (linear_bins.cuh): floats by value, and other types by key. If too
-// many are in the bin of the k-th, radix passes follow: on the keys, from the least to the greatest in question,
+// The first pass counts the items in linear bins (linear_bins.cuh): floats by value, but f16 and integers by key. If
+// too many are in the bin of the k-th, radix passes follow: on the keys, from the least to the greatest in question,
 // and once those are equal, on their positions.
 //
 // A block is a power of two of whole warps, and each thread has two bins. Dynamic shared memory starts with
 //
-//   | histogram, and a bin for the items left out | each bin's first slot, and an end | this block's next slot in each
-//   |
+//   | histogram, and a bin for the items left out | each bin's first slot, and an end | this block's cursor in each |
 #pragma once
 #include <warpkit/detail/block_all_reduce.cuh>
 #include <warpkit/device/common/exchange.cuh>
@@ -67,7 +66,10 @@ class HeldItems {
     Array<T, LANE_SAMPLES> sample;
     if (samples) sample = take_sample(row.items, row.length);
     items_ = load();
-    if (samples) storage_.map = LinearMap::from_sample(numbers_of(sample), row.length, k, is_reversed());
+    if (samples) {
+      const LinearMap map = LinearMap::from_sample(numbers_of(sample), row.length, k, is_reversed());
+      if (threadIdx.x == 0) storage_.map = map;
+    }
     __syncthreads();
 
     const Array<f32, N> numbers = numbers_of(items_);
@@ -83,8 +85,7 @@ class HeldItems {
     use_one_bin();
   }
 
-  // These two call `put(slot, packed key)` on this thread's items that have a slot: if they are in question, and if
-  // the search `sorts`.
+  // Calls `put(slot, packed key)` on this thread's items that are in question.
   template <class Put>
   WARPKIT_FN void list_inside(Put put) const {
 #pragma unroll 1
@@ -93,6 +94,7 @@ class HeldItems {
     __syncwarp();
   }
 
+  // The same after a search that sorts, so on those that are ahead too.
   template <class Put>
   WARPKIT_FN void list_by_bin(Put put) const {
     const u32 flags = search.flags.ahead | search.flags.inside;
@@ -163,11 +165,15 @@ class HeldItems {
   WARPKIT_FN Array<f32, M> numbers_of(const Array<T, M>& items) const {
     Array<f32, M> numbers;
 #pragma unroll
-    for (u32 i = 0; i < M; i++) numbers[i] = HAS_LINEAR_BINS<T> ? f32(items[i]) : f32(row.key(items[i]));
+    for (u32 i = 0; i < M; i++) {
+      numbers[i] = HAS_LINEAR_BINS<T> ? f32(items[i]) : f32(row.key(items[i]));
+      if constexpr (sizeof(T) == 8) numbers[i] = is_by_value() ? f32(bit_cast<f64>(items[i])) : numbers[i];
+    }
     return numbers;
   }
 
-  WARPKIT_FN bool is_reversed() const { return HAS_LINEAR_BINS<T> && u32(row.order().flip); }
+  WARPKIT_FN bool is_by_value() const { return HAS_LINEAR_BINS<T> || (sizeof(T) == 8 && row.order().float_sign); }
+  WARPKIT_FN bool is_reversed() const { return is_by_value() && u32(row.order().flip); }
   WARPKIT_FN LinearBins<T> linear_bins() const { return {storage_.map, is_reversed(), bins()}; }
 
   WARPKIT_FN void use_one_bin() {

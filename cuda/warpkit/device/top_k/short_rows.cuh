@@ -15,6 +15,9 @@ WARPKIT_MIRROR constexpr u32 SHORT_ROWS_ITEMS = 32;
 WARPKIT_MIRROR constexpr u32 SHORT_ROWS_FEW_ITEMS = 8;    // For rows so short that this covers them.
 WARPKIT_MIRROR constexpr u32 SHORT_ROWS_WIDE_ITEMS = 16;  // For 64-bit keys.
 
+// With so many lanes for a segment, sorting their slots costs more than counting among an item each.
+constexpr u32 LEAST_COUNTING_LANES = 8;
+
 WARPKIT_MIRROR struct ShortRowsArguments {
   TopKArguments top_k;
   u32 lanes;    // For each segment.
@@ -55,6 +58,19 @@ WARPKIT_FN u32 load_chunk(Array<Key<T>, N>& keys, const T* items, u32 count, con
   return (1ull << own) - 1;
 }
 
+// Writes the results of a segment that has at most an item for each of its lanes. An item's rank is how many beat it.
+template <class T>
+WARPKIT_FN void rank_tiny_segment(const TopKResults<T>& results, u32 length, u32 lane) {
+  const Key<T> key = lane < length ? results.a.order.key(results.items()[lane]) : 0;
+  u32 rank = 0;
+#pragma unroll 1
+  for (u32 other = 0, end = warp_reduce(length, Max{}); other < end; other++) {
+    const Key<T> theirs = shuffle(key, lane_index() - lane + other);
+    rank += other < lane ? theirs >= key : theirs > key;
+  }
+  if (lane < length && rank < results.a.k) results.put(rank, key, lane);
+}
+
 template <class T, u32 SLOTS, u32 N = sizeof(T) == 8 ? SHORT_ROWS_WIDE_ITEMS : SHORT_ROWS_ITEMS>
 WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
   using Select = LaneGroupSelect<Key<T>, SLOTS>;
@@ -71,6 +87,12 @@ WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
   const bool is_mine = segment < a.shape.count && span.length <= arguments.longest;
   const u32 length = is_mine ? span.length : 0;
   const TopKResults<T> results = {a, segment, span.begin};
+  if (a.values && lanes >= LEAST_COUNTING_LANES && __all_sync(ALL_LANES, length <= lanes)) {
+    rank_tiny_segment(results, length, select.lane());
+#pragma unroll 1
+    for (u32 rank = length + select.lane(); is_mine && rank < a.k; rank += lanes) results.pad(rank);
+    return;
+  }
   // All of a segment, in index order, needs no selection.
   const bool takes_all = !a.values && __all_sync(ALL_LANES, length <= a.k);
 #pragma unroll 1
