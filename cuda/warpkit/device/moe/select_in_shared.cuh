@@ -30,7 +30,7 @@ WARPKIT_FN Array<u32, 2> select_in_shared(const u32* keys, u32 count, u32 k) {
         present |= u32(chunk[i + j] != 0) << (i + j);
       }
     }
-    select.add(chunk, present, first, [&](u32 at) { return keys[at]; });
+    select.add(KeyChunk<u32, ITEMS>{chunk, present}, first, [&](u32 at) { return keys[at]; });
   }
   const u32* const best = select.positions(true);
   return {best[lane_index()], best[lane_index() + WARP_SIZE]};

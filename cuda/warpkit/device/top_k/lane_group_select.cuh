@@ -10,6 +10,7 @@
 #include <warpkit/core/vector.cuh>
 #include <warpkit/detail/bitonic_sort.cuh>
 #include <warpkit/detail/packed_key.cuh>
+#include <warpkit/device/top_k/lane_chunk.cuh>
 #include <warpkit/warp/reduce.cuh>
 #include <warpkit/warp/scan.cuh>
 
@@ -40,14 +41,14 @@ class LaneGroupSelect {
     return (i / LANE_VECTOR_ITEMS * lanes_ + lane()) * LANE_VECTOR_ITEMS + i % LANE_VECTOR_ITEMS;
   }
 
-  // Adds the chunk that starts at position `first`; chunks come in order. `present` has a bit for each of this lane's
-  // keys that exists, and the others are 0. `key_at(position)` gives any key again. The whole warp calls it.
-  template <u32 N, class KeyAt>
-  WARPKIT_FN void add(const Array<K, N>& keys, u32 present, u32 first, KeyAt key_at) {
+  // Adds the chunk (lane_chunk.cuh) that starts at position `first`; chunks come in order. `key_at(position)` gives any
+  // key again. The whole warp calls it.
+  template <class Chunk, class KeyAt>
+  WARPKIT_FN void add(const Chunk& chunk, u32 first, KeyAt key_at) {
     // A chunk whose items all get a slot needs no threshold.
     K threshold = first > 0 ? key_of(kth(best_)) : 0;
-    if (__any_sync(ALL_LANES, present >> SLOTS)) threshold = max(threshold, group_threshold(keys));
-    u32 hits = present & bits_where<N>([&](u32 i) { return keys[i] >= threshold; });
+    if (__any_sync(ALL_LANES, chunk.present >> SLOTS)) threshold = max(threshold, group_threshold(chunk));
+    u32 hits = chunk.reaching(threshold);
 
     const auto packed_key_at = [&](u32 position) { return pack_key(key_at(position), ~position); };
     for (u32 kept = first > 0 ? k_ : 0; __any_sync(ALL_LANES, hits); kept = k_) {
@@ -119,16 +120,6 @@ class LaneGroupSelect {
     return __all_sync(ALL_LANES, is_sorted);
   }
 
-  template <u32 N, class Predicate>
-  WARPKIT_FN static u32 bits_where(Predicate predicate) {
-    u32 bits = 0;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) {
-      if (predicate(i)) bits |= 1u << i;
-    }
-    return bits;
-  }
-
   // The k-th of the group's sorted numbers, in each of its lanes.
   template <class T>
   WARPKIT_FN T kth(const Array<T, SLOTS>& sorted) const {
@@ -139,11 +130,9 @@ class LaneGroupSelect {
   }
 
   // Neighbouring items go to different groups, so that the threshold stays tight on a sorted row.
-  template <u32 N>
-  WARPKIT_FN K group_threshold(const Array<K, N>& keys) const {
-    Array<K, SLOTS> maxima = {};
-#pragma unroll
-    for (u32 i = 0; i < N; i++) maxima[i % SLOTS] = max(maxima[i % SLOTS], keys[i]);
+  template <class Chunk>
+  WARPKIT_FN K group_threshold(const Chunk& chunk) const {
+    Array<K, SLOTS> maxima = chunk.template maxima<SLOTS>();
     bitonic_sort(maxima, lanes_);
     return kth(maxima);
   }

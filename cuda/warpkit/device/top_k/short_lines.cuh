@@ -67,9 +67,7 @@ WARPKIT_FN void short_lines(const ShortLinesArguments& arguments) {
 #pragma unroll 1
   for (;; first += lanes * N) {
     move_chunk<N>(chunk(moved), moved_line, first, length, turn, lanes);
-    Array<Key<T>, N> keys;
-    const u32 present = load_chunk(keys, chunk(selected), length - first, a.order, select);
-    select.add(keys, present, first, [&](u32 position) {
+    select.add(load_chunk<N>(chunk(selected), length - first, a, select), first, [&](u32 position) {
       return a.order.key(position >= first ? chunk(selected)[position - first] : selected_line[position]);
     });
     if (length - first <= lanes * N) break;

@@ -1,7 +1,6 @@
 // Top-k of many short segments, each by a group of lanes (lane_group_select.cuh).
 #pragma once
 #include <warpkit/detail/pdl.cuh>
-#include <warpkit/detail/vector_max.cuh>
 #include <warpkit/device/top_k/arguments.cuh>
 #include <warpkit/device/top_k/lane_group_select.cuh>
 
@@ -24,38 +23,50 @@ WARPKIT_MIRROR struct ShortRowsArguments {
   u32 longest;  // Longer segments are left to another kernel.
 };
 
-// Loads this lane's keys of a chunk of `count` items, and returns a bit for each that exists.
-template <class T, u32 N, class Select>
-WARPKIT_FN u32 load_chunk(Array<Key<T>, N>& keys, const T* items, u32 count, const KeyOrder& order,
-                          const Select& select) {
+// Loads this lane's N items of a chunk of `count`.
+template <u32 N, class T, class Select>
+WARPKIT_FN auto load_chunk(const T* items, u32 count, const TopKArguments& a, const Select& select) {
   constexpr u32 WIDTH = LANE_VECTOR_ITEMS, VECTORS = N / WIDTH;
   const u32 step = select.position(WIDTH) - select.position(0);
   const u32 left = count - min(count, select.position(0)), whole = left >> (bit_width(step) - 1);
   const u32 own = min(whole * WIDTH + min(left - whole * step, WIDTH), N);
   const T* mine = items + select.position(0);
 
+  Array<T, WIDTH> absent;
+#pragma unroll
+  for (T& item : absent.items) item = bit_cast<T>(Bits<T>(HAS_NATIVE_MAX<T> ? a.padding : 0));
+
   // Loads are tested one by one only if they have to be.
-  Array<Array<T, WIDTH>, VECTORS> loaded = {};
+  using Vector = Words<T, WIDTH>;
+  Array<Vector, VECTORS> loaded;
   if (__all_sync(ALL_LANES, own % WIDTH == 0 && is_word_aligned<WIDTH>(items))) {
 #pragma unroll
     for (u32 vector = 0; vector < VECTORS; vector++, mine += step) {
-      if (vector * WIDTH < own) loaded[vector] = load_aligned<WIDTH>(mine);
+      loaded[vector] = bit_cast<Vector>(absent);
+      if (vector * WIDTH < own) loaded[vector] = *reinterpret_cast<const Vector*>(mine);
     }
   } else {
 #pragma unroll
-    for (u32 vector = 0; vector < VECTORS; vector++, mine += step) {
+    for (u32 vector = 0; vector < VECTORS; vector++, mine = opaque(mine + step)) {
+      Array<T, WIDTH> run = absent;
 #pragma unroll
       for (u32 i = 0; i < WIDTH; i++) {
-        if (vector * WIDTH + i < own) loaded[vector][i] = mine[i];
+        if (vector * WIDTH + i < own) run[i] = mine[i];
       }
+      loaded[vector] = bit_cast<Vector>(run);
     }
   }
-  keys = keys_of(bit_cast<Array<T, N>>(loaded), order);
-  if (__any_sync(ALL_LANES, own < N)) {
+  const u32 present = (1ull << own) - 1;
+  if constexpr (HAS_NATIVE_MAX<T>) {
+    return FloatChunk<T, N>{bit_cast<typename FloatChunk<T, N>::Vectors>(loaded), present, GivenOrder<T>{a.order}()};
+  } else {
+    KeyChunk<Key<T>, N> chunk = {keys_of(bit_cast<Array<T, N>>(loaded), a.order), present};
+    if (__any_sync(ALL_LANES, own < N)) {
 #pragma unroll
-    for (u32 i = 0; i < N; i++) keys[i] = i < own ? keys[i] : 0;
+      for (u32 i = 0; i < N; i++) chunk.keys[i] = i < own ? chunk.keys[i] : 0;
+    }
+    return chunk;
   }
-  return (1ull << own) - 1;
 }
 
 // Writes the results of a segment that has at most an item for each of its lanes. An item's rank is how many beat it.
@@ -97,9 +108,8 @@ WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
   const bool takes_all = !a.values && __all_sync(ALL_LANES, length <= a.k);
 #pragma unroll 1
   for (u32 first = 0; !takes_all && __any_sync(ALL_LANES, first < length); first += lanes * N) {
-    Array<Key<T>, N> keys;
-    const u32 present = load_chunk(keys, results.items() + first, length - min(first, length), a.order, select);
-    select.add(keys, present, first, [&](u32 position) { return a.order.key(results.items()[position]); });
+    const auto chunk = load_chunk<N>(results.items() + first, length - min(first, length), a, select);
+    select.add(chunk, first, [&](u32 position) { return a.order.key(results.items()[position]); });
   }
 
   const u32* const positions = takes_all ? nullptr : select.positions(a.values);
