@@ -77,17 +77,32 @@ WARPKIT_FN void add_if_at_least(u32& sum, u32 step, u64 a, u64 b) {
 // time for each distinct value.
 template <u32 BITS>
 WARPKIT_FN u32 lanes_matching(u32 value) {
-  u32 among = ALL_LANES;
-#pragma unroll
-  for (u32 bit = 0; bit < BITS; bit++) {
+  // The votes and the logic share one pipe, so a complement is done on another, as -x - 1. For that, ptxas must not
+  // know the constant.
+  u32 minus_one;
+  asm("{ .reg .u32 le, gt; mov.u32 le, %%lanemask_le; mov.u32 gt, %%lanemask_gt; or.b32 %0, le, gt; }"
+      : "=r"(minus_one));
+  const auto alike_in = [&](u32 bit) {
     u32 alike;
     asm volatile(
-        "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
-        : "=r"(alike)
-        : "r"(value & 1 << bit));
-    among &= alike;
+        "{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, 0xffffffff;"
+        "  @!set mad.lo.u32 %0, %0, %2, %2; }"
+        : "=&r"(alike)
+        : "r"(value & 1 << bit), "r"(minus_one));
+    return alike;
+  };
+  u32 among = alike_in(0);
+#pragma unroll
+  for (u32 bit = 1; bit + 1 < BITS; bit += 2) {
+    const u32 first = alike_in(bit), second = alike_in(bit + 1);
+    // The compiler would make two instructions of this AND. Given one, ptxas 13.0 can run out of predicates for sm_120.
+#if __CUDA_ARCH__ < 1000
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(among) : "r"(first), "r"(second));
+#else
+    among &= first & second;
+#endif
   }
-  return among;
+  return BITS % 2 ? among : among & alike_in(BITS - 1);
 }
 
 }  // namespace warpkit::detail
