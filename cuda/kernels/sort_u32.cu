@@ -6,3 +6,4 @@ using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u32, SortArguments, (SORT_THREADS, 1), split_buckets<u32>)
 WARPKIT_KERNEL(sort_local_u32, SortArguments, (SORT_THREADS, 2), local_sorts<u32>)
+WARPKIT_KERNEL(sort_lsd_u32, SortArguments, (SORT_THREADS, 1), lsd_sort<u32>)

@@ -6,3 +6,4 @@ using namespace warpkit::detail;
 
 WARPKIT_KERNEL(sort_split_u64, SortArguments, (SORT_THREADS, 1), split_buckets<u64>)
 WARPKIT_KERNEL(sort_local_u64, SortArguments, (SORT_THREADS, 2), local_sorts<u64>)
+WARPKIT_KERNEL(sort_lsd_u64, SortArguments, (SORT_THREADS, 1), lsd_sort<u64>)

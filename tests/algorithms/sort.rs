@@ -1,7 +1,8 @@
 use bytemuck::Pod;
 use rand::Rng;
+use warpkit::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use warpkit::memory::{Budget, CachingPool, Pool};
-use warpkit::{Error, Gpu, Order, first, reference, rows, segments};
+use warpkit::{Error, Gpu, Order, bf16, f16, first, reference, rows, segments};
 
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, random_size, rng, tuned};
 use crate::support::{gpu, on_simulator};
@@ -93,6 +94,17 @@ fn check_in<T: Item>(gpu: &Gpu, pattern: Pattern, layout: &Layout, order: &Order
     sizes[turn / 5 % 5](gpu, &pattern.items(layout.len, turn as u64), layout, order, FORMS[turn % 5]);
 }
 
+fn smallest_tiles(gpu: &Gpu) -> Gpu {
+    tuned(gpu, "sort", &[("items", 4), ("tiles_per_move", 1)])
+}
+
+/// The items that give each block one of the [`smallest_tiles`].
+fn round(gpu: &Gpu) -> usize {
+    let multiprocessors = gpu.stream().context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).unwrap();
+    // The simulator counts no registers, and so holds more blocks.
+    multiprocessors as usize * 2048 * if on_simulator() { 4 } else { 1 }
+}
+
 kernel_tests! {
     fn many_short_ragged_rows_get_their_indices_from_no_bits() {
         let (gpu, columns) = (gpu(), 1100);
@@ -157,15 +169,56 @@ kernel_tests! {
     }
 
     fn smoke_uneven_keys_get_splitters() {
-        let gpu = tuned(&gpu(), "sort", &[("items", 4), ("tiles_per_move", 1)]);
-        check::<f32>(&gpu, Pattern::Bell, &Layout::whole(30_000), 0);
-        check::<u64>(&gpu, Pattern::SparseBits, &Layout::whole(20_000), 3);
+        let gpu = smallest_tiles(&gpu());
+        check::<f64>(&gpu, Pattern::Bell, &Layout::whole(20_000), 0);
+        check::<u32>(&gpu, Pattern::Tied, &Layout::whole(2 * round(&gpu) + 1), 3);
+    }
+
+    fn many_uneven_floats_get_splitters() {
+        let gpu = smallest_tiles(&gpu());
+        check::<f32>(&gpu, Pattern::Bell, &Layout::whole(6 * round(&gpu) + 1), 0);
+    }
+
+    fn smoke_passes_from_the_lowest_digit() {
+        let gpu = smallest_tiles(&gpu());
+        check::<bf16>(&gpu, Pattern::Bell, &Layout::whole(LONG), 4);
+        check::<f16>(&gpu, Pattern::Bits, &Layout::whole(4 * round(&gpu) + 1), 2);
+        check::<u64>(&gpu, Pattern::SparseBits, &Layout::whole(2 * round(&gpu) + 1), 3);
+    }
+
+    fn any_number_of_passes_ends_in_the_output() {
+        let gpu = smallest_tiles(&gpu());
+        for (turn, bits) in [0..0, 3..9, 7..23, 11..32, 0..32].into_iter().flat_map(|bits| [0; 5].map(|_| bits.clone())).enumerate() {
+            let len = if turn % 2 == 0 { LONG } else { 2 * round(&gpu) + 77 };
+            check_in::<f32>(&gpu, Pattern::Bell, &Layout::whole(len), &Order::DESCENDING.bits(bits), turn);
+        }
+        for count in [0, 1, 33, 2049] {
+            check::<i16>(&gpu, Pattern::Bits, &Layout::first(&gpu, count, LONG), count as usize);
+        }
+    }
+
+    fn constant_digits_get_no_pass() {
+        let gpu = smallest_tiles(&gpu());
+        let random = Pattern::Bits.items::<u32>(2 * round(&gpu) + 1, 1);
+        for (mask, form) in [0xc000_ffff, 0xc0ff_ff00, 0x00c0_ffff, 0xc0ff_00ff, 0xc000_00ff].into_iter().zip(FORMS) {
+            let keys = Vec::from_iter(random.iter().map(|key| key & mask | 0x1234_5678 & !mask));
+            check_keys::<u32, u64>(&gpu, &keys, &Layout::whole(keys.len()), &Order::ASCENDING, form);
+        }
+        (0..5).for_each(|turn| check::<bf16>(&gpu, Pattern::Constant, &Layout::whole(round(&gpu) + 1), turn));
+    }
+
+    fn smoke_short_segments_are_ranked_by_comparisons() {
+        let gpu = gpu();
+        let layout = Layout::ragged(&gpu, &Vec::from_iter((0..1000).map(|i| i * 7 % 17)), 3);
+        check::<f32>(&gpu, Pattern::Extremes, &layout, 2);
+        check::<i64>(&gpu, Pattern::Tied, &layout, 9);
+        check::<u8>(&gpu, Pattern::Bits, &Layout::rows(1024, 7), 4);
     }
 
     fn sparse_bits_are_sorted_from_the_lowest_digit() {
-        let (gpu, layout) = (gpu(), Layout::whole(if on_simulator() { 37_000 } else { 3_000_000 }));
-        let orders = [Order::ASCENDING, Order::ASCENDING.bits(3..24), Order::ASCENDING.bits(0..23)];
-        for (turn, order) in [(1, &orders[0]), (2, &orders[1]), (4, &orders[2])] {
+        let (gpu, layout) = (smallest_tiles(&gpu()), Layout::whole(7 * round(&gpu())));
+        let orders = [Order::ASCENDING, Order::DESCENDING.bits(3..32)];
+        for (turn, order) in [(1, &orders[0]), (4, &orders[1])] {
             check_in::<u32>(&gpu, Pattern::SparseBits, &layout, order, turn);
         }
     }
@@ -214,7 +267,7 @@ kernel_tests! {
             while total < items {
                 total += *lengths.push_mut(random_size(&mut rng, 0.0..bits) - turn % 2);
             }
-            let check = [check::<f32>, check::<u64>, check::<u8>, check::<warpkit::bf16>][turn % 4];
+            let check = [check::<f32>, check::<u64>, check::<u8>, check::<bf16>][turn % 4];
             check(&gpu, Pattern::ALL[turn % 9], &Layout::ragged(&gpu, &lengths, turn % 3 * 4000), turn);
         }
     }

@@ -43,6 +43,10 @@ fn check(gpu: &Gpu, len: usize) -> Result<()> {
     let bounds = Vec::from_iter(host.iter().map(|query| query.div_ceil(1 << 12).min(len as u32)));
     assert_eq!(gpu.download(&gpu.lower_bound(&steps, &items, Order::ASCENDING)?)?, bounds);
 
+    // So few bits get the LSD sort.
+    let low_bits = Order::ASCENDING.bits(0..16);
+    let order = Vec::from_iter(reference::argsort(&host, &low_bits).into_iter().map(|at| at as u32));
+    assert_same_bits(&gpu.download(&gpu.argsort(&items, low_bits)?.indices)?, &order, len);
     let order = Vec::from_iter(reference::argsort(&host, &Order::DESCENDING).into_iter().map(|at| at as u32));
     assert_same_bits(&gpu.download(&gpu.argsort(&items, Order::DESCENDING)?.indices)?, &order, len);
     for k in [50, len / 8] {

@@ -38,16 +38,25 @@ class RadixRank {
     __syncthreads();
   }
 
-  // Items of different warps keep their order, and so do this warp's if it asks to be `stable`. Thread d < DIGITS gets
-  // the run of digit d, if the block has that many threads.
+  // Both of the next two.
   WARPKIT_FN DigitRun finish(bool stable) {
-    DigitRun run = {};
+    const DigitRun run = find_runs();
+    hand_out_ranks(stable);
+    return run;
+  }
+
+  // Thread d < DIGITS gets the run of digit d, if the block has that many threads. It ends in a barrier.
+  WARPKIT_FN DigitRun find_runs() const {
     if constexpr (THREADS >= DIGITS) {
-      run = turn_counts_into_starts();
+      return turn_counts_into_starts();
     } else {
       turn_several_counts_into_starts();
+      return {};
     }
+  }
 
+  // Items of different warps keep their order, and so do this warp's if it asks to be `stable`.
+  WARPKIT_FN void hand_out_ranks(bool stable) {
     // Atomics are the quickest way to hand out ranks, unless many lanes share a digit.
     const u32 all_alike = WARP_SIZE * tile_.warp_items();
     if (collisions_ == all_alike) {
@@ -64,7 +73,6 @@ class RadixRank {
     } else {
       tile_.each([&](u32 i) { digits_[i] = atomicAdd(counts_ + digits_[i], 1); });
     }
-    return run;
   }
 
  private:

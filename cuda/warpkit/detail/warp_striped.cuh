@@ -38,14 +38,13 @@ struct WarpStriped {
     }
   }
 
-  // Item p of the tile is at items[p * stride].
   template <class T>
-  WARPKIT_FN Array<T, ITEMS> load(const T* items, u32 stride = 1) const {
+  WARPKIT_FN Array<T, ITEMS> load(const T* items) const {
     Array<T, ITEMS> mine = zeros<T, ITEMS>();
     if (is_warp_full()) {
-      each([&](u32 i) { mine[i] = (items + first * stride)[i * WARP_SIZE * stride]; });
+      each([&](u32 i) { mine[i] = (items + first)[i * WARP_SIZE]; });
     } else {
-      each([&](u32 i) { mine[i] = items[min(position(i), count - 1) * stride]; });
+      each([&](u32 i) { mine[i] = items[min(position(i), count - 1)]; });
     }
     return mine;
   }

@@ -2,16 +2,17 @@
 
 use super::arguments::{Operand, checked_value_bytes};
 use super::axis::sort_axis;
+use super::lsd::{Lsd, plan_lsd};
 use super::records::sort_records;
 use super::work_list::{allocate_lists, local_sort_size};
 use crate::algorithms::common::flat_segments::flatten;
 use crate::algorithms::common::sizes::{extent, has_gaps, most_items};
 use crate::call::Call;
-use crate::runtime::Launch;
 use crate::runtime::abi::{
     Address, CopyRowsArguments, SHAPE_ROWS, SHAPE_SEGMENTS, SORT_GRAIN, SORT_LOCAL_BYTES, SORT_SCATTER_BYTES,
     SORT_THREADS, SORT_TILE_ITEMS, SORT_TILE_WIDE_ITEMS, Shape, SortArguments, SortBuffers,
 };
+use crate::runtime::{Kernel, Launch};
 use crate::tuning::{Size, SortPolicy};
 use crate::types::element::Type;
 use crate::types::shape::Segmentation;
@@ -48,7 +49,7 @@ pub(super) fn sort<'a>(
     sort(&mut call, arguments)
 }
 
-/// Splits the segments that are too long for a block, and then launches the local sorts.
+/// Sorts each segment, or each row.
 ///
 /// # Safety
 ///
@@ -58,16 +59,14 @@ pub(crate) unsafe fn launch_sort(call: &mut Call, key: Type, mut arguments: Sort
     if shape.count == 0 || shape.longest == 0 {
         return Ok(());
     }
-    let local_sorts = call.kernel(kernels::sort_local(key))?;
-    let mut launch = Launch { shared: SORT_LOCAL_BYTES, pdl: true, ..Launch::new(0, SORT_THREADS) };
-    let resident = u64::from(local_sorts.resident_blocks(launch)?);
     let local_size = local_sort_size(key);
-
     if shape.kind == SHAPE_SEGMENTS || shape.longest > local_size {
         // SAFETY: as the caller promised.
-        unsafe { split(call, key, &mut arguments)? };
-        launch.blocks = (2 * most_items(&shape)).div_ceil(SORT_GRAIN).min(resident);
-    } else if !has_gaps(&shape) || shape.count <= resident || 4 * shape.longest > local_size {
+        return unsafe { sort_long_segments(call, key, arguments) };
+    }
+    let (local_sorts, mut launch) = plan_local_sorts(call, key)?;
+    let resident = launch.blocks;
+    if !has_gaps(&shape) || shape.count <= resident || 4 * shape.longest > local_size {
         // Every row is a local sort, and short rows with no gaps between them can share one.
         let fitting = if has_gaps(&shape) { 1 } else { local_size / shape.longest };
         let rows_per_block = shape.count.div_ceil(resident).min(fitting);
@@ -81,12 +80,22 @@ pub(crate) unsafe fn launch_sort(call: &mut Call, key: Type, mut arguments: Sort
     unsafe { call.launch(&local_sorts, launch, &arguments) }
 }
 
-/// Launches the kernel that splits the input into local sorts, and records its scratch in `arguments`.
+/// The kernel, and a launch that fills the card.
+fn plan_local_sorts(call: &Call, key: Type) -> Result<(Kernel<SortArguments>, Launch)> {
+    let kernel = call.kernel(kernels::sort_local(key))?;
+    let launch = Launch { shared: SORT_LOCAL_BYTES, pdl: true, ..Launch::new(0, SORT_THREADS) };
+    let blocks = kernel.resident_blocks(launch)?.into();
+    Ok((kernel, Launch { blocks, ..launch }))
+}
+
+/// Splits the segments that are too long for a block, and then launches the local sorts. The LSD sort may do the work
+/// of both.
 ///
 /// # Safety
 ///
 /// As for [`launch_sort`].
-unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Result<()> {
+unsafe fn sort_long_segments(call: &mut Call, key: Type, mut arguments: SortArguments) -> Result<()> {
+    let (local_sorts, local_launch) = plan_local_sorts(call, key)?;
     arguments.shape = flatten(call, arguments.shape)?;
     let (shape, value_bytes) = (arguments.shape, arguments.value_bytes);
     let kernel = call.kernel(kernels::sort_split(key))?;
@@ -105,8 +114,13 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
     let items = policy.items.min(room).min(if key.bytes == 8 { SORT_TILE_WIDE_ITEMS } else { SORT_TILE_ITEMS });
     arguments.tile = SORT_THREADS * (items / 8 * 8).max(4);
     let shared = SORT_SCATTER_BYTES + arguments.tile * word;
-    let mut launch = Launch { shared, cooperative: true, ..Launch::new(0, SORT_THREADS) };
-    launch.blocks = total.div_ceil(SORT_GRAIN).min(kernel.resident_blocks(launch)?.min(SORT_THREADS).into());
+    let mut launch = Launch { shared, cooperative: true, pdl: true, ..Launch::new(0, SORT_THREADS) };
+    // The LSD sort runs as the same grid. Keys of one byte take a single level, and so have none.
+    let lsd_sort = (key.bytes > 1).then(|| call.kernel(kernels::sort_lsd(key))).transpose()?;
+    launch.blocks = total.div_ceil(SORT_GRAIN).min(SORT_THREADS.into());
+    for kernel in lsd_sort.iter().chain([&kernel]) {
+        launch.blocks = launch.blocks.min(kernel.resident_blocks(launch)?.into());
+    }
     // A group of chunks is counted in 32 bits.
     Error::check_limit("the items of a sort", total, launch.blocks << 28)?;
     arguments.chunks = launch.blocks as u32 * policy.chunks_per_block;
@@ -115,9 +129,24 @@ unsafe fn split(call: &mut Call, key: Type, arguments: &mut SortArguments) -> Re
     let extent = extent(&shape);
     arguments.keys.alternate = call.scratch(extent as usize * key.bytes)?;
     arguments.values.alternate = call.scratch(extent as usize * value_bytes as usize)?;
-    allocate_lists(call, key, extent, launch.blocks, arguments)?;
-    // SAFETY: the caller vouches for the buffers, the alternate buffers are as long, and the lists fit any work.
-    unsafe { call.launch(&kernel, launch, arguments) }
+    arguments.lists.barrier = call.state("sort", size_of::<u32>())?;
+    let (lsd, counts_bytes) =
+        if lsd_sort.is_some() { plan_lsd(call, launch.blocks, &mut arguments)? } else { (Lsd::Never, 0) };
+    if lsd == Lsd::Always {
+        arguments.lists.targets = call.scratch(counts_bytes as usize)?;
+    } else {
+        allocate_lists(call, key, (extent, launch.blocks), counts_bytes, &mut arguments)?;
+        let blocks = (2 * total).div_ceil(SORT_GRAIN).min(local_launch.blocks);
+        // SAFETY: the caller vouches for the buffers, the alternate buffers are as long, and the lists fit any work.
+        // Each local sort lies within a segment or covers whole ones.
+        unsafe {
+            call.launch(&kernel, launch, &arguments)?;
+            call.launch(&local_sorts, Launch { blocks, ..local_launch }, &arguments)?;
+        }
+    }
+    let Some(lsd_sort) = lsd_sort.filter(|_| lsd != Lsd::Never) else { return Ok(()) };
+    // SAFETY: the same goes for the buffers, and there is room for the tile counts of so many blocks.
+    unsafe { call.launch(&lsd_sort, launch, &arguments) }
 }
 
 /// Short rows share a block only if nothing lies between them, so this sorts a copy without the gaps.

@@ -9,7 +9,7 @@ use crate::runtime::abi::{
 };
 use crate::types::element::Type;
 
-const DIGITS: u64 = 256;
+pub(super) const DIGITS: u64 = 256;
 /// The lists should take no more than a twentieth of the data's size. The scatter jobs always get `LISTS_ALLOWANCE`.
 const LISTS_SHARE: u64 = 20;
 const LISTS_ALLOWANCE: u64 = 256 << 10;
@@ -20,13 +20,14 @@ pub(crate) fn local_sort_size(key: Type) -> u64 {
 }
 
 /// Makes room for the most work that the items can cause. `extent` is the length of their buffer, gaps included.
+/// The scatter targets get at least `least_targets` bytes.
 ///
 /// If the scatter jobs would not fit their share of the room, this makes them longer and so fewer.
 pub(super) fn allocate_lists(
     call: &mut Call,
     key: Type,
-    extent: u64,
-    blocks: u64,
+    (extent, blocks): (u64, u64),
+    least_targets: u64,
     arguments: &mut SortArguments,
 ) -> Result<()> {
     let (total, key_bytes) = (most_items(&arguments.shape), key.bytes as u64);
@@ -57,7 +58,6 @@ pub(super) fn allocate_lists(
     arguments.scatter_size = arguments.scatter_size.max(least_scatter as u32);
     let max_scatters = 2 * (total + max_chunks * SORT_GRAIN) / u64::from(arguments.scatter_size);
 
-    let barrier = call.state("sort", size_of::<u32>())?;
     let group_counts = call.state("sort groups", (2 * max_chunks.div_ceil(SORT_GROUP.into()) * DIGITS * 4) as usize)?;
     let mut scratch = |bytes: u64| call.scratch(bytes as usize);
     arguments.lists = SortLists {
@@ -66,15 +66,15 @@ pub(super) fn allocate_lists(
         counts: scratch(counts_bytes)?,
         local_sorts: scratch(local_sorts_bytes)?,
         scatters: scratch(max_scatters * size_of::<ScatterJob>() as u64)?,
-        targets: scratch((blocks + max_scatters) * row)?,
+        targets: scratch(least_targets.max((blocks + max_scatters) * row))?,
         counters: scratch(SORT_COUNTERS_BYTES)?,
         splitters: scratch(DIGITS * 8)?,
-        barrier,
         group_counts,
         max_chunks,
         max_buckets,
         max_local_sorts,
         wide_targets: wide_targets.into(),
+        ..arguments.lists
     };
     Ok(())
 }

@@ -58,7 +58,7 @@ WARPKIT_MIRROR constexpr u64 SORT_COUNTS_BYTES = 1056;
 static_assert(sizeof(ChunkCounts) == SORT_COUNTS_BYTES);
 
 // The counts of every so many chunks are also summed as they are published, so that adding up a whole bucket's takes
-// only a few dozen loads.
+// only a few dozen loads. The same goes for the tiles of an LSD pass.
 WARPKIT_MIRROR constexpr u32 SORT_GROUP = 12;
 
 // Items of a chunk that one block scatters by their digits: a tile, or a few tiles in turn.
@@ -103,6 +103,7 @@ struct SortCounters {
   Level levels[MAX_LEVELS];
   JobCount local_sorts;
   u32 is_malformed;
+  u32 is_lsd;  // Whether the work is left to the LSD sort.
 };
 WARPKIT_MIRROR constexpr u64 SORT_COUNTERS_BYTES = 576;
 static_assert(sizeof(SortCounters) <= SORT_COUNTERS_BYTES);
@@ -115,6 +116,7 @@ WARPKIT_MIRROR struct SortLists {
   ChunkCounts* counts;
   ScatterJob* scatters;
   void* targets;  // Rows of DIGITS places, where a job's first item of each digit goes. The first are the blocks' own.
+                  // An LSD sort keeps its slots of tile counts here instead, if it has several rounds.
   // These last through all the levels.
   LocalSortJob* local_sorts;
   SortCounters* counters;  // Null if every segment fits a local sort, and so there are no lists.
@@ -122,6 +124,7 @@ WARPKIT_MIRROR struct SortLists {
   // These are zeros between launches.
   u32* barrier;
   u32* group_counts;  // For two levels.
+  u32* lsd_state;     // Null if no LSD sort is launched.
   u64 max_chunks;
   u64 max_buckets;
   u64 max_local_sorts;
@@ -160,15 +163,28 @@ WARPKIT_MIRROR struct SortArguments {
   u32 scatter_size;    // The most items of a scatter job, in whole tiles.
   u32 chunks;          // About how many the whole input makes.
 
+  // The digits of an LSD sort.
+  WARPKIT_FN u32 key_digits() const { return div_ceil(bit_width(key_mask >> lowest_bit), DIGIT_BITS); }
+
   template <class T>
   WARPKIT_FN Key<T> key(T bits) const {
     return order.key(bits) & Key<T>(key_mask);
   }
 
-  // The same in far fewer instructions, for any type but a float.
-  template <class T>
-  WARPKIT_FN Key<T> integer_key(T bits) const {
-    return (bits ^ Key<T>(order.sign ^ order.flip)) & Key<T>(key_mask);
+  // Calls f(i, key) for each of this thread's items of a tile. Integers take far fewer instructions than floats.
+  template <class Tile, class T, u32 ITEMS, class F>
+  WARPKIT_FN void each_key(Tile tile, const Array<T, ITEMS>& bits, F f) const {
+    if (sizeof(T) > 1 && order.float_sign) {
+      tile.each([&](u32 i) { f(i, key(bits[i])); });
+    } else {
+      tile.each([&](u32 i) { f(i, (bits[i] ^ Key<T>(order.sign ^ order.flip)) & Key<T>(key_mask)); });
+    }
+  }
+
+  // Whether both the keys and the values of `buffer` are the output's.
+  template <class K>
+  WARPKIT_FN bool is_output(u32 buffer) const {
+    return keys.at<K>(buffer) == keys.output && values.at<u8>(buffer) == values.output;
   }
 
   // From `item` on, or null if the values there are indices, or there are none.

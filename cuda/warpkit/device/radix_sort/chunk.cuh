@@ -97,9 +97,8 @@ class Chunk {
     for (u32 i = threadIdx.x; i < scatters; i += SORT_THREADS) {
       a_.lists.scatters[storage().first_scatter + i] = scatter(i, first_row() + i, to);
     }
-    const bool is_last = map_.is_lsd() ? map_.later_bytes(a_) == 0 : map_.is_exact();
-    if (leads && !is_last && !map_.is_lsd()) add_children(start, to);
-    if (leads && is_last && threadIdx.x == 0) work_.next().add_in_order(whole, to);
+    if (leads && !map_.is_exact()) add_children(start, to);
+    if (leads && map_.is_exact() && threadIdx.x == 0) work_.next().add_in_order(whole, to);
     return bucket_.chunk_rows ? ScatterJob{} : scatter(0, blockIdx.x, to);
   }
 
@@ -161,7 +160,6 @@ class Chunk {
   // Whether the keys are all equal, or are better counted again: because they fall outside the range that was guessed,
   // or span much less than it.
   WARPKIT_FN bool needs_no_scatter() const {
-    if (map_.is_lsd()) return false;
     if (keys_.low == keys_.high) return true;
     if (map_.is_by_splitters()) return false;
     if (keys_.low < bucket_.low || keys_.high > bucket_.high) return true;

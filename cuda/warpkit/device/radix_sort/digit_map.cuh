@@ -35,12 +35,11 @@ struct Splitters {
 template <class K>
 constexpr bool HAS_SPLITTERS = sizeof(K) >= 4;
 
-// Maps keys to digits in one of three ways: by equal parts of a range, by the splitters, or as the byte at `shift`.
+// Maps keys to digits in one of two ways: by equal parts of a range, or by the splitters.
 template <class K>
 struct DigitMap {
-  // A digit is ((key - low) >> shift) * factor / EXACT, but for two special factors. LSD_BYTE needs no code of its own:
-  // it gives the same digits as EXACT, since its other bit lands above them.
-  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u, LSD_BYTE = EXACT + DIGITS * EXACT;
+  // A digit is ((key - low) >> shift) * factor / EXACT, unless the factor is BY_SPLITTERS.
+  static constexpr u32 EXACT = 1 << 16, BY_SPLITTERS = ~0u;
 
   Key<K> low;
   u32 shift, factor;
@@ -52,12 +51,6 @@ struct DigitMap {
   }
 
   WARPKIT_FN bool is_by_splitters() const { return HAS_SPLITTERS<K> && factor == BY_SPLITTERS; }
-
-  // Whether this is a pass of an LSD sort, and if so how many come after it.
-  WARPKIT_FN bool is_lsd() const { return (sizeof(K) == 2 || sizeof(K) == 4) && factor == LSD_BYTE; }
-  WARPKIT_FN u32 later_bytes(const SortArguments& a) const {
-    return (bit_width(Key<K>(a.key_mask)) - shift - 1) / DIGIT_BITS;
-  }
 
   // Whether no two keys share a digit.
   WARPKIT_FN bool is_exact() const { return factor == EXACT; }
@@ -75,7 +68,7 @@ struct DigitMap {
   // levels go to the alternate buffer first, and end in the output.
   WARPKIT_FN PingPong destination(const SortArguments& a, const Bucket& bucket) const {
     if (a.keys.at<K>(bucket.buffer) == a.keys.output) return ALTERNATE;
-    const bool is_even = is_lsd() ? later_bytes(a) % 2 : bucket.size > DIGITS * LOCAL_SORT_SIZE<K> && !is_exact();
+    const bool is_even = bucket.size > DIGITS * LOCAL_SORT_SIZE<K> && !is_exact();
     return bucket.buffer == INPUT && is_even ? ALTERNATE : OUTPUT;
   }
 
@@ -84,10 +77,8 @@ struct DigitMap {
   WARPKIT_FN void each(const SortArguments& a, SortTile<K> tile, const Array<K, TILE_ITEMS<K>>& bits, F f) const {
     if (is_by_splitters()) {
       tile.each([&](u32 i) { f(i, a.key(bits[i]), Splitters<K>::shared().digit_of(a.key(bits[i]))); });
-    } else if (sizeof(K) > 1 && a.order.float_sign) {
-      tile.each([&](u32 i) { f(i, a.key(bits[i]), part_of(a.key(bits[i]))); });
     } else {
-      tile.each([&](u32 i) { f(i, a.integer_key(bits[i]), part_of(a.integer_key(bits[i]))); });
+      a.each_key(tile, bits, [&](u32 i, Key<K> key) { f(i, key, part_of(key)); });
     }
   }
 };

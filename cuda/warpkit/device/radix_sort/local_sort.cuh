@@ -1,35 +1,17 @@
 // The radix sort's second kernel: blocks take local sorts from a queue, and load one while they finish the one before.
 #pragma once
 #include <warpkit/detail/pdl.cuh>
+#include <warpkit/device/radix_sort/copy_sorted.cuh>
 #include <warpkit/device/radix_sort/job_queue.cuh>
 #include <warpkit/device/radix_sort/local_sorter.cuh>
 
 namespace warpkit::detail {
 
-template <class T>
-WARPKIT_FN void copy_words(const T* from, T* to, u64 count) {
-  constexpr u32 BATCH = 8;
-#pragma unroll 1
-  for (u64 first = threadIdx.x; first < count; first += BATCH * SORT_THREADS) {
-    Array<T, BATCH> words;
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) words[i] = from[min(first + i * SORT_THREADS, count - 1)];
-#pragma unroll
-    for (u32 i = 0; i < BATCH; i++) store_if(first + i * SORT_THREADS < count, to + first + i * SORT_THREADS, words[i]);
-  }
-}
-
+// A job has more segments than items only if many are empty, and then this sends for the first.
 template <class K>
-WARPKIT_FN void copy_sorted(const SortArguments& a, const LocalSortJob& job) {
-  copy_words(a.keys.at<K>(job.buffer) + job.begin, a.keys.at<K>(OUTPUT) + job.begin, job.size);
-  a.with_value_type([&](auto word, u32 words) {
-    using V = decltype(word);
-    V* to = a.values.at<V>(OUTPUT) + job.begin * words;
-    if (const V* from = a.values.at<V>(job.buffer))
-      return copy_words(from + job.begin * words, to, u64(job.size) * words);
-#pragma unroll 1
-    for (u32 i = threadIdx.x; i < job.size; i += SORT_THREADS) to[i] = job.first_segment + i;
-  });
+WARPKIT_FN void prefetch_offsets(const Shape& shape, const LocalSortJob& job) {
+  const u32 bytes = shape.wide ? sizeof(u64) : sizeof(u32), count = min(job.segments, u64(LOCAL_SORT_SIZE<K>));
+  prefetch_to_l2(static_cast<const u8*>(shape.bounds) + job.first_segment * bytes, count * bytes);
 }
 
 // Does the listed local sorts or, without lists, sorts this block's rows.
@@ -38,6 +20,7 @@ WARPKIT_FN void local_sorts(const SortArguments& a) {
   static_assert(sizeof(LocalSortStorage<K>) <= SORT_LOCAL_BYTES);
   __shared__ JobQueue<LocalSortJob> queue;
   pdl_wait();
+  if (a.lists.lsd_state) pdl_launch_dependents();
   SortCounters* counters = a.lists.counters;
   if (counters) {
     queue.open(a.lists.local_sorts, counters->is_malformed ? 0 : counters->local_sorts.count);
@@ -63,6 +46,7 @@ WARPKIT_FN void local_sorts(const SortArguments& a) {
       queue.receive(pending, turn + 1);
       __syncwarp();
       if (threadIdx.x == 0) prefetch_to_l2(keys_of(next), min(next.size, LOCAL_SORT_SIZE<K>));
+      if (threadIdx.x == 0 && next.segments > 1) prefetch_offsets<K>(a.shape, next);
     };
     if (job.is_in_order) {
       __syncthreads();

@@ -3,8 +3,9 @@
 //   1. Interpolation gives each of the n keys a place in their range, whose top bits are one of n bins.
 //   2. A counting sort groups the keys by bin. That leaves about one in each, however wide they are.
 //   3. A few comparisons rank each key within its bin.
-// If some bin is too full for step 3, stable passes over the keys' bytes rank them instead. Either way the items stay
-// where they are until their ranks are known, and then go straight to the output.
+// If some bin is too full for step 3, stable passes over the keys' bytes rank them instead. If the job's segments are
+// all short, comparisons alone do. In each case the items stay where they are until their ranks are known, and then go
+// straight to the output.
 #pragma once
 #include <warpkit/core/async.cuh>
 #include <warpkit/core/vector.cuh>
@@ -77,33 +78,10 @@ class LocalSorter {
     if (has_segments_ && threadIdx.x < SIZE / WARP_SIZE) s.segments.heads[threadIdx.x] = 0;
     __syncthreads();
     midway();
-    const bool are_segments_short = has_segments_ && map_segments();
-
-#pragma unroll
-    for (u32 i = 0; i < ITEMS / 2; i++) reinterpret_cast<u64*>(s.ranking.bins)[i * SORT_THREADS + threadIdx.x] = 0;
-
-    // Find the range of the keys.
-    Array<Key<K>, ITEMS> keys;
-#pragma unroll
-    for (u32 i = 0; i < ITEMS; i++) keys[i] = bits[i];
-    tile_.each([&](u32 i) { s.ranking.keys[tile_.position(i)] = bits[i]; });
-    Key<K> least = ~Key<K>(0), greatest = 0;
-    const auto note = [&](u32 i, Key<K> key) { keys[i] = key, least = min(least, key), greatest = max(greatest, key); };
-    if (sizeof(K) > 1 && a_.order.float_sign) {
-      tile_.each([&](u32 i) { note(i, a_.key(K(keys[i]))); });
+    if (has_segments_ && map_segments()) {
+      rank_in_segments(bits);
     } else {
-      tile_.each([&](u32 i) { note(i, a_.integer_key(K(keys[i]))); });
-    }
-    block_min_max(least, greatest, s.min_max);
-
-    // Rank them.
-    const u32 key_bits = bit_width(Key<K>((greatest - least) >> a_.lowest_bit));
-    const Interpolation<K> interpolation(a_, least, greatest, has_segments_ ? 1u << 31 : SIZE << Entry::FINE_BITS);
-    if (key_bits > (has_segments_ ? 0 : DIGIT_BITS) && make_entries(keys, interpolation, are_segments_short)) {
-      const bool is_exact = key_bits <= EXACT_BITS && !has_segments_ && !interpolation.is_by_value();
-      is_exact ? rank_in_bins<true>() : rank_in_bins<false>();
-    } else {
-      rank_by_digits(least, div_ceil(key_bits, DIGIT_BITS));
+      rank_by_range(bits);
     }
     write_out(a_, tile_, *this, load_next);
   }
@@ -132,7 +110,7 @@ class LocalSorter {
   static constexpr u32 BIN_CAPACITY = 32;
   // In a range of so many bits, different keys get different places.
   static constexpr u32 EXACT_BITS = 23;
-  // A segment up to this long is one bin.
+  // A segment up to this long needs no bins.
   static constexpr u32 SHORT = 16;
   static_assert(SIZE <= Entry::POSITIONS);
 
@@ -155,9 +133,64 @@ class LocalSorter {
     return !__syncthreads_or(is_long);
   }
 
+  WARPKIT_FN static bool comes_first(Key<K> key, u32 position, Key<K> other_key, u32 other_position) {
+    if constexpr (sizeof(K) < 8) return (u64(key) << 32 | position) < (u64(other_key) << 32 | other_position);
+    return (key < other_key) | ((key == other_key) & (position < other_position));
+  }
+
+  // Ranks each key by comparing it with all of its segment. Meanwhile, ordered keys stand in for the items.
+  WARPKIT_FN void rank_in_segments(const Array<K, ITEMS>& bits) {
+    LocalSortStorage<K>& s = storage();
+    K* const keys = s.ranking.keys;
+    a_.each_key(tile_, bits, [&](u32 i, Key<K> key) { keys[tile_.position(i)] = key; });
+    __syncthreads();
+    permutation_ = zeros<u32, ITEMS>();
+    tile_.each([&](u32 i) {
+      const u32 me = own_slot(i), begin = s.segments.begin_of(me), end = s.segments.end_of(me, tile_.count);
+      const Key<K> key = keys[me];
+      u32 rank = begin, other = begin;
+#pragma unroll 1
+      do {
+#pragma unroll
+        for (u32 j = 0; j < SHORT / 2; j++, other++) {
+          rank += (other < end) & comes_first(keys[other], other, key, me);
+        }
+      } while (other < end);
+      permutation_[i] = (rank << 16) + tile_.position(i);
+    });
+    __syncthreads();
+    tile_.each([&](u32 i) { keys[tile_.position(i)] = bits[i]; });
+  }
+
+  // The bucket sort, or its fallback.
+  WARPKIT_FN void rank_by_range(const Array<K, ITEMS>& bits) {
+    LocalSortStorage<K>& s = storage();
+#pragma unroll
+    for (u32 i = 0; i < ITEMS / 2; i++) reinterpret_cast<u64*>(s.ranking.bins)[i * SORT_THREADS + threadIdx.x] = 0;
+
+    // Find the range of the keys.
+    Array<Key<K>, ITEMS> keys;
+#pragma unroll
+    for (u32 i = 0; i < ITEMS; i++) keys[i] = bits[i];
+    tile_.each([&](u32 i) { s.ranking.keys[tile_.position(i)] = bits[i]; });
+    Key<K> least = ~Key<K>(0), greatest = 0;
+    a_.each_key(tile_, bits,
+                [&](u32 i, Key<K> key) { keys[i] = key, least = min(least, key), greatest = max(greatest, key); });
+    block_min_max(least, greatest, s.min_max);
+
+    // Rank them.
+    const u32 key_bits = bit_width(Key<K>((greatest - least) >> a_.lowest_bit));
+    const Interpolation<K> interpolation(a_, least, greatest, has_segments_ ? 1u << 31 : SIZE << Entry::FINE_BITS);
+    if (key_bits > (has_segments_ ? 0 : DIGIT_BITS) && make_entries(keys, interpolation)) {
+      const bool is_exact = key_bits <= EXACT_BITS && !has_segments_ && !interpolation.is_by_value();
+      is_exact ? rank_in_bins<true>() : rank_in_bins<false>();
+    } else {
+      rank_by_digits(least, div_ceil(key_bits, DIGIT_BITS));
+    }
+  }
+
   // Groups an entry for each item by bin, unless a bin is crowded.
-  WARPKIT_FN bool make_entries(const Array<Key<K>, ITEMS>& keys, const Interpolation<K>& interpolation,
-                               bool are_segments_short) {
+  WARPKIT_FN bool make_entries(const Array<Key<K>, ITEMS>& keys, const Interpolation<K>& interpolation) {
     constexpr u32 FINE = Entry::FINE_BITS;
     LocalSortStorage<K>& s = storage();
     Array<u32, ITEMS> places = zeros<u32, ITEMS>();
@@ -167,22 +200,15 @@ class LocalSorter {
       tile_.each([&](u32 i) { places[i] = interpolation.of_key(keys[i]); });
     }
 
-    if (are_segments_short) {
+    // Each segment has the bins at its own positions.
+    if (has_segments_) {
       tile_.each([&](u32 i) {
-        const u32 at = tile_.position(i), buffer = (s.segments.begin_of(at) << FINE) + (places[i] >> (31 - FINE));
-        if (tile_.has(i)) s.ranking.entries[at] = Entry::of(buffer, at);
+        const u32 begin = s.segments.begin_of(tile_.position(i)),
+                  end = s.segments.end_of(tile_.position(i), tile_.count);
+        places[i] = (begin << FINE) + __umulhi(places[i], 2 * (end - begin) << FINE);
       });
-    } else {
-      // Each segment has the bins at its own positions.
-      if (has_segments_) {
-        tile_.each([&](u32 i) {
-          const u32 begin = s.segments.begin_of(tile_.position(i)),
-                    end = s.segments.end_of(tile_.position(i), tile_.count);
-          places[i] = (begin << FINE) + __umulhi(places[i], 2 * (end - begin) << FINE);
-        });
-      }
-      if (!group_by_bin(places)) return false;
     }
+    if (!group_by_bin(places)) return false;
     if (threadIdx.x < WARP_SIZE) s.ranking.entries[tile_.count + threadIdx.x] = Entry::of(tile_.count << FINE, 0);
     __syncthreads();
     return true;

@@ -12,12 +12,13 @@
 //      are thus completed while they are still in L2.
 // Then `local_sorts` sorts those small pieces into the output (local_sort.cuh).
 //
-// Uneven keys of 16 bits, and keys of 32 that are skewed at every scale, go through the same steps as an LSD sort
-// instead.
+// Where a few passes from the lowest digit are quicker, both leave the work to a third kernel (lsd_sort.cuh).
 #pragma once
+#include <warpkit/detail/batched_loads.cuh>
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/radix_sort/chunk.cuh>
 #include <warpkit/device/radix_sort/local_sort.cuh>
+#include <warpkit/device/radix_sort/lsd_sort.cuh>
 #include <warpkit/device/radix_sort/sample.cuh>
 #include <warpkit/device/radix_sort/scatter.cuh>
 
@@ -49,9 +50,13 @@ WARPKIT_FN void list_segments(const WorkList<K>& first) {
     return;
   }
   bool is_malformed = false;
-#pragma unroll 8
-  for (u64 i = blockIdx.x * SORT_THREADS + threadIdx.x; i < shape.count; i += threads)
-    is_malformed |= shape.bound(i) > shape.bound(i + 1);
+  const auto check = [&](const auto* offsets) {
+    for_each_batched<16, u64>(
+        blockIdx.x * SORT_THREADS + threadIdx.x, shape.count, threads,
+        [&](u64 i) { return Array<decltype(+*offsets), 2>{offsets[i], offsets[i + 1]}; },
+        [&](const auto& ends, u64) { is_malformed |= ends[1] < min(u64(ends[0]), shape.longest); });
+  };
+  shape.wide ? check(static_cast<const u64*>(shape.bounds)) : check(static_cast<const u32*>(shape.bounds));
   if (is_malformed) a.lists.counters->is_malformed = 1;
 
   // Short segments share local sorts: all those that begin in one window of the buffer make a job. If the last of them
@@ -66,6 +71,27 @@ WARPKIT_FN void list_segments(const WorkList<K>& first) {
     const u32 size = shape.bound(last + 1) - start;
     if (size) first.add({start, from, last + 1 - from, size, INPUT, false});
   }
+}
+
+// With up to so many items for each block, one level is enough for almost any keys.
+WARPKIT_MIRROR constexpr u64 SORT_LSD_LEAST_SHARE = 4096;
+
+// Whether the LSD sort would be quicker. `keys` is their range, if `is_even`.
+template <class K>
+WARPKIT_FN bool prefers_lsd(const SortArguments& a, const KeySample<K>& sample, u64 size, bool is_even,
+                            KeyRange<Key<K>> keys) {
+  if (is_even && DigitMap<K>::over(a, keys).is_exact()) return false;
+  const u32 passes = a.key_digits();
+  if (passes <= 2) return true;
+  if (size <= gridDim.x * SORT_LSD_LEAST_SHARE) return false;
+
+  // A second level and a search of the splitters both cost much until each block has many tiles.
+  const u64 round = gridDim.x * a.tile;
+  if (is_even) return passes <= 4 && size > DIGITS * LOCAL_SORT_SIZE<K> && size <= round;
+  if (passes <= 4 && size <= 6 * round) return !sample.has_few_keys();
+
+  // Sparse bits would take a level for almost every byte. For many items with values, that still beats eight passes.
+  return (passes <= 4 || a.value_bytes == 0 || size <= 4 * round) && sample.has_sparse_bits();
 }
 
 // Makes the first level's work, and says whether there may be any.
@@ -86,16 +112,12 @@ WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
   }
   KeyRange<Key<K>> keys = {0, Key<K>(a.key_mask)};
   const KeySample<K> sample(a, all.length);
-  // Floats of 16 bits are seldom even, and a sample would take a tenth of a short sort's time.
-  const bool is_half = sizeof(K) == 2 && a.order.float_sign && a.is_whole_key;
-  const bool is_uneven = is_half || (sizeof(K) > 1 && !sample.find_even_range(keys));
-  const bool by_splitters = HAS_SPLITTERS<K> && is_uneven;
+  const bool is_even = sizeof(K) == 1 || sample.find_even_range(keys), by_splitters = HAS_SPLITTERS<K> && !is_even;
+  if (sizeof(K) > 1 && a.lists.lsd_state && prefers_lsd(a, sample, all.length, is_even, keys)) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) a.lists.counters->is_lsd = 1;
+    return false;
+  }
   if (by_splitters) sample.choose_splitters();
-  // An LSD sort pays only where the MSD sort would need several levels: once each block has well over one local sort.
-  const bool is_large = all.length > gridDim.x * (LOCAL_SORT_SIZE<K> + SORT_GRAIN);
-  // Uneven keys of 16 bits always would, and its two passes have no work lists to make and nothing left to finish.
-  const bool is_lsd =
-      is_uneven && (sizeof(K) == 2 || (sizeof(K) == 4 && is_large && sample.is_uneven_between_splitters()));
   if (threadIdx.x == 0) s.root = first.bucket(all, {keys.low, keys.high}, INPUT);
   if (threadIdx.x == WARP_SIZE) {
     // Fewer digits make longer runs, which scatter faster. If uniform keys need a second level but not all 256 of its
@@ -104,7 +126,6 @@ WARPKIT_FN bool begin_splitting(const WorkList<K>& first, SplitStorage<K>& s) {
     const bool may_use_fewer = HAS_SPLITTERS<K> && local_sorts > DIGITS && local_sorts < gridDim.x * (DIGITS / 8);
     s.root_map = DigitMap<K>::over(a, keys, may_use_fewer ? min(gridDim.x, DIGITS) : DIGITS);
     if (by_splitters) s.root_map.factor = DigitMap<K>::BY_SPLITTERS;
-    if (is_lsd) s.root_map = {0, a.lowest_bit, DigitMap<K>::LSD_BYTE};
   }
   __syncthreads();
   return true;
@@ -164,28 +185,19 @@ WARPKIT_FN bool split_level(const WorkList<K>& now, SplitStorage<K>& s) {
   return true;
 }
 
-// After a level, the root bucket is done with. Only an LSD sort takes it up again, with the next byte.
-template <class K>
-WARPKIT_FN void leave_root(const SortArguments& a, SplitStorage<K>& s) {
-  if (s.root.chunks && s.root_map.is_lsd() && s.root_map.later_bytes(a)) {
-    s.root.buffer = s.root_map.destination(a, s.root);
-    s.root_map.shift += DIGIT_BITS;
-  } else {
-    s.root.chunks = 0;
-  }
-}
-
 template <class K>
 WARPKIT_FN void split_buckets(const SortArguments& a) {
   __shared__ SplitStorage<K> s;
   pdl_launch_dependents();
+  pdl_wait();
   if (threadIdx.x == 0) s.grain = Grain::of<K>(a), s.root.chunks = 0;
   if (blockIdx.x == 0 && threadIdx.x < sizeof(SortCounters) / 4)
     reinterpret_cast<u32*>(a.lists.counters)[threadIdx.x] = 0;
   __syncthreads();
   if (!begin_splitting<K>({a, 0, s.grain}, s)) return;
   for (u32 level = 0; split_level<K>({a, level, s.grain}, s); level++) {
-    if (threadIdx.x == 0) leave_root(a, s);
+    // Only the first level has the root bucket.
+    if (threadIdx.x == 0) s.root.chunks = 0;
     __syncthreads();
   }
 }

@@ -1,9 +1,8 @@
-// Chooses the first level's digits from a sample of the keys, when the input is one segment.
+// Learns from a sample of the keys how to sort an input of one segment.
 //
-// Keys that are uniform over some range get equal parts of it. All others get splitters, as in a sample sort: those
-// cost more to search, but give each digit about as many keys, and a frequent key a digit of its own. If the keys are
-// skewed even between the splitters, as sparse bits are, 32-bit keys are quicker in an LSD sort. A sample that misleads
-// costs only time.
+// Keys that are uniform over some range get equal parts of it as the first level's digits. All others get splitters, as
+// in a sample sort: those cost more to search, but give each digit about as many keys, and a frequent key a digit of
+// its own. The sample also shows where the LSD sort would be quicker. A sample that misleads costs only time.
 #pragma once
 #include <warpkit/core/barrier.cuh>
 #include <warpkit/detail/block_all_reduce.cuh>
@@ -14,17 +13,17 @@ namespace warpkit::detail {
 template <class K>
 class KeySample {
  public:
-  WARPKIT_FN KeySample(const SortArguments& a, u64 size) : a_(a), size_(size) {}
+  WARPKIT_FN KeySample(const SortArguments& a, u64 size)
+      : a_(a), size_(size), key_(pick(threadIdx.x, size / SORT_THREADS)) {}
 
   // Whether the keys look uniform, and if so their likely range. Every block finds the same.
   WARPKIT_FN bool find_even_range(KeyRange<Key<K>>& range) const {
     __shared__ MinMaxStorage<Key<K>> min_max;
     if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
-    const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS);
-    KeyRange<Key<K>> seen = {key, key};
+    KeyRange<Key<K>> seen = {key_, key_};
     block_min_max(seen.low, seen.high, min_max);
     const DigitMap<K> map = DigitMap<K>::over(a_, seen);
-    const u32 before = atomicAdd(counts() + map.part_of(key), 1);
+    const u32 before = atomicAdd(counts() + map.part_of(key_), 1);
     const Key<K> steps = (seen.high - seen.low) >> a_.lowest_bit;
     // A digit may have five times its share, as chance can give it, or else what still fits a local sort.
     const bool is_crowded =
@@ -69,26 +68,39 @@ class KeySample {
     __syncthreads();
   }
 
-  // Whether a sixteenth of the keys would get the same digit at the next level.
-  WARPKIT_FN bool is_uneven_between_splitters() const {
-    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
+  // Whether the splitters would give nearly every key a digit of its own.
+  WARPKIT_FN bool has_few_keys() const { return __syncthreads_count(count_alike(hash()) == 0) < DIGITS / 4; }
+
+  // Whether a quarter of the keys agree in each digit of an LSD sort, and not because a few keys are frequent.
+  WARPKIT_FN bool has_sparse_bits() const {
+    constexpr u32 MOST_COPIES = 8;
+    const bool is_counted = count_alike(hash()) < MOST_COPIES;
     __syncthreads();
-    Splitters<K>& splitters = Splitters<K>::shared();
-    // A shorter stride finds other keys than the splitters themselves.
-    const Key<K> key = pick(threadIdx.x, size_ / SORT_THREADS - 1);
-    const u32 digit = splitters.digit_of(key);
-    const Key<K> high = digit + 1 < DIGITS ? splitters.first_of(digit + 1) - 1 : a_.key_mask;
-    const DigitMap<K> map = DigitMap<K>::over(a_, {digit ? splitters.first_of(digit) : 0, high});
-    return __syncthreads_or(!map.is_exact() && atomicAdd(counts() + map.part_of(key), 1) > SORT_THREADS / 16);
+#pragma unroll 1
+    for (u32 digit = 0; digit < a_.key_digits(); digit++) {
+      const u32 before = count_alike(u8(key_ >> a_.lowest_bit >> digit * DIGIT_BITS), is_counted);
+      if (!__syncthreads_or(before == SORT_THREADS / 4)) return false;
+    }
+    return true;
   }
 
  private:
   const SortArguments& a_;
   const u64 size_;
+  const Key<K> key_;  // This thread's.
 
   WARPKIT_FN static u32* counts() {
     __shared__ u32 of_digit[DIGITS];
     return of_digit;
+  }
+
+  WARPKIT_FN u32 hash() const { return (u32(key_) ^ u32(u64(key_) >> 32)) * 0x9e3779b9 >> (32 - DIGIT_BITS); }
+
+  // How many of the counted threads came with the same digit before this one. A barrier must follow.
+  WARPKIT_FN static u32 count_alike(u32 digit, bool is_counted = true) {
+    if (threadIdx.x < DIGITS) counts()[threadIdx.x] = 0;
+    __syncthreads();
+    return is_counted ? atomicAdd(counts() + digit, 1) : 0;
   }
 
   // A key from the i-th `stride` items of the input. The place among them varies, so that periodic keys cannot hide.

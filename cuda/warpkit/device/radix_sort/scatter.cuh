@@ -80,6 +80,22 @@ struct ScatteredTile {
     return reinterpret_cast<T*>(dynamic_shared<u8>() + SORT_SCATTER_BYTES);
   }
 
+  WARPKIT_FN void prefetch_values() const {
+    if (threadIdx.x == 0 && values()) prefetch_to_l2(values(), tile.count * a.value_bytes);
+  }
+
+  // Once the ranks are known.
+  WARPKIT_FN void stage(const Array<K, TILE_ITEMS<K>>& keys) const {
+    tile.each([&](u32 i) { staged<K>()[ranks[i]] = keys[i]; });
+  }
+
+  // Sends a digit's run to the items from `target` on.
+  WARPKIT_FN void place(DigitRun run, u64 target) const {
+    const u64 shift = target - run.start;
+    u8 *keys = a.keys.at<u8>(scatter.to), *values = a.values.at<u8>(scatter.to);
+    if (run.count) storage().runs.add(run, tile.warp_items(), keys + shift * sizeof(K), values + shift * a.value_bytes);
+  }
+
   WARPKIT_FN const u8* values() const { return a.values_at(scatter.from, scatter.begin + offset); }
   WARPKIT_FN u64 index(u32 position) const { return scatter.offset + offset + position; }
   WARPKIT_FN u32 slot(u32 i) const { return ranks[i]; }
@@ -128,7 +144,7 @@ class Scatterer {
     const bool is_last = offset + tile.count == scatter.size;
     const auto pending = is_last ? queue_.request(a_.lists.scatters, count_) : JobQueue<ScatterJob>::Pending{};
     ScatteredTile<K> scattered = {a_, scatter, offset, tile, zeros<u32, ITEMS>()};
-    if (threadIdx.x == 0 && scattered.values()) prefetch_to_l2(scattered.values(), tile.count * a_.value_bytes);
+    scattered.prefetch_values();
 
     // The target is read in halves, because widening it to 64 bits would wait for the load.
     u32 low = 0, high = 0;
@@ -145,13 +161,12 @@ class Scatterer {
     map.each(a_, tile, keys_, [&](u32 i, Key<K>, u32 digit) { ranks[i] = digit; });
     RadixRank<SORT_THREADS, ITEMS> ranking(ranks, tile, s.rank);
     s.runs.clear();
-    const DigitRun run = ranking.finish(map.is_lsd() || must_be_stable(tile));
-    tile.each([&](u32 i) { scattered.template staged<K>()[ranks[i]] = keys_[i]; });
+    const DigitRun run = ranking.finish(must_be_stable(tile));
+    scattered.stage(keys_);
     if (threadIdx.x < DIGITS) {
-      const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low, shift = target - run.start;
+      const u64 target = offset ? s.targets[threadIdx.x] : u64(high) << 32 | low;
       s.targets[threadIdx.x] = target + run.count;
-      u8 *keys = a_.keys.at<u8>(scatter.to), *values = a_.values.at<u8>(scatter.to);
-      if (run.count) s.runs.add(run, tile.warp_items(), keys + shift * sizeof(K), values + shift * a_.value_bytes);
+      scattered.place(run, target);
     }
     done_ += tile.count;
     if (is_last) queue_.receive(pending, ++turn_), done_ = 0;

@@ -70,7 +70,7 @@ struct WorkList {
 
   // Lists sorted items that only have to be copied to the output, in pieces no shorter than a local sort.
   WARPKIT_FN void add_in_order(Span span, u32 buffer) const {
-    if (a.keys.at<K>(buffer) == a.keys.output && a.values.at<u8>(buffer) == a.values.output) return;
+    if (a.is_output<K>(buffer)) return;
     const u32 grains = grains_in(span.length),
               each = max(div_ceil(grains, 2 * gridDim.x), grains_in(LOCAL_SORT_SIZE<K>));
     const u32 pieces = div_ceil(grains, each), at = atomicAdd(&a.lists.counters->local_sorts.count, pieces);

@@ -1,5 +1,6 @@
 // Writes out a tile whose keys are ready in shared memory, and takes its values the same way.
 #pragma once
+#include <warpkit/core/async.cuh>
 #include <warpkit/device/radix_sort/arguments.cuh>
 
 namespace warpkit::detail {
@@ -19,17 +20,33 @@ WARPKIT_FN void write_out(const SortArguments& a, WarpStriped<SORT_THREADS, ITEM
     using V = decltype(type);
 #pragma unroll 1
     for (u32 word = 0; word < words; word++) {
-      // Wide values leave no registers for overlapping.
-      if (sizeof(V) == 8) word == 0 ? job.write_keys() : job.template write_values<V, words>(word - 1);
-      Array<V, ITEMS> values = {};
-      if (const V* from = reinterpret_cast<const V*>(job.values())) {
-        values = tile.load(from + word, words);
-      } else if constexpr (sizeof(V) >= 4 && words == 1) {
-        tile.each([&](u32 i) { values[i] = job.index(tile.position(i)); });
+      const V* const from = reinterpret_cast<const V*>(job.values());
+      const auto slot = [&](u32 i) { return job.template staged<V>() + job.slot(i); };
+      if constexpr (sizeof(V) == 8) {
+        // Wide values would not fit the registers, and so go straight to shared memory.
+        word == 0 ? job.write_keys() : job.template write_values<V, words>(word - 1);
+        __syncthreads();
+        if (from) {
+          // Told that the address is aligned, the compiler drops the branch of each copy.
+          const auto own = static_cast<const V*>(__builtin_assume_aligned(from + tile.first * words + word, sizeof(V)));
+          tile.each([&](u32 i) {
+            if (tile.has(i)) copy_async<1>(slot(i), own + i * WARP_SIZE * words);
+          });
+          await_copies();
+        } else if constexpr (words == 1) {
+          tile.each([&](u32 i) { *slot(i) = job.index(tile.position(i)); });
+        }
+      } else {
+        Array<V, ITEMS> values = {};
+        if (from) {
+          values = tile.load(from);
+        } else if constexpr (sizeof(V) == 4) {
+          tile.each([&](u32 i) { values[i] = job.index(tile.position(i)); });
+        }
+        job.write_keys();
+        __syncthreads();
+        tile.each([&](u32 i) { *slot(i) = values[i]; });
       }
-      if (sizeof(V) < 8) job.write_keys();
-      __syncthreads();
-      tile.each([&](u32 i) { job.template staged<V>()[job.slot(i)] = values[i]; });
       __syncthreads();
     }
   });
