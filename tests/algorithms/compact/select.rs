@@ -96,6 +96,16 @@ kernel_tests! {
         }
     }
 
+    fn smoke_the_last_warp_may_end_anywhere() {
+        let gpu = small_tiles(&gpu());
+        // A short buffer gets a kernel of its own.
+        for len in [1100, if on_simulator() { 4100 } else { 1 << 18 }] {
+            for count in [7, 8, 9, 41, 255, 256, 1023, 1039] {
+                check::<u16>(&gpu, &Layout::first(&gpu, count, len), 70, 0);
+            }
+        }
+    }
+
     fn default_tiles() {
         let gpu = gpu();
         check::<u32>(&gpu, &full(&gpu, if on_simulator() { 20_001 } else { 6_000_001 }), 40, 0);

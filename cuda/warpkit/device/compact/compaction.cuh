@@ -68,7 +68,7 @@ class WarpTile {
   WARPKIT_FN bool is_idle() const { return u64(tile_) * capacity() > length; }
 
   // The flags of this thread's items, from the lowest bit. Every thread of the grid calls it once. Where `predicate`
-  // cannot fetch all of the warp's items, `otherwise()` gives them.
+  // cannot fetch the warp's items, `otherwise()` gives them.
   template <class Predicate, class Otherwise>
   WARPKIT_FN u32 read_flags(const Predicate& predicate, Otherwise otherwise) const {
     if (!can_fetch(predicate)) {
@@ -82,7 +82,7 @@ class WarpTile {
     u32 bytes = 0;
 #pragma unroll
     for (u32 step = 0; step < STEPS; step++) bytes |= predicate.eight(fetched[step], place(step)) << 8 * step;
-    return collect(bytes);
+    return collect(bytes, predicate);
   }
 
   // The same flags in less code and fewer registers, for `otherwise`.
@@ -93,7 +93,7 @@ class WarpTile {
 #pragma unroll 1
     for (u32 step = 0; step < STEPS; step++)
       bytes |= predicate.eight(predicate.fetch(place(step)), place(step)) << 8 * step;
-    return collect(bytes);
+    return collect(bytes, predicate);
   }
 
   // The same for any number of items, at any alignment.
@@ -143,21 +143,27 @@ class WarpTile {
 
   template <class Predicate>
   WARPKIT_FN bool can_fetch(const Predicate& predicate) const {
-    return count == ITEMS && predicate.can_fetch();
+    return count >= 8 && predicate.can_fetch();
   }
 
-  // Lanes take turns at eight items, and keep a byte of flags from each step.
-  WARPKIT_FN u64 place(u32 step) const { return begin + (step * WARP_SIZE + lane_index()) * 8; }
+  // Lanes take turns at eight items, and keep a byte of flags from each step. Those that would pass the end of the
+  // input repeat its last whole eight.
+  WARPKIT_FN u64 place(u32 step) const { return begin + min(step * WARP_SIZE + lane_index(), count / 8 - 1) * 8; }
 
-  // Gives each thread the bytes of its own items.
-  WARPKIT_FN static u32 collect(u32 bytes) {
+  // Gives each thread the bytes of its own items, and the flags of any items after the last whole eight.
+  template <class Predicate>
+  WARPKIT_FN u32 collect(u32 bytes, const Predicate& predicate) const {
     u32 flags = 0;
 #pragma unroll
     for (u32 i = 0; i < STEPS; i++) {
       const u32 first = lane_index() * STEPS;
       flags |= (shuffle(bytes, first % WARP_SIZE + i) >> first / WARP_SIZE * 8 & 0xff) << 8 * i;
     }
-    return flags;
+    if (count == ITEMS) return flags;
+    const u32 fetched = count / 8 * 8, shift = fetched % SHARE;
+    const u32 rest = __ballot_sync(ALL_LANES, predicate(begin + min(fetched + lane_index(), count - 1)));
+    if (lane_index() == fetched / SHARE) flags = (flags & ~(~0u << shift)) | rest << shift;
+    return flags & live();
   }
 
   u32 ahead_;

@@ -60,14 +60,14 @@ struct StoredItems {
 };
 
 // The predicate also has `prefetch`, as a loader does.
-template <class Predicate, class Items>
+template <u32 SHARE = COMPACT_FULL_SHARE, class Predicate, class Items>
 WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicate, const Items& items) {
-  __shared__ WarpTile<u32>::Storage storage;
+  __shared__ typename WarpTile<u32, SHARE>::Storage storage;
   pdl_launch_dependents();
   pdl_wait();
 
   // Flag this warp's items.
-  const WarpTile<u32> tile(a.plan, storage);
+  const WarpTile<u32, SHARE> tile(a.plan, storage);
   const u32 flags = tile.read_flags(predicate, [&] { return tile.flags_one_by_one(predicate); });
   if (tile.is_idle()) return;
   tile.prefetch([&](u64 at, u32 count) { predicate.prefetch(at, count); });
@@ -78,7 +78,7 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicat
 
   // Count the flags before this thread's, and list the warp's during the wait.
   const Prefix<u32> published = tile.publish(__popc(flags), Sum{}, 0);
-  FlagList list(flags, published.before);
+  FlagList list(flags, published.before, SHARE);
   const u32 before = tile.before(published, Sum{}, 0);
   list.start = shuffle(before, 0);
 
@@ -87,17 +87,17 @@ WARPKIT_FN void select_where(const SelectArguments& a, const Predicate& predicat
   for (u32 side = 0; side < (a.rejected.count ? 2 : 1); side++) {
     const BoundedOutput output = side ? a.rejected : a.kept;
     if (side) {
-      const u32 items_before = min(tile.begin + lane_index() * COMPACT_FULL_SHARE, tile.length);
-      list = FlagList(~flags & tile.live(), items_before - before);
+      const u32 items_before = min(tile.begin + lane_index() * SHARE, tile.length);
+      list = FlagList(~flags & tile.live(), items_before - before, SHARE);
     }
     items.write(output, list, tile.begin);
     if (tile.holds_end() && lane_index() == 0) *output.count = list.start + list.count;
   }
 }
 
-template <class Predicate>
+template <class Predicate, u32 SHARE = COMPACT_FULL_SHARE>
 WARPKIT_FN void select_flagged(const SelectArguments& a) {
-  select_where(a, Predicate{a.flags}, StoredItems{a});
+  select_where<SHARE>(a, Predicate{a.flags}, StoredItems{a});
 }
 
 }  // namespace warpkit::detail

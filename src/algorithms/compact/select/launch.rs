@@ -2,6 +2,7 @@
 
 use super::fused::{fused_kernel, has_plain_items};
 use super::keep::{Keep, Rule};
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::compact::plan::{Counted, Footprint, plan_compaction};
 use crate::algorithms::jit::{AnyColumn, Items};
 use crate::runtime::abi::{BoundedOutput, COMPACT_FULL_SHARE, FusedSelectArguments, SelectArguments};
@@ -30,15 +31,19 @@ pub(super) fn select<'a>(
         rejected: rejected.map_or(Ok(BoundedOutput::default()), |rejected| call.counted_output(rejected))?,
         ..Default::default()
     };
+    // With the full share of items for each thread, a multiprocessor would get one warp at most.
+    let is_small = shape.longest <= u64::from(call.device().multiprocessors * WARP_SIZE * COMPACT_FULL_SHARE);
     let (mut built_in, mut condition, mut computed) = (None, None, None);
     match *rule {
         Rule::Flags(flags) => {
             Error::check_length("the flags", flags.items(), len)?;
-            (built_in, select.flags) = (Some(kernels::select_by_flags()), call.read(flags)?);
+            let entry = if is_small { kernels::select_by_flags_quarter() } else { kernels::select_by_flags() };
+            (built_in, select.flags) = (Some(entry), call.read(flags)?);
         }
         Rule::Bitmap(bits) => {
             Error::check_length("the bitmap", bits.items().min(len.div_ceil(8)), len.div_ceil(8))?;
-            (built_in, select.flags) = (Some(kernels::select_by_bitmap()), call.read(bits)?);
+            let entry = if is_small { kernels::select_by_bitmap_quarter() } else { kernels::select_by_bitmap() };
+            (built_in, select.flags) = (Some(entry), call.read(bits)?);
         }
         Rule::Where(ref expr) => {
             expr.formula.check_length("the condition", len)?;
@@ -59,6 +64,8 @@ pub(super) fn select<'a>(
 
     if let Some(entry) = built_in.filter(|_| computed.is_none() && has_plain_items(&select)) {
         let kernel = call.kernel(entry)?;
+        let bytes =
+            if is_small { Footprint { share: COMPACT_FULL_SHARE / 4, threads: [512; 2], ..bytes } } else { bytes };
         let (launch, plan) = plan_compaction(&mut call, &kernel, shape, bytes)?;
         // SAFETY: there is a flag for each item, and the outputs say how much room they have.
         return unsafe { call.launch(&kernel, launch, &SelectArguments { plan, ..select }) };
