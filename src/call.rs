@@ -109,6 +109,11 @@ impl<'a> Call<'a> {
         tuning.choose(size, default, &diagnostics.overrides, &diagnostics.runtime.dump)
     }
 
+    /// Whether the tuning says anything about `P` for this size, and so asks for the kernel that has those knobs.
+    pub fn is_tuned<P: Policy>(&self, size: Size) -> bool {
+        self.gpu.tuning.sets::<P>(size, &self.gpu.diagnostics.overrides)
+    }
+
     /// Loads a built-in kernel, as in `call.kernel(kernels::grid_select(item))`.
     pub fn kernel<A>(&self, entry: Entry<A>) -> Result<Kernel<A>> {
         self.range.get_or_init(|| Range::open(format_args!("{}", entry.name)));

@@ -115,10 +115,18 @@ impl Tuning {
         }
     }
 
+    /// Whether this tuning or the `overrides` set any of `P`'s knobs for `size`.
+    pub(crate) fn sets<P: Policy>(&self, size: Size, overrides: &Overrides) -> bool {
+        self.entry_for::<P>(size).is_some() || overrides.forces::<P>()
+    }
+
     /// `policy`, with the knobs of the first entry that covers `size`.
     fn apply<P: Policy>(&self, size: Size, policy: P) -> P {
-        let covers = |entry: &&Entry| entry.family.algorithm == P::ALGORITHM && entry.misses(size).is_none();
-        self.entries.iter().find(covers).map_or(policy, |entry| policy.with_knobs(&entry.knobs))
+        self.entry_for::<P>(size).map_or(policy, |entry| policy.with_knobs(&entry.knobs))
+    }
+
+    fn entry_for<P: Policy>(&self, size: Size) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.family.algorithm == P::ALGORITHM && entry.misses(size).is_none())
     }
 }
 

@@ -46,6 +46,10 @@ impl Overrides {
         self.forced.is_empty() && self.excluded.is_empty()
     }
 
+    pub(super) fn forces<P: Policy>(&self) -> bool {
+        self.forced.iter().any(|rule| rule.family.algorithm == P::ALGORITHM)
+    }
+
     /// The policy of the first entry that covers `size` and is not excluded, or else `default`, with the forced knobs
     /// set. It tells `dump` why each other candidate lost.
     pub(super) fn choose<P: Policy>(&self, entries: &[Entry], size: Size, default: P, dump: &Dump) -> P {

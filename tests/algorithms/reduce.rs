@@ -96,6 +96,14 @@ kernel_tests! {
         }
     }
 
+    fn smoke_few_segments_of_a_short_buffer_go_as_rows() {
+        let gpu = gpu();
+        for_each_type!(extremes(&gpu));
+        for lengths in [&[0, 3, 700, 0, 1, 40][..], &[2, 30_000, 0, 5], &[3; 200]] {
+            check_exact::<f32, f32>(&gpu, &Layout::ragged(&gpu, lengths, 3), Op::Sum, 1);
+        }
+    }
+
     fn smoke_a_segment_spans_more_than_a_window_of_tiles() {
         let gpu = small_tiles(&gpu());
         check_exact::<u64, u64>(&gpu, &Layout::ragged(&gpu, &[300, 140 * TILE / 2, 0, 5], 1), Op::Sum, 0);
@@ -123,9 +131,10 @@ kernel_tests! {
 
     fn float_sums_repeat_wherever_the_items_lie() {
         let (gpu, items) = (gpu(), Pattern::Bell.items::<f32>(20_001, 2));
-        for layout in [Layout::whole(items.len()), Layout::ragged(&gpu, &[items.len()], 0)] {
+        let (balanced, ragged) = (small_tiles(&gpu), Layout::ragged(&gpu, &[items.len()], 0));
+        for (gpu, layout) in [(&gpu, &Layout::whole(items.len())), (&gpu, &ragged), (&balanced, &ragged)] {
             let sums = [0, 0, 1, 2].map(|shift| {
-                let buffer = shifted(&gpu, &items, shift);
+                let buffer = shifted(gpu, &items, shift);
                 gpu.download(&gpu.reduce(layout.cut(&buffer.as_view().slice(shift..)), Op::Sum).unwrap()).unwrap()[0]
             });
             assert_same_bits(&sums, &[sums[0]; 4], "shifts");
@@ -134,11 +143,14 @@ kernel_tests! {
     }
 
     fn smoke_bad_offsets_stay_in_bounds() {
-        let gpu = small_tiles(&gpu());
+        let untuned = gpu();
+        let gpu = small_tiles(&untuned);
         let items = gpu.upload(&Pattern::Bell.items::<f32>(3000, 1)).unwrap();
         for offsets in BAD_OFFSETS.map(|offsets| gpu.upload(offsets).unwrap()) {
-            gpu.reduce(segments(&items, &offsets), Op::Sum).unwrap();
-            gpu.argmax(segments(&items, &offsets)).unwrap();
+            for gpu in [&gpu, &untuned] {
+                gpu.reduce(segments(&items, &offsets), Op::Sum).unwrap();
+                gpu.argmax(segments(&items, &offsets)).unwrap();
+            }
         }
         check_exact::<f32, f32>(&gpu, &Layout::ragged(&gpu, &[1000, 2000], 0), Op::Sum, 0);
     }

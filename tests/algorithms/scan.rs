@@ -2,9 +2,9 @@
 
 use warpkit::{Error, Gpu, Holds, Op, Scan, bf16, f16, reference, segments};
 
-use crate::support::gpu;
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, tuned};
 use crate::support::reductions::*;
+use crate::support::{gpu, on_simulator};
 
 /// `before`, with each segment's results in their places.
 fn expected<T: Item, R: Holds<T>>(items: &[T], layout: &Layout, scan: Scan<R>, mut before: Vec<R>) -> Vec<R> {
@@ -65,8 +65,24 @@ kernel_tests! {
         wider::<f32, f64>(&gpu);
     }
 
+    fn smoke_short_rows_need_no_tiles() {
+        let gpu = gpu();
+        for_each_type!(every_operator(&gpu));
+        [wider::<u8, u64>, wider::<i32, i64>, wider::<bf16, f32>, wider::<f32, f64>].iter().for_each(|check| check(&gpu));
+    }
+
+    fn rows_that_take_several_steps() {
+        let (gpu, items) = (gpu(), if on_simulator() { 40_000 } else { 2_000_000 });
+        for (shift, columns) in [61, 500, 4099, 8192].into_iter().enumerate() {
+            check::<u32, u32>(&gpu, &Layout::strided(items / columns + 1, columns, columns + shift), Op::Sum, shift);
+        }
+        check::<u64, u64>(&gpu, &Layout::random_ragged_rows(&gpu, items / 100, 100), Op::Max, 1);
+        check::<u8, u8>(&gpu, &Layout::ragged(&gpu, &[1, 0, 2, 8000, 3, 0, 0, 9], 2), Op::Sum, 1);
+    }
+
     fn nans_and_zeros_keep_their_bits() {
         for_each_type!(extremes(&gpu()));
+        for_each_type!(extremes(&small_tiles(&gpu())));
     }
 
     fn lengths_and_alignments_around_every_edge() {
@@ -115,10 +131,12 @@ kernel_tests! {
     }
 
     fn smoke_bad_offsets_stay_in_bounds() {
-        let gpu = small_tiles(&gpu());
+        let untuned = gpu();
+        let gpu = small_tiles(&untuned);
         let mut items = gpu.zeros::<u32>(3000).unwrap();
         for offsets in BAD_OFFSETS.map(|offsets| gpu.upload(offsets).unwrap()) {
             gpu.scan_in_place(segments(&mut items, &offsets), Op::Sum).unwrap();
+            untuned.scan_in_place(segments(&mut items, &offsets), Op::Sum).unwrap();
         }
         check::<u32, u32>(&gpu, &Layout::whole(3000), Op::Sum, 0);
     }

@@ -100,7 +100,9 @@ kernel_tests! {
         let (items, offsets) = (gpu.zeros::<f32>(LEN).unwrap(), gpu.upload(&[0, 9, LEN as u32]).unwrap());
         let ragged = Layout::random_ragged_rows(&gpu, 3, LEN / 3);
         check(&gpu, |gpu, out| gpu.scan_in_place(&mut out.floats, Op::Sum));
-        check(&gpu, |gpu, out| gpu.scan_in_place(ragged.cut(&mut out.words), Op::Xor));
+        // Shorter rows would need no scratch.
+        let long = Layout::random_ragged_rows(&gpu, 2, LEN / 2);
+        check(&gpu, |gpu, out| gpu.scan_in_place(long.cut(&mut out.words), Op::Xor));
         check(&gpu, |gpu, out| gpu.transform_scan_into(Expr::of(&items), Op::Sum, &mut out.floats));
         check(&gpu, |gpu, out| gpu.softmax_in_place(segments(&mut out.floats, &offsets)));
         check(&gpu, |gpu, out| gpu.softmax_in_place(ragged.cut(&mut out.floats)));

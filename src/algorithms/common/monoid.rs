@@ -139,6 +139,14 @@ impl Monoid {
         if self.is_min_or_max() { kernels::scan_greatest(self.item) } else { kernels::scan(self.item, self.result) }
     }
 
+    pub fn scan_rows_kernel(self) -> Entry<MonoidArguments> {
+        if self.is_min_or_max() {
+            kernels::scan_rows_greatest(self.item)
+        } else {
+            kernels::scan_rows(self.item, self.result)
+        }
+    }
+
     pub fn scan_axis_kernel(self) -> Entry<AxisScanArguments> {
         if self.is_min_or_max() {
             kernels::scan_axis_greatest(self.item)

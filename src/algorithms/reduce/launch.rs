@@ -1,7 +1,7 @@
 //! Checks and launches a reduction by a built-in operator.
 
 use super::axis::reduce_axis;
-use super::strategy::Strategy;
+use super::strategy::{Strategy, plan_segments_as_rows};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::Widths;
 use crate::call::Call;
@@ -45,6 +45,11 @@ pub(super) fn reduce(
     if let Some(axis) = axis {
         // SAFETY: the axis fits the items, and the output holds one for each line.
         return unsafe { reduce_axis(&mut call, axis, monoid, arguments) };
+    }
+    if let Some((launch, plan)) = plan_segments_as_rows(&call, shape, item.bytes) {
+        let kernel = call.kernel(monoid.reduce_rows_kernel())?;
+        // SAFETY: the shape fits the items, and the output holds one for each segment.
+        return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
     }
     let kernel = call.kernel(match Strategy::commutative(&shape) {
         Strategy::Rows => monoid.reduce_rows_kernel(),

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::algorithms::common::look_back::with_look_back;
-use crate::algorithms::common::row_group::plan_short_rows;
+use crate::algorithms::common::row_group::{plan_few_segments, plan_short_rows};
 use crate::algorithms::common::sizes::{WARP_SIZE, Widths, items_at_once, vectors_in_row};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::call::Call;
@@ -56,9 +56,18 @@ impl Strategy {
 /// For a kernel that runs `reduce_rows`.
 fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
     let vectors = vectors_in_row(&shape, widths.item);
+    let multiprocessors = u64::from(call.device().multiprocessors);
     // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
-    let is_large = shape.count * vectors > u64::from(call.device().multiprocessors) << 13;
-    let each = if is_large { 8 } else { 2 };
+    let is_large = shape.count * vectors > multiprocessors << 13;
+    // So they do once there are enough rows to go round, and each would need more than a warp.
+    let are_many = shape.count >= 4 * multiprocessors && vectors > 64;
+    let each = if is_large || (are_many && shape.count * vectors > multiprocessors << 10) {
+        8
+    } else if are_many {
+        4
+    } else {
+        2
+    };
     let fills_a_block = vectors > 32 * u64::from(each) && (vectors <= 1024 || shape.count * vectors > 1 << 16);
     // One warp, which needs no barrier, is quicker over such a row than a block of two.
     let each = if is_large && (257..=512).contains(&vectors) { 16 } else { each };
@@ -90,6 +99,14 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
         plan.state = call.state("row statuses", words as usize * size_of::<u64>())?;
     }
     Ok((launch, plan))
+}
+
+/// For a kernel that runs `reduce_rows`, if the shape is segments of so small a buffer that they need no balancing.
+pub(super) fn plan_segments_as_rows(call: &Call, shape: Shape, item_bytes: usize) -> Option<(Launch, WorkPlan)> {
+    if shape.kind != SHAPE_SEGMENTS || call.is_tuned::<SegmentsPolicy>(Size::of(&shape, item_bytes)) {
+        return None;
+    }
+    plan_few_segments(call.device(), shape, 2 * items_at_once(item_bytes))
 }
 
 /// For a kernel that runs `reduce_segments`.

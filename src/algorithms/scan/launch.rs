@@ -1,6 +1,7 @@
 //! Launches a scan by a built-in operator.
 
 use super::axis::scan_axis;
+use super::rows::plan_scan_rows;
 use super::running_sum::plan_running_sum;
 use crate::algorithms::common::column::Column;
 use crate::algorithms::common::flat_segments::{launch_row_offsets, rows_of_lengths};
@@ -26,6 +27,8 @@ pub(super) fn scan((mapping, axis): (Mapping, Option<Axis>), item: Type, result:
     }
     let (kernel, launch, plan) = if monoid.has_running_sum() && shape.kind == SHAPE_ROWS && shape.count == 1 {
         plan_running_sum(&mut call, shape, result.bytes, |call, slots| call.kernel(monoid.running_sum_kernel(slots)))?
+    } else if let Some((launch, plan)) = plan_scan_rows(&call, shape, result.bytes) {
+        (call.kernel(monoid.scan_rows_kernel())?, launch, plan)
     } else {
         let kernel = call.kernel(monoid.scan_kernel())?;
         let (launch, plan) = plan_tiles(&mut call, &kernel, shape, monoid.scan_widths(), Tiled::Scan)?;

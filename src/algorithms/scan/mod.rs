@@ -3,4 +3,5 @@
 mod api;
 pub(super) mod axis;
 mod launch;
+mod rows;
 pub(super) mod running_sum;

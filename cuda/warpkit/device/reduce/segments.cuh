@@ -127,6 +127,16 @@ WARPKIT_FN void prefetch_even_share(const Loader& load, Span items, u32 count) {
   load.prefetch(items.begin + (blockIdx.x * warps + warp_index()) * share, min(share, u64(count)));
 }
 
+// Whether this warp's part of the path starts within `slack` items of its even share. The two lie SEGMENT_END_COST
+// apart for each segment that is missing or extra before it, and one offset gives an estimate of those.
+WARPKIT_FN bool is_near_even_share(const Shape& shape, u32 slack) {
+  const u32 warps = blockDim.x / WARP_SIZE;
+  const f32 fraction = __fdividef(blockIdx.x * warps + warp_index(), gridDim.x * warps), count = shape.count;
+  const f32 origin = shape.bound(0), length = shape.bound(shape.count) - origin;
+  const f32 offset = shape.bound(min(u64(fraction * count), shape.count)) - origin;
+  return fabsf(offset - fraction * length) * count * SEGMENT_END_COST <= length * slack;
+}
+
 template <class Loader, class Monoid, class Storer>
 WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const Monoid& monoid, const Storer& store) {
   using Total = typename Monoid::Total;
@@ -139,7 +149,8 @@ WARPKIT_FN void reduce_segments(const WorkPlan& plan, const Loader& load, const 
   // Segments may cover little of their buffer, so only a quarter of the head start comes before that is known.
   prefetch_even_share(load, {0, plan.shape.longest}, plan.ahead / 4);
   const FlatSegments flat(plan.shape);
-  prefetch_even_share(load, {flat.origin, flat.length}, plan.ahead);
+  if (plan.ahead && is_near_even_share(plan.shape, plan.ahead / 2))
+    prefetch_even_share(load, {flat.origin, flat.length}, plan.ahead);
 
   // Acquire a tile, and walk each warp's part of it.
   const LookBack<SegmentedPair<Total>> look_back(plan.state, gridDim.x, plan.resident, look_back_storage);
