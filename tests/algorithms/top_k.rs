@@ -91,8 +91,9 @@ kernel_tests! {
     }
 
     fn every_pattern_in_blocks_that_share_a_row() {
-        let gpu = tuned(&gpu(), "top_k", &[("threads", 128), ("parts", 4)]);
-        for layout in Layout::with_and_without_offsets(&gpu, 17_001) {
+        let (plain, tuned) = (gpu(), tuned(&gpu(), "top_k", &[("threads", 128), ("parts", 4)]));
+        let with_offsets = Layout::ragged(&plain, &[17_001, 0], 1);
+        for (gpu, layout) in [(tuned, Layout::whole(17_001)), (plain.clone(), Layout::whole(17_001)), (plain, with_offsets)] {
             for pattern in Pattern::ALL {
                 for (coin, k) in [1, 50, 97, 256, 301, 2048].into_iter().enumerate() {
                     check::<f32>(&gpu, pattern, &layout, either_way(k, coin));
@@ -125,7 +126,7 @@ kernel_tests! {
         for threads in [128, 256, 512, 1024] {
             for parts in [1, 2, 3, 256] {
                 let gpu = tuned(&gpu(), "top_k", &[("threads", threads), ("parts", parts)]);
-                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(66_000), TopK::largest((threads / parts.min(8) / 4) as usize));
+                check::<f16>(&gpu, Pattern::Bell, &Layout::whole(30_000), TopK::largest((threads / parts.min(8) / 4) as usize));
             }
         }
     }

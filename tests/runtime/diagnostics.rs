@@ -8,7 +8,7 @@ use crate::support::watched::{Watched, assert_has};
 use crate::support::{gpu, on_simulator};
 
 fn check_top_k(gpu: &Gpu) {
-    let items = Vec::from_iter((0..2000u32).map(|at| at * 7919 % 2003));
+    let items = Vec::from_iter((0..5000u32).map(|at| at * 7919 % 2003));
     let top = gpu.top_k(&gpu.upload(&items).unwrap(), 3).unwrap();
     assert!(gpu.download(&top.indices).unwrap().iter().map(|&at| at as usize).eq(reference::top_k(&items, 3)));
 }

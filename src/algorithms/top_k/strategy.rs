@@ -6,7 +6,7 @@ use super::{bucket_select, by_sorting, grid_select, short_rows, threshold_select
 use crate::algorithms::radix_sort::work_list::local_sort_size;
 use crate::call::Call;
 use crate::runtime::abi::{MAX_RANKED_ROW, RANKS_PER_LAUNCH, TopKArguments};
-use crate::tuning::Size;
+use crate::tuning::{Size, TopKPolicy};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +29,7 @@ pub(super) fn select(call: &mut Call, selection: Selection) -> Result<()> {
     }
     let strategy = choose(&selection, multiprocessors);
     if bucket_select_is_quicker(&selection, strategy, multiprocessors)
+        && !(strategy == Strategy::ThresholdSelect && call.is_tuned::<TopKPolicy>(selection.size()))
         && let Some(plan) = bucket_select::Plan::new(call, selection)?
     {
         return plan.launch(call);
