@@ -50,9 +50,9 @@ pub(super) fn search<T: Element, I: Index>(
         Items::Computed(formula) => {
             let queries = formula.bind(&mut call, &query_shape)?;
             let declaration = Declaration { name: "search", header: "jit/search", max_threads: SEARCH_MAX_THREADS };
-            // The kernel has two searches and a sample, for floats and again for integers.
-            let formula = Named { name: "Formula", formula, copies: 2 * (2 * SEARCH_BATCH as usize + 2) };
-            let body = format_args!("fused_search<Formula, {}>", T::TYPE.unsigned());
+            // The kernel has two searches and a sample.
+            let formula = Named { name: "Formula", formula, copies: 2 * SEARCH_BATCH as usize + 2 };
+            let body = format_args!("fused_search<Formula, {}, {}>", T::TYPE.unsigned(), search.order.float_sign != 0);
             let kernel = call.fused_kernel(declaration, &[Some(formula)], body)?;
             let launch = plan(&mut call, &kernel, size_of::<T>(), &mut search)?;
             // SAFETY: as above.

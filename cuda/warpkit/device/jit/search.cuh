@@ -10,9 +10,9 @@ WARPKIT_MIRROR struct FusedSearchArguments {
   SearchArguments search;
 };
 
-template <class Formula, class T>
+template <class Formula, class T, bool IS_FLOAT>
 WARPKIT_FN void fused_search(const FusedSearchArguments& a) {
-  search_for<T>(a.search, [&] { return ComputedIterator<Formula, T>{{a.queries}}; });
+  search_for<T, IS_FLOAT>(a.search, [&] { return ComputedIterator<Formula, T>{{a.queries}}; });
 }
 
 }  // namespace warpkit::detail

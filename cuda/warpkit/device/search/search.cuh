@@ -157,18 +157,19 @@ WARPKIT_FN void search_by(const SearchArguments& a, QueriesOf queries_of, KeyOf 
   }
 }
 
-// `queries_of()` gives a pointer to T, or an iterator like one.
-template <class T, class QueriesOf>
+// `queries_of()` gives a pointer to T, or an iterator like one. Integers have keys that take fewer instructions.
+template <class T, bool IS_FLOAT, class QueriesOf>
 WARPKIT_FN void search_for(const SearchArguments& a, QueriesOf queries_of) {
   pdl_wait();
   pdl_launch_dependents();
-  if (a.order.float_sign) return search_by<T>(a, queries_of, [&](T item) { return a.order.key(item); });
-  search_by<T>(a, queries_of, [&](T item) { return Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
+  search_by<T>(a, queries_of,
+               [&](T item) { return IS_FLOAT ? a.order.key(item) : Key<T>(item ^ T(a.order.sign ^ a.order.flip)); });
 }
 
 template <class T>
 WARPKIT_FN void search(const SearchArguments& a) {
-  search_for<T>(a, [&] { return static_cast<const T*>(a.queries); });
+  const auto queries_of = [&] { return static_cast<const T*>(a.queries); };
+  a.order.float_sign ? search_for<T, true>(a, queries_of) : search_for<T, false>(a, queries_of);
 }
 
 }  // namespace warpkit::detail

@@ -65,7 +65,8 @@ class KthSearch {
   WARPKIT_FN u32 earlier() const { return storage_.earlier; }
 
   // Leaves at most `few` items in question. Then calls `visit(octet, flags)` on this thread's share of the part. `kept`
-  // has `room` in shared memory for the bins of its first octets, which saves reading those again.
+  // has `room` in shared memory for the bins of its first octets, which saves reading those again. Among ties it holds
+  // the flags of the items ahead of them instead, and only the octets up to the k-th are read again.
   template <class Visit>
   WARPKIT_FN void narrow(u32 few, OctetBins* kept, u32 room, Visit visit) {
     OrderRange<K> range = {{0, Bits<T>(~0ull)}, {0, row_.octets() - 1}};
@@ -87,19 +88,27 @@ class KthSearch {
     }
 
     KeyRange<K> tie = guess_tie(range.keys);
+    u8* const kept_flags = row_.end - row_.first <= room * sizeof(OctetBins) ? reinterpret_cast<u8*>(kept) : nullptr;
 #pragma unroll 1
     for (bool is_done = false; !is_done;) {
       if (tie.low < tie.high) {
         tie = range.keys = key_pass(range.keys);
-      } else if (!position_pass(tie, range)) {
+      } else if (!position_pass(tie, range, kept_flags)) {
         tie = range.keys;
         continue;
       }
       is_done = inside <= few;
     }
-    row_.each_octet([&](const Octet& items, u32 octet, u32 present) {
-      visit(octet, range.classify(keys_of(items, order_()), octet, present));
-    });
+    // Only a pass over the ties' positions narrows the octets, and so leaves any after them.
+    const u32 read_end = kept_flags ? min(max(range.octets.high + 1, row_.first), row_.end) : row_.end;
+    row_.each_octet(
+        row_.first, read_end, [] {},
+        [&](const Octet& items, u32 octet, u32 present) {
+          visit(octet, range.classify(keys_of(items, order_()), octet, present));
+        });
+#pragma unroll 1
+    for (u32 octet = read_end + threadIdx.x; octet < row_.end; octet += blockDim.x)
+      visit(octet, ItemFlags{kept_flags[octet - row_.first], 0});
   }
 
  private:
@@ -154,7 +163,7 @@ class KthSearch {
 
   // Counts the ties of one key by their octets. The first bin is for all that are ahead, and the last stands for all
   // that are behind. Returns whether the k-th is among the ties; if not, nothing changes.
-  WARPKIT_FN bool position_pass(KeyRange<K> tie, OrderRange<K>& range) {
+  WARPKIT_FN bool position_pass(KeyRange<K> tie, OrderRange<K>& range, u8* kept_flags) {
     const u32 last = BINS_PER_THREAD * blockDim.x - 1;
     const u32 shift = max(i32(bit_width(range.octets.high - range.octets.low) + 1 - bit_width(last)), 0);
     // Once the octets have been narrowed, what is ahead of them is known, and only they are read.
@@ -163,6 +172,7 @@ class KthSearch {
     const auto count = [&](const Octet& items, u32 octet, u32 present) {
       const ItemFlags flags = OrderRange<K>{tie, range.octets}.classify(keys_of(items, order_()), octet, present);
       ahead += __popc(flags.ahead);
+      if (kept_flags) kept_flags[octet - row_.first] = flags.ahead;
       // The hardware merges a warp's additions to one address only if they are all of 1.
       u32* const bin = histogram_ + 1 + ((octet - range.octets.low) >> shift);
 #pragma unroll
