@@ -109,8 +109,8 @@ mod tests {
             workloads.dedup_by_key(|workload| workload.class.width);
             assert!(!workloads.is_empty(), "{algorithm} has no workload");
             for Workload { class, make } in workloads {
-                let (rows, length) =
-                    (2.min(*class.rows.end() as usize), if algorithm == "sort" { 30_000 } else { 3000 });
+                // Shorter rows may take a kernel that has no knobs.
+                let (rows, length) = (2.min(*class.rows.end() as usize), 70_000);
                 let mut trial = make(&gpu, rows, length).unwrap();
                 (0..2).for_each(|_| trial.check(&gpu).unwrap());
                 let lookup =
