@@ -234,7 +234,7 @@ WARPKIT_FN void bucket_select(const BucketSelectArguments& arguments) {
   const Span span = a.shape.segment(segment);
   const u32 length = span.length, parts = ((max(length, 1u) - 1) >> (bit_width(blockDim.x * N) - 1)) + 1;
   if (part >= parts) return;
-  const u32 k = ranks.count ? min(ranks.formulas[which].of(length), u64(length)) + 1 : min(length, a.k);
+  const u32 k = ranks.depth(which, length, a.k);
   const TopKResults<T> results = {a, segment, span.begin};
   BucketSelect<T, N> select(arguments, results, length, job, part, parts, storage);
   pdl_wait();

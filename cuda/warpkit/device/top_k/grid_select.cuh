@@ -245,7 +245,7 @@ WARPKIT_FN void grid_select(const GridSelectArguments& arguments) {
   const u32 length = min(span.length - window, MAX_RANKED_ROW);
   const u32 parts = arguments.list ? listed.parts : max(div_ceil(length, arguments.part_length), 1u);
   if (part >= parts) return;
-  const u32 k = ranks.count ? min(ranks.formulas[which].of(length), u64(length)) + 1 : min(length, a.k);
+  const u32 k = ranks.depth(which, length, a.k);
   const RowPart<T> row(static_cast<const T*>(a.items) + span.begin + window, length, part, parts);
   GridSelect<T> select(arguments, {ranks.count ? segment : job, span.begin + window, window, room, which}, row, part,
                        parts, storage);

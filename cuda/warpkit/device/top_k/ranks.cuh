@@ -24,6 +24,11 @@ WARPKIT_MIRROR struct Ranks {
   RankFormula formulas[RANKS_PER_LAUNCH];
   u32 first;
   u32 count;
+
+  // Where a segment's job `which` has to search to, given the k of a top-k. Past the length, there is no such rank.
+  WARPKIT_FN u32 depth(u32 which, u32 length, u32 k) const {
+    return count ? min(formulas[which].of(length), u64(length)) + 1 : min(length, k);
+  }
 };
 
 }  // namespace warpkit::detail
