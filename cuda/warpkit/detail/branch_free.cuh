@@ -91,18 +91,11 @@ WARPKIT_FN u32 lanes_matching(u32 value) {
         : "r"(value & 1 << bit), "r"(minus_one));
     return alike;
   };
-  u32 among = alike_in(0);
+  // An explicit `lop3` would join two of these steps, but ptxas can then run out of predicates.
+  u32 among = ALL_LANES;
 #pragma unroll
-  for (u32 bit = 1; bit + 1 < BITS; bit += 2) {
-    const u32 first = alike_in(bit), second = alike_in(bit + 1);
-    // The compiler would make two instructions of this AND. Given one, ptxas 13.0 can run out of predicates for sm_120.
-#if __CUDA_ARCH__ < 1000
-    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(among) : "r"(first), "r"(second));
-#else
-    among &= first & second;
-#endif
-  }
-  return BITS % 2 ? among : among & alike_in(BITS - 1);
+  for (u32 bit = 0; bit < BITS; bit++) among &= alike_in(bit);
+  return among;
 }
 
 }  // namespace warpkit::detail
