@@ -1,7 +1,7 @@
 //! Plans and launches `device/top_k/bucket_select.cuh`.
 
 use super::rank::batches;
-use super::selection::{Selection, Wanted};
+use super::selection::{Selection, Wanted, are_many};
 use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::call::Call;
 use crate::runtime::abi::{
@@ -88,7 +88,7 @@ impl<'a> Plan<'a> {
 impl Block {
     /// The smaller a block, the sooner it ends.
     fn choose(selection: &Selection, jobs: u64, multiprocessors: u64) -> Option<Self> {
-        let (longest, is_many) = (selection.shape().longest, jobs > 2 * multiprocessors);
+        let (longest, is_many) = (selection.shape().longest, are_many(jobs, multiprocessors));
         let can_double = selection.has_linear_bins() && selection.wanted != Wanted::BestFirst;
         if longest <= UNSPLIT_LENGTH {
             // More items save instructions, which a full multiprocessor is short of. An empty one has threads to spare

@@ -88,6 +88,11 @@ impl<'a> Selection<'a> {
     }
 }
 
+/// Whether so many segments, or ranks of them, keep the card busy, so that instructions matter more than latency.
+pub(super) fn are_many(jobs: u64, multiprocessors: u64) -> bool {
+    jobs > 2 * multiprocessors
+}
+
 /// The value that no other is worse than.
 fn worst_bits(item: Type, smallest: bool) -> u64 {
     let order = item.order(true);

@@ -1,6 +1,6 @@
 //! Chooses the kernels of a selection. `docs/internals/top-k.md` explains each.
 
-use super::selection::{Selection, Wanted};
+use super::selection::{Selection, Wanted, are_many};
 use super::threshold_select::Split;
 use super::{bucket_select, by_sorting, grid_select, short_rows, threshold_select};
 use crate::algorithms::radix_sort::work_list::local_sort_size;
@@ -64,7 +64,7 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
         return if sorting < selecting { Strategy::Sort } else { Strategy::GridSelect };
     }
 
-    let is_many = rows > 2 * multiprocessors;
+    let is_many = are_many(rows, multiprocessors);
     let sort_is_quicker = match selection.wanted {
         Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && length <= 512,
         // On a small input, a sort of many results takes about as long as a sort of everything.
@@ -88,7 +88,7 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
 /// Bucket select has the least latency, but takes more instructions for an item than the others.
 fn bucket_select_is_quicker(selection: &Selection, other: Strategy, multiprocessors: u64) -> bool {
     let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
-    let (is_many, sorts) = (rows > 2 * multiprocessors, selection.wanted == Wanted::BestFirst);
+    let (is_many, sorts) = (are_many(rows, multiprocessors), selection.wanted == Wanted::BestFirst);
     if selection.has_offsets() {
         return false;
     }

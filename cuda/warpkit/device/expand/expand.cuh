@@ -5,11 +5,9 @@
 // The owners come in windows of 128, and an earlier kernel finds where each window's outputs start (windows.cuh). The
 // work is in the order of a window, its outputs, the next window, and so on. Each warp takes an equal share of that:
 //   1. It searches for the window in which its share begins.
-//   2. It scans a window's counts into starts, while it loads those of the next, and lists the owners that have
-//   outputs.
+//   2. It scans a window's counts into starts and lists the owners that have outputs, while it loads the next counts.
 //   3. It writes the window's outputs 32 at a time. A mask has a bit for each that is its owner's first, so a lane
-//   finds
-//      its owner in the list by counting bits.
+//      finds its owner in the list by counting bits.
 //
 //   counts   2 0 3      heads    1 0 1 0 0
 //   starts   0 2 2      owners   0 0 2 2 2
