@@ -4,7 +4,7 @@ use std::any::type_name;
 
 use anyhow::{Result, ensure};
 use warpkit::cudarc::driver::sys::CUevent_flags;
-use warpkit::cudarc::driver::{CudaView, DevicePtr};
+use warpkit::cudarc::driver::{CudaView, DevicePtr, Profiler};
 use warpkit::{Buffer, Element, Gpu, Readable};
 
 use crate::options::Options;
@@ -244,6 +244,11 @@ impl Case<'_> {
     /// Microseconds for one call: the median over replays of a graph of several.
     fn time(&self, gpu: &Gpu, mut call: impl FnMut(&Gpu, usize) -> Result<()>) -> Result<f64> {
         call(gpu, 0)?;
+        if self.race.options.profile {
+            let _range = Profiler::new()?;
+            // Times taken under a profiler mean nothing.
+            return self.stopwatch(|| call(gpu, 0));
+        }
         let mut queued = Ok(());
         // SAFETY: the buffers that `call` borrows outlive the graph, which ends with this function.
         let graph = unsafe {

@@ -32,6 +32,9 @@ pub struct Options {
     /// How many random cases to draw.
     #[arg(long, default_value_t = 3000, requires = "random")]
     pub cases: u64,
+    /// Marks one warm call of each contestant for a profiler, as in `ncu --profile-from-start off`.
+    #[arg(long, conflicts_with_all = ["publish", "cold", "csv"])]
+    pub profile: bool,
     /// Also times every combination of some knobs, as in `top_k:threads=512,1024:parts=1,2`.
     #[arg(long)]
     pub sweep: Option<String>,
