@@ -119,8 +119,7 @@ class ChunkedRow {
     }
 #pragma unroll 1
     for (; chunk < chunks; chunk += step) {
-      const LogitTile tile = row.tile(strips_from(chunk * TILE), fetched);
-      fetch(chunk + step);
+      const LogitTile tile = row.tile(strips_from(chunk * TILE), fetched, [&] { fetch(chunk + step); });
       const Array<u32, STRIPS> keys = tile.best_keys();
       put(keys, has_weights ? warp_sum(weigh(tile, logit_of_key(thread_reduce(keys, Max{})))) : 0);
     }

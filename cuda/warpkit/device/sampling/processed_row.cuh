@@ -67,8 +67,9 @@ class ProcessedRow {
     return {raw_.fetch(strips), words && at < count ? words[at] : 0};
   }
 
-  // The whole warp calls it.
-  WARPKIT_FN LogitTile tile(Strips strips, const Fetched& fetched) const {
+  // The whole warp calls it. The loads of `fetch_next()` overlap those of the patches.
+  template <class FetchNext = FetchNothing>
+  WARPKIT_FN LogitTile tile(Strips strips, const Fetched fetched, FetchNext fetch_next = {}) const {
     auto quads = bit_cast<Array<Array<f32, QUAD>, STRIPS>>(raw_.tile(strips, fetched.logits).logits);
 #pragma unroll
     for (u32 i = 0; i < STRIPS; i++) {
@@ -76,6 +77,7 @@ class ProcessedRow {
                                   shuffle(fetched.word, MASK_LANES + 2 * i + 1)};
       load_if(strip.has(lane_index()), quads[i], patches_ + u64(strip.place_of(lane_index())) * QUAD);
     }
+    fetch_next();
     LogitTile tile = {strips, bit_cast<Array<f32, LANE_TOKENS>>(quads)};
     if (mask_) {
 #pragma unroll

@@ -94,6 +94,10 @@ WARPKIT_FN u32 locate_in_tile(const TileWeights& weights, u64& point) {
   return strip * STRIP + owner * QUAD + shuffle(passed, owner);
 }
 
+struct FetchNothing {
+  WARPKIT_FN void operator()() const {}
+};
+
 // A row of the model's own logits. Reading a tile takes two steps, so that other work can come between them.
 template <class T>
 class RawRow {
@@ -125,11 +129,14 @@ class RawRow {
     return bit_cast<Fetched>(items);
   }
 
-  WARPKIT_FN LogitTile tile(Strips strips, const Fetched& fetched) const {
+  // This calls `fetch_next()` as soon as it has no more need of `fetched`.
+  template <class FetchNext = FetchNothing>
+  WARPKIT_FN LogitTile tile(Strips strips, const Fetched& fetched, FetchNext fetch_next = {}) const {
     LogitTile tile = {strips};
     const auto vectors = bit_cast<Array<PackedVector<T>, LANE_TOKENS / VECTOR_ITEMS<T>>>(fetched);
 #pragma unroll
     for (u32 i = 0; i < LANE_TOKENS; i++) tile.logits[i] = vectors[i / VECTOR_ITEMS<T>].number(i % VECTOR_ITEMS<T>);
+    fetch_next();
     return tile;
   }
 
