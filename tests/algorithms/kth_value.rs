@@ -32,6 +32,15 @@ kernel_tests! {
         for_each_type!(one(&gpu));
     }
 
+    fn tiny_rows_of_every_length() {
+        let gpu = gpu();
+        for columns in 1..=33 {
+            let (pattern, ranks) = (Pattern::ALL[columns % 9], [Rank::MEDIAN, Rank::FromGreatest(columns / 3)]);
+            check::<f32>(&gpu, pattern, &Layout::strided(70, columns, columns + columns % 3), &ranks);
+            check::<i64>(&gpu, pattern, &Layout::random_ragged_rows(&gpu, 70, columns), &ranks);
+        }
+    }
+
     fn quantiles_are_numpys() {
         let gpu = gpu();
         let items = gpu.upload(&[40u8, 10, 30, 20]).unwrap();

@@ -141,6 +141,30 @@ kernel_tests! {
         }
     }
 
+    /// The ties start anywhere, so the row's first items may or may not settle them.
+    fn a_few_better_items_among_many_ties() {
+        let (gpu, layout) = (gpu(), Layout::whole(40_000));
+        for (first_tie, step) in [(0, 1), (3, 7), (2040, 1), (5000, 2)] {
+            let mut items = vec![0.0f32; layout.len];
+            items[first_tie..].iter_mut().step_by(step).for_each(|item| *item = 1.0);
+            items.iter_mut().rev().step_by(4001).for_each(|item| *item = 2.0);
+            [5, 50, 128, 12_000].into_iter().for_each(|k| check_items(&gpu, &items, &layout, TopK::largest(k).unsorted(), step));
+        }
+    }
+
+    /// Half of the groups have the greatest byte, and the others all tie far below it.
+    fn a_sawtooth() {
+        let items = Vec::from_iter((0..300_000).map(|at| at as u8));
+        [50, 78].into_iter().for_each(|k| check_items(&gpu(), &items, &Layout::whole(items.len()), TopK::largest(k), 0));
+    }
+
+    fn smoke_a_constant_row_leaves_nothing_behind_for_the_next() {
+        let (gpu, layout) = (gpu(), Layout::whole(8300));
+        for pattern in [Pattern::Constant, Pattern::Tied] {
+            check::<f32>(&gpu, pattern, &layout, TopK::largest(300));
+        }
+    }
+
     /// Short rows first sort by the top bits of their keys, which an outlier leaves equal.
     fn close_keys_beside_an_outlier() {
         let (mut rng, layout) = (rng(3), Layout::rows(9, 200));

@@ -13,7 +13,7 @@ use crate::{Result, kernels};
 
 const ITEMS: u64 = BUCKET_SELECT_ITEMS as u64;
 /// A segment of up to this many items gets one block.
-const UNSPLIT_LENGTH: u64 = ITEMS * BUCKET_SELECT_THREADS as u64;
+pub(super) const UNSPLIT_LENGTH: u64 = ITEMS * BUCKET_SELECT_THREADS as u64;
 /// More blocks than this slow each other's exchanges, so larger ones are then quicker.
 const FEW_PARTS: u64 = 32;
 

@@ -8,8 +8,8 @@ use crate::algorithms::radix_sort::launch::launch_sort;
 use crate::call::Call;
 use crate::runtime::Launch;
 use crate::runtime::abi::{
-    Address, RANKS_PER_LAUNCH, SHAPE_ROWS, Shape, SortArguments, SortBuffers, TAKE_SORTED_THREADS, TakeSortedArguments,
-    TopKArguments,
+    Address, RANKS_PER_LAUNCH, RESULTS_BATCH, SHAPE_ROWS, Shape, SortArguments, SortBuffers, TAKE_SORTED_THREADS,
+    TakeSortedArguments, TopKArguments,
 };
 use crate::{Result, kernels};
 
@@ -44,11 +44,13 @@ pub(super) fn sort_then_take(call: &mut Call, selection: Selection) -> Result<()
     unsafe { sort(call, &selection, shape, [top_k.items, 0], [sorted, positions])? };
 
     batches(selection.ranks(), RANKS_PER_LAUNCH).try_for_each(|ranks| {
-        let results = shape.count * u64::from(if ranks.count > 0 { ranks.count } else { top_k.k });
-        let launch =
-            Launch { pdl: true, ..Launch::new(results.div_ceil(TAKE_SORTED_THREADS.into()), TAKE_SORTED_THREADS) };
-        // SAFETY: a selection's arguments are sound, and the kernel clamps each position to its segment.
-        unsafe { call.launch(&kernel, launch, &TakeSortedArguments { top_k, ranks, sorted, positions }) }
+        // A warp's accesses should stay whole sectors, so a segment with few results has a thread for each.
+        let each = if ranks.count > 0 { ranks.count } else { top_k.k };
+        let threads = each.div_ceil(RESULTS_BATCH).max(each.min(8));
+        let blocks = (shape.count * u64::from(threads)).div_ceil(TAKE_SORTED_THREADS.into());
+        let launch = Launch { pdl: true, ..Launch::new(blocks, TAKE_SORTED_THREADS) };
+        // SAFETY: a selection's arguments are sound, and the kernel uses no position that is outside its segment.
+        unsafe { call.launch(&kernel, launch, &TakeSortedArguments { top_k, ranks, sorted, positions, threads }) }
     })
 }
 

@@ -11,6 +11,8 @@ use crate::runtime::abi::{
 };
 use crate::{Result, kernels};
 
+/// The most results that the kernel itself can put in order, on any card.
+pub(super) const MOST_SORTED: u64 = (GRID_SELECT_CANDIDATES * GRID_SELECT_THREADS) as u64;
 /// A segment of up to this many items is quicker with one block than with the exchanges between several.
 const UNSPLIT_LENGTH: u64 = 16_384;
 const LEAST_PART_LENGTH: u64 = 4096;

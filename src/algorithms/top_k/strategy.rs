@@ -5,7 +5,7 @@ use super::threshold_select::Split;
 use super::{bucket_select, by_sorting, grid_select, short_rows, threshold_select};
 use crate::algorithms::radix_sort::work_list::local_sort_size;
 use crate::call::Call;
-use crate::runtime::abi::{MAX_RANKED_ROW, RANKS_PER_LAUNCH, TopKArguments};
+use crate::runtime::abi::{MAX_RANKED_ROW, RANKS_PER_LAUNCH, TINY_LENGTH, TopKArguments};
 use crate::tuning::{Size, TopKPolicy};
 use crate::{Error, Result};
 
@@ -58,6 +58,9 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
     let sort_is_local = length <= local_sort_size(selection.item);
     if let Wanted::Ranks(_) = selection.wanted {
+        if short_rows::can_take(selection) && k <= RANKS_PER_LAUNCH.into() {
+            return Strategy::ShortRows;
+        }
         // Rough times in picoseconds, for launches, segments and items. Each rank is a selection of its own.
         let selecting = k.div_ceil(RANKS_PER_LAUNCH.into()) * 3_000_000 + k * rows * (3000 + 2 * length);
         let sorting = if sort_is_local { 5_000_000 + 10 * rows * length } else { 25_000_000 + 25 * rows * length };
@@ -65,14 +68,20 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
     }
 
     let is_many = are_many(rows, multiprocessors);
+    let small_sort = if selection.item.bytes == 1 { 1 << 22 } else { 1 << 20 };
+    let is_short = length <= if selection.has_offsets() { 1024 } else { 512 };
     let sort_is_quicker = match selection.wanted {
-        Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && length <= 512,
+        // The sort of segments from offsets takes several launches, however few they are.
+        Wanted::BestFirst if selection.has_offsets() && !is_many && k <= grid_select::MOST_SORTED => false,
+        Wanted::BestFirst if sort_is_local => 2 * k >= length || is_many && is_short,
         // On a small input, a sort of many results takes about as long as a sort of everything.
-        Wanted::BestFirst => 3 * k >= 2 * length || k > local_sort_size(selection.item) && rows * length <= 1 << 20,
+        Wanted::BestFirst => 3 * k >= 2 * length || k > local_sort_size(selection.item) && rows * length <= small_sort,
         Wanted::AnyOrder => is_many && length <= 512,
         _ => false,
     };
-    if by_sorting::is_argsort(selection) && rows * length > 1 << 20 {
+    // A warp's sorting network is slower than the sort of many short rows, which pays if nearly all of each is wanted.
+    let sorts_most = selection.wanted == Wanted::BestFirst && 4 * k >= 3 * length && length > 64;
+    if rows * length > 1 << 20 && (sorts_most && is_many || by_sorting::is_argsort(selection) && length > 8) {
         Strategy::Sort
     } else if short_rows::can_take(selection) && length <= if is_many { 3072 } else { 1024 } {
         Strategy::ShortRows
@@ -89,21 +98,29 @@ fn choose(selection: &Selection, multiprocessors: u64) -> Strategy {
 fn bucket_select_is_quicker(selection: &Selection, other: Strategy, multiprocessors: u64) -> bool {
     let (Size { rows, length, .. }, k) = (selection.size(), selection.k());
     let (is_many, sorts) = (are_many(rows, multiprocessors), selection.wanted == Wanted::BestFirst);
+    let is_one_wave = rows * length <= multiprocessors * bucket_select::UNSPLIT_LENGTH;
     if selection.has_offsets() {
         return false;
     }
     match other {
+        Strategy::ShortRows if !is_many => length >= 128 || sorts && length > TINY_LENGTH.into(),
+        // A k that needs all of a warp's slots makes their sorts slow.
+        Strategy::ShortRows if k > 42 && (128..=if sorts { 256 } else { 512 }).contains(&length) => true,
+        Strategy::ShortRows => is_one_wave && length >= 1024,
         // The bins of a long row's middle are too full.
         _ if !selection.ranks().is_empty() && !is_many => k <= 4 && length <= 1 << 16,
         _ if !selection.ranks().is_empty() => {
             k == 1 && length <= 2048 && (length >= 128 || rows <= 32 * multiprocessors)
         }
-        Strategy::Sort if sorts && 2 * k >= length => !is_many && length <= 1024 && !by_sorting::is_argsort(selection),
+        Strategy::Sort if sorts && 2 * k >= length && is_many => length >= 1024 && 4 * k <= 3 * length,
+        Strategy::Sort if sorts && 2 * k >= length => length <= 1024 && !by_sorting::is_argsort(selection),
+        Strategy::GridSelect if sorts && k > grid_select::MOST_SORTED => true,
         Strategy::Sort | Strategy::GridSelect if is_many => (128..=if sorts { 4096 } else { 2048 }).contains(&length),
         Strategy::Sort | Strategy::GridSelect => true,
-        Strategy::ShortRows => !is_many && length >= 128,
-        Strategy::ThresholdSelect if k <= 16 => !is_many && length <= 4096,
-        Strategy::ThresholdSelect => !is_many && length <= 8192 || length <= 1 << 16 && rows * length <= 1 << 18,
+        Strategy::ThresholdSelect if k <= 16 => (!is_many || is_one_wave) && length <= 4096,
+        Strategy::ThresholdSelect => {
+            (!is_many || is_one_wave) && length <= 8192 || length <= 1 << 16 && rows * length <= 1 << 18
+        }
     }
 }
 

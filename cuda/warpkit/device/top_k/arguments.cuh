@@ -44,7 +44,7 @@ WARPKIT_MIRROR struct TopKArguments {
 };
 
 // The results that a thread writes at once.
-constexpr u32 RESULTS_BATCH = 4;
+WARPKIT_MIRROR constexpr u32 RESULTS_BATCH = 4;
 
 // Where one segment's results go.
 template <class T>
@@ -112,12 +112,18 @@ struct TopKResults {
     }
   }
 
-  // The same for all of a segment's items, in index order, by one of several blocks.
-  WARPKIT_FN void put_all(u32 length, u32 block, u32 blocks) const {
+  // The same for any number of results.
+  template <class PositionOf>
+  WARPKIT_FN void put_batches(u32 first, u32 count, PositionOf position_of, u32 block = 0, u32 blocks = 1) const {
     const u32 batch = RESULTS_BATCH * blockDim.x;
 #pragma unroll 1
-    for (u32 first = block * batch; first < length; first += blocks * batch)
-      put_batch(first, min(length - first, batch), [&](u32 at) { return first + at; });
+    for (u32 done = block * batch; done < count; done += blocks * batch)
+      put_batch(first + done, min(count - done, batch), [&](u32 at) { return position_of(done + at); });
+  }
+
+  // The segment's first `length` items, in index order, by one of several blocks.
+  WARPKIT_FN void put_all(u32 length, u32 block, u32 blocks) const {
+    put_batches(0, length, [](u32 at) { return at; }, block, blocks);
   }
 
   // Says that the segment is too short to have this rank.

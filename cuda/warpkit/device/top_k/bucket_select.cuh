@@ -78,7 +78,11 @@ class BucketSelect {
   // Writes the best k or, if ranks are wanted, the k-th as this `result` of the segment.
   WARPKIT_FN void select(u32 k, u32 result) {
     held_.find(k, sorts());
-    sorts() ? write_best_first(k) : write_in_index_order(result);
+    if (__builtin_expect(held_.search.is_constant, 0)) {
+      write_first(k, result);
+    } else {
+      sorts() ? write_best_first(k) : write_in_index_order(result);
+    }
     clean_up();
   }
 
@@ -112,6 +116,13 @@ class BucketSelect {
       keys()[slot] = await<1>(slots_, slot, end)[0];
     __syncthreads();
     if (parts_ > 1 && threadIdx.x == blockDim.x - 1) exit_ = atomicInc(a_.exits + job_, parts_ - 1);
+  }
+
+  // The best of equal items are the first.
+  WARPKIT_FN void write_first(u32 k, u32 result) {
+    collect(0, candidates_ = 0);
+    if (!a_.ranks.count) return results_.put_all(k, part_, parts_);
+    if (part_ + threadIdx.x == 0) results_.put(result, k - 1);
   }
 
   WARPKIT_FN void write_best_first(u32 k) {
@@ -202,11 +213,7 @@ class BucketSelect {
       if (threadIdx.x < places.total) results_.put(storage_.earlier + threadIdx.x, position_of(threadIdx.x));
       return;
     }
-#pragma unroll 1
-    for (u32 done = 0; done < places.total; done += RESULTS_BATCH * blockDim.x) {
-      results_.put_batch(storage_.earlier + done, min(places.total - done, RESULTS_BATCH * blockDim.x),
-                         [&](u32 at) { return position_of(done + at); });
-    }
+    results_.put_batches(storage_.earlier, places.total, position_of);
   }
 
   // The last block to have read what the parts exchanged clears it.

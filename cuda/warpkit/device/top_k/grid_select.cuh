@@ -25,6 +25,10 @@ WARPKIT_MIRROR constexpr u32 GRID_SELECT_THREADS = 512;  // The most in a block.
 // The most candidates for each thread, and the most results that it can sort.
 WARPKIT_MIRROR constexpr u32 GRID_SELECT_CANDIDATES = 4;
 
+// A thread's positions in a batch of results. They take the place of the candidates and of the sort's workspace, or of
+// the workspace alone if they are to be sorted. An odd number avoids bank conflicts where every item is a result.
+constexpr u32 STAGED_RESULTS = 2 * (BUCKET_SORT_ITEMS + GRID_SELECT_CANDIDATES) - 1;
+
 // A job is a segment, or one rank of it, or one window of it. Jobs of several parts exchange data through a room each.
 WARPKIT_MIRROR struct GridSelectArguments {
   TopKArguments top_k;
@@ -123,7 +127,7 @@ class GridSelect {
       const u32 end = min(first + a_.bitmap_octets, row_.end), start = first * OCTET - row_.skipped;
       if (first > row_.first) flag_again(first, end);
       rank += compact_bitmap(
-          bitmap(), (end - first) * OCTET, stage, RESULTS_BATCH * blockDim.x, storage_.scan,
+          bitmap(), (end - first) * OCTET, stage, STAGED_RESULTS * blockDim.x, storage_.scan,
           [&](u32 done, u32 count) { put(rank + done, count, [&](u32 at) { return start + stage[at]; }); });
     }
   }
@@ -263,7 +267,8 @@ WARPKIT_FN void grid_select(const GridSelectArguments& arguments) {
     if (part + threadIdx.x == 0) select.results().put(ranks.first + storage.job.which, select.kth_position());
   } else {
     select.write([&](u32 first, u32 count, auto position_of) {
-      arguments.sorts ? select.hold(first, count, position_of) : select.results().put_batch(first, count, position_of);
+      arguments.sorts ? select.hold(first, count, position_of)
+                      : select.results().put_batches(first, count, position_of);
     });
     if (arguments.sorts)
       select.sort(k, [&](u32 rank, Key<T> key, u32 position) { select.results().put(rank, key, position); });

@@ -25,7 +25,8 @@ struct HeldSearch {
   u32 inside, wanted;  // How many of the row's items are in question, and how many of those are among the best k.
   ItemFlags flags;     // Which of this thread's items are in question, or ahead of those. Item i has bit 2i.
   u32 passes;
-  bool is_crowded;  // Whether the linear bins were too full.
+  bool is_crowded;   // Whether the linear bins were too full.
+  bool is_constant;  // Whether all the row's keys turned out equal, which ends the search at once.
 };
 
 template <class T, u32 N>
@@ -249,6 +250,8 @@ class HeldItems {
     while (search.inside > few) {
       if (range.low < range.high) range = held.range_in_question(keys);
       if (range.low == range.high) {
+        // The pass counts, so that its bounds are cleared.
+        if (search.inside == row.length) return search.passes++, search.is_constant = true, search;
         range = {1, row.length};
 #pragma unroll
         for (u32 i = 0; i < N; i++) keys[i] = row.length - held.first_ - i;

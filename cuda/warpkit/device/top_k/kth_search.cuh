@@ -140,13 +140,22 @@ class KthSearch {
     return accept(find_bin(k_));
   }
 
-  // One key, if it is where a sample has the k-th and the sample has it several times. Otherwise `keys`.
+  // One key, if it is where a sample has the k-th and the sample has it several times. Otherwise `keys`, which are
+  // those of the items in question. Only these count in the sample, or a rare better item would hide the tie.
   WARPKIT_FN KeyRange<K> guess_tie(KeyRange<K> keys) const {
-    Array<K, 1> sample = {order_().key(row_.items[u64(row_.length) * lane_index() / WARP_SIZE])};
-    bitonic_sort(sample);
-    const K guess = shuffle(sample[0], min(u32(__fdividef(k_ - 1, row_.length) * WARP_SIZE), WARP_SIZE - 1));
-    return keys.holds(guess) && __popc(__ballot_sync(ALL_LANES, sample[0] == guess)) > 1 ? KeyRange<K>{guess, guess}
-                                                                                         : keys;
+    Array<K, 1> own = {keys.low};
+    bool has_own = false;
+#pragma unroll
+    for (u32 i = 0; i < (HAS_LINEAR_BINS<T> ? LANE_SAMPLES : 1); i++) {
+      const K key = order_().key(row_.items[sample_position(i, row_.length)]);
+      if (!HAS_LINEAR_BINS<T> || keys.holds(key)) own[0] = key, has_own = true;
+    }
+    // The lanes that have none sort last.
+    const u32 count = __popc(__ballot_sync(ALL_LANES, has_own));
+    bitonic_sort(own);
+    const K guess = shuffle(own[0], min(u32(__fdividef(wanted - 1, inside) * count), count - 1));
+    const u32 ties = __popc(__ballot_sync(ALL_LANES, lane_index() < count && own[0] == guess));
+    return ties > 1 ? KeyRange<K>{guess, guess} : keys;
   }
 
   WARPKIT_FN KeyRange<K> key_pass(KeyRange<K> range) {

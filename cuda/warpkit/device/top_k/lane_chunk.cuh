@@ -1,7 +1,8 @@
-// One lane's N items of a chunk of a short row, and the two things that lane_group_select.cuh asks of them:
+// One lane's N items of a chunk of a short row, and the three things that lane_group_select.cuh asks of them:
 //
 //   maxima<GROUPS>()   the greatest key of each group, where item i is in group i % GROUPS
 //   reaching(key)      a bit for each item that exists and has such a key or a greater one, and maybe for others
+//   beating(key)       a bit for each item with a greater key, and for those others
 #pragma once
 #include <warpkit/detail/branch_free.cuh>
 #include <warpkit/device/top_k/ranked_row.cuh>
@@ -27,6 +28,8 @@ struct KeyChunk {
     for (u32 i = 0; i < N; i++) add_if_at_least(bits, 1u << i, keys[i], key);
     return present & bits;
   }
+
+  WARPKIT_FN u32 beating(K key) const { return key == ~K(0) ? 0 : reaching(key + 1); }
 };
 
 // Floats with a maximum in hardware are compared as they are, which halves an item's instructions.
@@ -44,22 +47,31 @@ struct FloatChunk {
     return keys_of(u32(order.flip) ? extremes<GROUPS, true>() : extremes<GROUPS, false>(), order);
   }
 
-  // A NaN on either side gives a bit. The key 1 is a NaN's, and so stands in for 0, which is no item's.
-  WARPKIT_FN u32 reaching(u32 key) const {
-    const f32 bound = f32(order.item<T>(max(key, 1u)));
-    return present & (u32(order.flip) ? not_behind<true>(bound) : not_behind<false>(bound));
-  }
+  WARPKIT_FN u32 reaching(u32 key) const { return compare<false>(key); }
+  WARPKIT_FN u32 beating(u32 key) const { return compare<true>(key); }
 
  private:
-  template <bool SMALLER>
+  // A NaN on either side gives a bit. The key 1 is a NaN's, and so stands in for 0, which is no item's.
+  template <bool STRICTLY>
+  WARPKIT_FN u32 compare(u32 key) const {
+    const f32 bound = f32(order.item<T>(max(key, 1u)));
+    return present & (u32(order.flip) ? not_behind<true, STRICTLY>(bound) : not_behind<false, STRICTLY>(bound));
+  }
+
+  template <bool SMALLER, bool STRICTLY>
   WARPKIT_FN u32 not_behind(f32 bound) const {
     u32 bits = 0;
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
       const f32 item = vectors[i / WIDTH].number(i % WIDTH);
-      asm("{ .reg .pred p; setp.geu.f32 p, %2, %3; @p add.u32 %0, %0, %1; }"
-          : "+r"(bits)
-          : "r"(1u << i), "f"(SMALLER ? bound : item), "f"(SMALLER ? item : bound));
+      const f32 first = SMALLER ? bound : item, second = SMALLER ? item : bound;
+      if constexpr (STRICTLY) {
+        if (!(first <= second)) bits += 1u << i;
+      } else {
+        asm("{ .reg .pred p; setp.geu.f32 p, %2, %3; @p add.u32 %0, %0, %1; }"
+            : "+r"(bits)
+            : "r"(1u << i), "f"(first), "f"(second));
+      }
     }
     return bits;
   }

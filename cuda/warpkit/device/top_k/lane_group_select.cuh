@@ -3,7 +3,7 @@
 // The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it. So for
 // each chunk of the row, held in registers:
 //   1. Each lane cuts its items into SLOTS groups. The lanes sort the groups' maxima, and take the k-th as a threshold.
-//   2. They list the items that reach it. Those are seldom more than 1.5 k.
+//   2. They list the items that reach it. Those are seldom more than 1.5 k. Late ties may be left out.
 //   3. Each lane takes SLOTS of the listed items as packed keys, and the lanes sort those.
 // If more items reach the threshold than there are slots, steps 2 and 3 repeat with the k-th so far as a better one.
 #pragma once
@@ -18,6 +18,9 @@ namespace warpkit::detail {
 
 // A lane has its items of a chunk in vectors of this many, and the lanes take turns at those.
 constexpr u32 LANE_VECTOR_ITEMS = 4;
+
+// So many of a lane's items seldom reach the threshold, unless they tie with it.
+constexpr u32 TIED_HITS = 14;
 
 // K is the keys' type. A row has `lanes` * SLOTS slots, which must be more than k, or no fewer than its items.
 template <class K, u32 SLOTS>
@@ -46,9 +49,16 @@ class LaneGroupSelect {
   template <class Chunk, class KeyAt>
   WARPKIT_FN void add(const Chunk& chunk, u32 first, KeyAt key_at) {
     // A chunk whose items all get a slot needs no threshold.
-    K threshold = first > 0 ? key_of(kth(best_)) : 0;
+    const K so_far = first > 0 ? key_of(kth(best_)) : 0;
+    K threshold = so_far;
     if (__any_sync(ALL_LANES, chunk.present >> SLOTS)) threshold = max(threshold, group_threshold(chunk));
     u32 hits = chunk.reaching(threshold);
+    // With more slots, keeping the chunk in registers for this would slow every row by a tenth.
+    if (SLOTS == 2 && __builtin_expect(__any_sync(ALL_LANES, __popc(hits) >= TIED_HITS), 0)) {
+      // No tie can displace the k-th of the earlier chunks.
+      const u32 better = chunk.beating(threshold);
+      hits = better | earliest(hits & ~better, first > 0 && threshold == so_far ? 0 : k_);
+    }
 
     const auto packed_key_at = [&](u32 position) { return pack_key(key_at(position), ~position); };
     for (u32 kept = first > 0 ? k_ : 0; __any_sync(ALL_LANES, hits); kept = k_) {
@@ -135,6 +145,19 @@ class LaneGroupSelect {
     Array<K, SLOTS> maxima = chunk.template maxima<SLOTS>();
     bitonic_sort(maxima, lanes_);
     return kth(maxima);
+  }
+
+  // This lane's share of the group's first `count` flagged items, and at most three more.
+  WARPKIT_FN u32 earliest(u32 flags, u32 count) const {
+    u32 kept = 0;
+#pragma unroll 1
+    for (u32 vector = (1 << LANE_VECTOR_ITEMS) - 1, seen = 0; __any_sync(ALL_LANES, flags && seen < count);
+         vector <<= LANE_VECTOR_ITEMS) {
+      const Prefix<u32> places = warp_exclusive_scan(u32(__popc(flags & vector)), Sum{}, seen, lanes_);
+      if (places.before < count) kept |= flags & vector;
+      flags &= ~vector, seen = places.total;
+    }
+    return kept;
   }
 
   // Moves as many of the group's `hits` as fit to its slots from `kept` on, and returns where they would end.

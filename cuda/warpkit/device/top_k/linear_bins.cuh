@@ -27,13 +27,17 @@ WARPKIT_FN u32* word_of_bin(u32* words, u32 bits) {
 
 constexpr u32 LANE_SAMPLES = 4;
 
-// This lane's share of 128 evenly spaced items of a row that is not empty.
+// A sample is 128 evenly spaced items of a row that is not empty. This lane's item i is here.
+WARPKIT_FN u32 sample_position(u32 i, u32 length) {
+  constexpr u32 STEP = ~0u / (LANE_SAMPLES * WARP_SIZE - 1);
+  return __umulhi((lane_index() * LANE_SAMPLES + i) * STEP, length);
+}
+
 template <class T>
 WARPKIT_FN Array<T, LANE_SAMPLES> take_sample(const T* items, u32 length) {
-  constexpr u32 STEP = ~0u / (LANE_SAMPLES * WARP_SIZE - 1);
   Array<T, LANE_SAMPLES> sample;
 #pragma unroll
-  for (u32 i = 0; i < LANE_SAMPLES; i++) sample[i] = items[__umulhi((lane_index() * LANE_SAMPLES + i) * STEP, length)];
+  for (u32 i = 0; i < LANE_SAMPLES; i++) sample[i] = items[sample_position(i, length)];
   return sample;
 }
 

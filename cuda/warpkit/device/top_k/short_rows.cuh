@@ -1,8 +1,10 @@
-// Top-k of many short segments, each by a group of lanes (lane_group_select.cuh).
+// Top-k of many short segments, each by a group of lanes (lane_group_select.cuh), and ranks of tiny ones
+// (tiny_segment.cuh).
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/top_k/arguments.cuh>
 #include <warpkit/device/top_k/lane_group_select.cuh>
+#include <warpkit/device/top_k/tiny_segment.cuh>
 
 namespace warpkit::detail {
 
@@ -14,11 +16,9 @@ WARPKIT_MIRROR constexpr u32 SHORT_ROWS_ITEMS = 32;
 WARPKIT_MIRROR constexpr u32 SHORT_ROWS_FEW_ITEMS = 8;    // For rows so short that this covers them.
 WARPKIT_MIRROR constexpr u32 SHORT_ROWS_WIDE_ITEMS = 16;  // For 64-bit keys.
 
-// With so many lanes for a segment, sorting their slots costs more than counting among an item each.
-constexpr u32 LEAST_COUNTING_LANES = 8;
-
 WARPKIT_MIRROR struct ShortRowsArguments {
   TopKArguments top_k;
+  Ranks ranks;  // Any only in a kernel for few items, if every segment is tiny and has enough lanes.
   u32 lanes;    // For each segment.
   u32 longest;  // Longer segments are left to another kernel.
 };
@@ -69,17 +69,24 @@ WARPKIT_FN auto load_chunk(const T* items, u32 count, const TopKArguments& a, co
   }
 }
 
-// Writes the results of a segment that has at most an item for each of its lanes. An item's rank is how many beat it.
-template <class T>
-WARPKIT_FN void rank_tiny_segment(const TopKResults<T>& results, u32 length, u32 lane) {
-  const Key<T> key = lane < length ? results.a.order.key(results.items()[lane]) : 0;
-  u32 rank = 0;
+// For a warp whose segments are all tiny. Those that are not `is_mine` have no items here, and get no results.
+template <u32 N, class T>
+WARPKIT_FN void select_by_counting(const ShortRowsArguments& arguments, const TopKResults<T>& results, u32 length,
+                                   bool is_mine) {
+  const Ranks& ranks = arguments.ranks;
+  const u32 lanes = arguments.lanes, lane = lane_index() & (lanes - 1);
+  TinySegment<T, N> segment(results, length, lanes);
+  if (ranks.count == 0) {
+    segment.put_best();
 #pragma unroll 1
-  for (u32 other = 0, end = warp_reduce(length, Max{}); other < end; other++) {
-    const Key<T> theirs = shuffle(key, lane_index() - lane + other);
-    rank += other < lane ? theirs >= key : theirs > key;
+    for (u32 rank = length + lane; is_mine && rank < results.a.k; rank += lanes) results.pad(rank);
   }
-  if (lane < length && rank < results.a.k) results.put(rank, key, lane);
+#pragma unroll 1
+  for (u32 which = 0; is_mine && which < ranks.count; which++) {
+    const u32 rank = ranks.depth(which, length, 0) - 1;
+    if (rank < length) segment.put_rank(ranks.first + which, rank);
+    if (rank == length && lane == 0) results.pad(ranks.first + which);
+  }
 }
 
 template <class T, u32 SLOTS, u32 N = sizeof(T) == 8 ? SHORT_ROWS_WIDE_ITEMS : SHORT_ROWS_ITEMS>
@@ -98,14 +105,13 @@ WARPKIT_FN void short_rows(const ShortRowsArguments& arguments) {
   const bool is_mine = segment < a.shape.count && span.length <= arguments.longest;
   const u32 length = is_mine ? span.length : 0;
   const TopKResults<T> results = {a, segment, span.begin};
-  if (a.values && lanes >= LEAST_COUNTING_LANES && __all_sync(ALL_LANES, length <= lanes)) {
-    rank_tiny_segment(results, length, select.lane());
-#pragma unroll 1
-    for (u32 rank = length + select.lane(); is_mine && rank < a.k; rank += lanes) results.pad(rank);
-    return;
-  }
   // All of a segment, in index order, needs no selection.
   const bool takes_all = !a.values && __all_sync(ALL_LANES, length <= a.k);
+  if (!takes_all && __all_sync(ALL_LANES, length <= lanes))
+    return select_by_counting<1>(arguments, results, length, is_mine);
+  if (N == SHORT_ROWS_FEW_ITEMS && !takes_all &&
+      __all_sync(ALL_LANES, length <= min(TINY_LANE_ITEMS * lanes, TINY_LENGTH)))
+    return select_by_counting<TINY_LANE_ITEMS>(arguments, results, length, is_mine);
 #pragma unroll 1
   for (u32 first = 0; !takes_all && __any_sync(ALL_LANES, first < length); first += lanes * N) {
     const auto chunk = load_chunk<N>(results.items() + first, length - min(first, length), a, select);

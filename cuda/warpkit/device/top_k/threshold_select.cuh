@@ -3,7 +3,8 @@
 // The k-th largest group maximum is a lower bound of the k-th largest item, since k different items reach it. Dr. Top-k
 // (Gaihre and others, 2021) calls those maxima delegates.
 //   1. A segment's blocks find the maximum of each group of its items (row_groups.cuh).
-//   2. The block that started last collects them (common/exchange.cuh), and finds that bound by radix select.
+//   2. The block that started last collects them (common/exchange.cuh), and finds that bound by radix select. If most
+//      groups tie, the row's first items give a tighter one.
 //   3. It reads again only the groups that reach the bound. Their items that do are its candidates. If those overflow,
 //      radix select tightens the bound.
 //   4. It sorts the best k candidates, by key or by index, and writes them.
@@ -42,7 +43,7 @@ class ThresholdSelect {
     MinMaxStorage<K> min_max;
     alignas(16) K tops[TOPS];
     K bound;
-    u32 listed, relisted, appended, refilled;
+    u32 listed, relisted, appended, refilled, head_end;
   };
 
   // `slots` is null if the row has only this block. Otherwise it has room for `most_groups`.
@@ -64,7 +65,7 @@ class ThresholdSelect {
   WARPKIT_FN void find_candidates() {
     const S scalar = row_.scalar_key(threadIdx.x);
     if (!slots_) __syncthreads();
-    if (!list_quickly()) list_exactly();
+    if (__builtin_expect(!list_quickly(), 0)) list_exactly();
 #pragma unroll 1
     for (u32 group = threadIdx.x; slots_ && group < groups_.count(); group += blockDim.x) slots_[group] = 0;
     gather(scalar);
@@ -147,21 +148,55 @@ class ThresholdSelect {
     }
     __syncthreads();
     listed_ = storage_.listed;
-    return listed_ <= 2 * k_ + WARP_SIZE;
+    return listed_ <= 2 * k_ + (storage_.bound ? min(count / 2, WARP_SIZE) : WARP_SIZE);
   }
 
   WARPKIT_FN void list_exactly() {
     candidates_.range.low = 1;
+    u32 head_end = 0;
     if (groups_.count() >= k_) {
       const auto each = [&](auto f) { each_maximum([&](S maximum, u32) { f(maximum); }); };
       candidates_.fit_range(each, storage_.min_max);
-      candidates_.narrow(each, k_, k_ / 8 + 4);
+
+      // Ties are likely if the tops' bound left too many groups, and sure if all the maxima are equal.
+      const K tie = max(storage_.bound, key_of(candidates_.range.low));
+      if ((tie == key_of(candidates_.range.high) || (storage_.bound && do_few_beat(tie))) && find_in_head(tie)) {
+        head_end = storage_.head_end;
+        candidates_.range.low = row_.packed_key(tie, row_.vector_start(head_end) - 1);
+      } else {
+        candidates_.narrow(each, k_, k_ / 8 + 4);
+      }
     }
+    // A maximum has the tiebreak of its tile's last item, so a group in the head may hold a candidate without reaching.
+    const S low = candidates_.range.low;
     each_maximum([&](S maximum, u32 group) {
-      if (candidates_.range.low <= maximum) listed()[atomicAdd(&storage_.relisted, 1)] = group;
+      if (low <= maximum || (key_of(maximum) == key_of(low) && groups_.start(group) < head_end))
+        listed()[atomicAdd(&storage_.relisted, 1)] = group;
     });
     __syncthreads();
     listed_ = storage_.relisted;
+  }
+
+  // Whether fewer than k threads have a maximum above `key`. If not, it is a loose bound. This is a barrier.
+  WARPKIT_FN bool do_few_beat(K key) const {
+    bool is_beaten = false;
+    each_maximum([&](S maximum, u32) { is_beaten |= key_of(maximum) > key; });
+    return __syncthreads_count(is_beaten) < k_;
+  }
+
+  // Whether k items reach `key` in the row's first vectors, one for each thread. If so, those before `head_end` do, and
+  // no later tie can be among the best. This includes barriers.
+  WARPKIT_FN bool find_in_head(K key) const {
+    u32 hits = 0;
+    if (threadIdx.x < row_.vectors) {
+      const auto keys = row_.packed_keys(row_.load(threadIdx.x), threadIdx.x);
+#pragma unroll
+      for (u32 i = 0; i < VECTOR_ITEMS<T>; i++) hits += key_of(keys[i]) >= key;
+    }
+    const Prefix<u32> places = block_exclusive_sum<DYNAMIC>(hits, storage_.radix.scan);
+    if (k_ - 1 - places.before < hits) storage_.head_end = threadIdx.x + 1;
+    __syncthreads();
+    return places.total >= k_;
   }
 
   // Calls `f(loaded, vector)` on this thread's share of the listed groups' vectors that may hold a candidate. Few do,
