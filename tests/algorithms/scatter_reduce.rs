@@ -6,11 +6,11 @@ use crate::support::gpu;
 use crate::support::inputs::{Item, Pattern, assert_same_bits, random_size, rng};
 use crate::support::reductions::{exact_items, operators, replay, shifted};
 
-/// More groups than a thread has totals for. Single items then go to warps' tables, and rows are sorted.
+/// More groups than a thread has totals for. Single items then go to blocks' tables, and rows are sorted.
 const MANY: usize = 300;
 /// More than such a table holds, so that they come in buckets.
 const BUCKETED: usize = 9000;
-/// Too many buckets of 64-bit totals, so that single items are sorted too.
+/// So many buckets of 64-bit totals that sorting by them takes two passes.
 const MOST: usize = 1_050_000;
 
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +80,7 @@ kernel_tests! {
     fn smoke_few_groups_and_many() {
         let gpu = gpu();
         Case::new(Op::Sum, 5000, 1, 8).check::<f32, f32, i32>(&gpu);
-        Case::new(Op::Sum, 200, 8, MANY).check::<f32, f32, i64>(&gpu);
+        Case::new(Op::Sum, 300, 64, MANY).check::<f32, f32, i64>(&gpu);
         Case::new(Op::Sum, 3000, 1, BUCKETED).check::<f32, f32, i32>(&gpu);
         Case { padding: 1, ..Case::new(Op::Sum, 3000, 1, MANY) }.check::<f32, f32, i32>(&gpu);
     }
@@ -106,16 +106,39 @@ kernel_tests! {
         }
     }
 
-    fn rows_that_end_around_a_chunk_or_a_level() {
+    fn items_that_end_around_a_batch() {
         let gpu = gpu();
-        for rows in [0, 1, 15, 16, 17, 31, 32, 33, 511, 512, 513, 8193] {
+        for rows in [0, 1, 31, 32, 33, 1023, 1024, 1025, 4097, 8193] {
             for groups in [0, 1, MANY] {
                 Case::new(Op::Sum, rows, 1, groups).check::<u32, u32, i32>(&gpu);
             }
         }
     }
 
-    fn single_items_in_buckets_and_beyond() {
+    fn rows_that_end_around_a_chunk_or_a_tile() {
+        let gpu = gpu();
+        for (rows, live) in [(1, 1), (15, 15), (16, 16), (17, 17), (256, 256), (257, 257), (700, 0), (700, 256), (2100, 2100)] {
+            for groups in [256, MANY] {
+                Case { live, ..Case::new(Op::Sum, rows, 64, groups) }.check::<u32, u32, i32>(&gpu);
+            }
+        }
+        Case::new(Op::Max, 3000, 3, 5000).check::<f16, f16, i64>(&gpu);
+        // The partials are too many for tiles as wide as the first.
+        Case::new(Op::Sum, 33_000, 15, MANY).check::<u32, u32, i32>(&gpu);
+    }
+
+    fn sums_of_rows_round_alike_wherever_they_lie() {
+        let (gpu, case) = (gpu(), Case::new(Op::Sum, 1500, 32, MANY));
+        let (host, indices) = (Pattern::Bell.items::<f32>(case.rows * case.columns, 1), gpu.upload(&case.indices()).unwrap());
+        let [aligned, unaligned] = [4, 1].map(|shift| {
+            let buffer = shifted(&gpu, &host, shift);
+            let items = buffer.slice(shift..).unwrap();
+            gpu.download(&gpu.scatter_reduce(rows(&items, case.columns), &indices, Op::Sum, MANY).unwrap()).unwrap()
+        });
+        assert_same_bits(&aligned, &unaligned, case);
+    }
+
+    fn single_items_in_buckets() {
         let gpu = gpu();
         for (rows, live, groups) in [(1, 1, BUCKETED), (700, 0, BUCKETED), (20_000, 15_001, 70_000), (40, 40, 1 << 14), (9000, 9000, 1 << 13)] {
             Case { live, ..Case::new(Op::Sum, rows, 1, groups) }.check::<u32, u32, i64>(&gpu);

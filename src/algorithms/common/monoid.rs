@@ -155,6 +155,12 @@ impl Monoid {
         }
     }
 
+    /// The same for four neighbouring bytes at once, if there is such a kernel.
+    pub fn scan_axis_bytes_kernel(self) -> Option<Entry<AxisScanArguments>> {
+        let kernel = if self.is_min_or_max() { kernels::scan_axis_bytes_greatest } else { kernels::scan_axis_bytes };
+        (self.result.bytes == 1 && self.op != Op::Product).then(kernel)
+    }
+
     /// Whether `cuda/kernels/running_sum.cu` has kernels for this, which are quicker on a single segment.
     pub fn has_running_sum(self) -> bool {
         let types = (self.item.arithmetic(), self.result.arithmetic());
@@ -189,7 +195,15 @@ impl Monoid {
 
 /// Scatter-reduce.
 impl Monoid {
-    /// The C++ type that a total of the [`scan_type`](Self::scan_type) converts to.
+    /// The C++ type. Its kernels are all compiled by NVRTC, so a sum of any width can be a plain one.
+    pub fn scatter_type(self) -> impl Display {
+        fmt::from_fn(move |f| match self.op == Op::Sum && self.item == self.total() {
+            true => write!(f, "PlainSum<{}>", self.item.arithmetic()),
+            false => self.scan_type().fmt(f),
+        })
+    }
+
+    /// The C++ type that a total of the [`scatter_type`](Self::scatter_type) converts to.
     pub fn result_type(self) -> &'static str {
         if self.is_min_or_max() { self.result.unsigned() } else { self.result.arithmetic() }
     }

@@ -4,14 +4,19 @@ use super::partials::Partials;
 use super::problem::Problem;
 use crate::Result;
 use crate::algorithms::jit::{Declaration, Items, Named};
-use crate::runtime::abi::{
-    FEW_GROUPS_BATCH, FusedScatterReduceArguments, Mirrored, SCATTER_REDUCE_THREADS, ScatterReduceArguments,
-};
+use crate::runtime::abi::{FusedScatterReduceArguments, Mirrored, SCATTER_REDUCE_THREADS, ScatterReduceArguments};
 use crate::runtime::{Kernel, Launch};
 
 const THREADS: u64 = SCATTER_REDUCE_THREADS as u64;
-/// With more totals than this for each thread, too few fit a multiprocessor to hide the time of their loads.
-const MOST_THREAD_BYTES: u64 = 256;
+/// With more bytes of totals for each thread, no multiprocessor holds two blocks, and a table for each is as quick.
+const MOST_THREAD_BYTES: u64 = 448;
+/// A thread takes neighbouring columns only while their totals have no more bytes than this.
+const MOST_VECTOR_BYTES: u64 = 256;
+/// What a thread keeps in registers of one batch of items.
+const BATCH_BYTES: u64 = 256;
+const MOST_BATCH: u64 = 16;
+/// The kernel holds a copy of an expression for each item of a batch.
+const MOST_COMPUTED_BATCH: u64 = 8;
 
 /// Whether shared memory holds a total of every field of every group for each thread, and nothing else is quicker.
 pub(super) fn suit(problem: &Problem) -> bool {
@@ -26,29 +31,35 @@ pub(super) fn reduce(mut problem: Problem) -> Result<()> {
     if let (Items::Stored(_), Items::Stored(_)) = (items, indices) {
         problem.store_inputs()?;
         // A thread takes neighbouring columns as the fields of one item, if their totals leave room for enough blocks.
-        let fitting = MOST_THREAD_BYTES / (problem.arguments.groups * problem.monoid.total().bytes as u64);
+        let fitting = MOST_VECTOR_BYTES / (problem.arguments.groups * problem.monoid.total().bytes as u64);
         problem.fields = problem.columns_at_once().min(1 << fitting.clamp(1, 4).ilog2());
         problem.arguments.columns /= problem.fields;
-        let is_aligned = problem.is_aligned_for(problem.fields);
-        let kernel = problem.kernel("scatter_reduce/few_groups", format_args!(", {}, {is_aligned}", problem.fields))?;
+        let (fields, is_aligned, batch) = (problem.fields, problem.is_aligned_for(problem.fields), batch(&problem, 0));
+        let kernel = problem.kernel("scatter_reduce/few_groups", format_args!(", {fields}, {is_aligned}, {batch}"))?;
         // SAFETY: the arguments fit the buffers.
-        return unsafe { launch(problem, &kernel, |arguments| arguments) };
+        return unsafe { launch(problem, &kernel, batch, |arguments| arguments) };
     }
 
-    let Problem { call, monoid, fields, arguments, .. } = &mut problem;
-    let formulas = [items.formula(monoid.item.bytes), indices.formula(index.bytes)];
-    let copies = u64::from(FEW_GROUPS_BATCH).div_ceil(*fields) as usize;
-    let (total, result) = (monoid.scan_type(), monoid.result_type());
+    let formulas = [items.formula(problem.monoid.item.bytes), indices.formula(index.bytes)];
+    let batch = batch(&problem, formulas.iter().map(|formula| formula.bytes_read()).sum()).min(MOST_COMPUTED_BATCH);
+    let (Problem { call, monoid, fields, arguments, .. }, copies) = (&mut problem, batch as usize);
+    let (total, result) = (monoid.scatter_type(), monoid.result_type());
     let kernel = call.fused_kernel(
         Declaration { name: "few_groups", header: "jit/scatter_reduce", max_threads: SCATTER_REDUCE_THREADS },
         &[("Items", &formulas[0]), ("Indices", &formulas[1])]
             .map(|(name, formula)| Some(Named { name, formula, copies })),
-        format_args!("fused_reduce_few_groups<Items, Indices, {}, {total}, {result}, {fields}>", index.name),
+        format_args!("fused_reduce_few_groups<Items, Indices, {}, {total}, {result}, {fields}, {batch}>", index.name),
     )?;
     let (items, indices) =
         (formulas[0].bind(call, &item_shape)?, formulas[1].bind(call, &arguments.monoid.plan.shape)?);
     // SAFETY: the formulas fit their shapes, and the results the arguments.
-    unsafe { launch(problem, &kernel, |reduce| FusedScatterReduceArguments { items, indices, reduce }) }
+    unsafe { launch(problem, &kernel, batch, |reduce| FusedScatterReduceArguments { items, indices, reduce }) }
+}
+
+/// How many items a thread has in flight, if expressions load so many bytes for each.
+fn batch(problem: &Problem, operand_bytes: usize) -> u64 {
+    let bytes = problem.fields * problem.monoid.total().bytes as u64 + problem.indices.1.bytes as u64;
+    1 << (BATCH_BYTES / bytes.max(operand_bytes as u64)).clamp(1, MOST_BATCH).ilog2()
 }
 
 /// Runs `kernel`, with the arguments that `complete` gives, and then reduces any partials.
@@ -59,6 +70,7 @@ pub(super) fn reduce(mut problem: Problem) -> Result<()> {
 unsafe fn launch<A: Mirrored>(
     mut problem: Problem,
     kernel: &Kernel<A>,
+    batch: u64,
     complete: impl FnOnce(ScatterReduceArguments) -> A,
 ) -> Result<()> {
     let (mut arguments, total_bytes) = (problem.arguments, problem.monoid.total().bytes as u64);
@@ -69,13 +81,13 @@ unsafe fn launch<A: Mirrored>(
     let strips = arguments.columns.div_ceil(THREADS);
     let width = arguments.columns.div_ceil(strips);
     // A thread should read at least as many items as it has totals to clear and to combine.
-    let share_rows = THREADS / width * arguments.groups.max(FEW_GROUPS_BATCH.into());
+    let share_rows = THREADS / width * arguments.groups.max(batch);
     let shares = rows.div_ceil(share_rows).min(u64::from(kernel.resident_blocks(launch)?) / strips).max(1);
     (arguments.width, launch.blocks) = (width as u32, strips * shares);
 
     // A row of partials is laid out as the results are.
     let partials =
-        (shares > 1).then(|| Partials::new(&mut problem, shares, cells * arguments.columns, 0)).transpose()?;
+        (shares > 1).then(|| Partials::new(&mut problem, shares, cells * arguments.columns, None)).transpose()?;
     arguments.partials = partials.as_ref().map_or(0, Partials::address);
     // SAFETY: the caller vouches for its buffers, and the partials have a row for each share.
     unsafe {

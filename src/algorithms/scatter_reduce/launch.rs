@@ -1,7 +1,7 @@
 //! Checks a scatter-reduce, and picks its strategy.
 
 use super::problem::Problem;
-use super::{few_groups, sorted_rows, warp_tables};
+use super::{few_groups, sorted_rows, tables};
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::jit::AnyColumn;
 use crate::runtime::abi::{MAX_REDUCED_FIELDS, MonoidArguments, ScatterReduceArguments, WorkPlan};
@@ -68,8 +68,8 @@ pub(super) fn scatter_reduce<'a, I: AnyIndex>(
         problem.clear_results()
     } else if few_groups::suit(&problem) {
         few_groups::reduce(problem)
-    } else if warp_tables::suit(&problem) {
-        warp_tables::reduce(problem)
+    } else if tables::suit(&problem) {
+        tables::reduce(problem)
     } else {
         sorted_rows::reduce(problem)
     }

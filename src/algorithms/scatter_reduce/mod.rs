@@ -6,4 +6,4 @@ mod launch;
 mod partials;
 mod problem;
 mod sorted_rows;
-mod warp_tables;
+mod tables;

@@ -31,7 +31,7 @@ impl Problem<'_> {
     /// The kernel `reduce_<name><Monoid, Result, Index, more…>`, of the header of that name.
     pub fn kernel(&self, header: &'static str, more: Arguments) -> Result<Kernel<ScatterReduceArguments>> {
         let name = header.trim_start_matches("scatter_reduce/");
-        let (monoid, result, index) = (self.monoid.scan_type(), self.monoid.result_type(), self.indices.1.name);
+        let (monoid, result, index) = (self.monoid.scatter_type(), self.monoid.result_type(), self.indices.1.name);
         let declaration = Declaration { name, header, max_threads: SCATTER_REDUCE_THREADS };
         self.call.fused_kernel(declaration, &[], format_args!("reduce_{name}<{monoid}, {result}, {index}{more}>"))
     }

@@ -15,8 +15,11 @@ WARPKIT_FN void reduce_columns(Total* totals, u32 matrices, u32 pitch, u32 rows,
     const u32 kept = div_ceil(rows, RADIX) * columns;
 #pragma unroll 1
     for (u32 i = threadIdx.x; i < matrices * kept; i += blockDim.x) {
-      Total* const matrix = totals + i / kept * pitch;
-      const u32 at = i % kept;
+      // Often there is one matrix, and then no division.
+      u32 number = 0;
+      if (i >= kept) number = i / kept;
+      Total* const matrix = totals + number * pitch;
+      const u32 at = i - number * kept;
       Total total = matrix[at];
 #pragma unroll
       for (u32 j = 1; j < RADIX; j++) {

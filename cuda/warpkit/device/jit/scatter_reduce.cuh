@@ -12,18 +12,25 @@ WARPKIT_MIRROR struct FusedScatterReduceArguments {
   ScatterReduceArguments reduce;
 };
 
+// StoredFields for an expression.
+template <class Formula, class Fields>
+struct ComputedFields {
+  Evaluate<Formula, Fields> load;
+  u64 stride;
+
+  WARPKIT_FN auto fetch(u32 row, u64 column) const { return load.template words<1>(row * stride + column); }
+
+  template <class Fetched>
+  WARPKIT_FN Fields unpack(const Fetched& fetched, u32 row, u64 column) const {
+    return load.template unpack<1>(fetched, row * stride + column)[0];
+  }
+};
+
 // `Index` is unsigned.
-template <class Items, class Indices, class Index, class Monoid, class Result, u32 FIELDS>
+template <class Items, class Indices, class Index, class Monoid, class Result, u32 FIELDS, u32 BATCH>
 WARPKIT_FN void fused_reduce_few_groups(const FusedScatterReduceArguments& a) {
-  const auto fields_of = [&](u64 row, u64 column) {
-    const auto item = Evaluate<Items, Array<typename Monoid::Item, FIELDS>>{a.items}(row * a.reduce.stride + column);
-    Array<typename Monoid::Total, FIELDS> totals;
-#pragma unroll
-    for (u32 i = 0; i < FIELDS; i++) totals[i] = Monoid{a.reduce.monoid}.map(item[i], 0);
-    return totals;
-  };
-  reduce_few_groups_of<Monoid, Result, FIELDS, div_ceil(FEW_GROUPS_BATCH, FIELDS)>(
-      a.reduce, Evaluate<Indices, Index>{a.indices}, fields_of);
+  const ComputedFields<Items, Array<typename Monoid::Item, FIELDS>> items = {{a.items}, a.reduce.stride};
+  reduce_few_groups_of<Monoid, Result, FIELDS, BATCH>(a.reduce, Evaluate<Indices, Index>{a.indices}, items);
 }
 
 }  // namespace warpkit::detail

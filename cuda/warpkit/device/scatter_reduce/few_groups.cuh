@@ -1,7 +1,8 @@
 // Scatter-reduce into few groups, by privatisation: each thread has a total of its own for every group.
 //
 // A block takes a strip of the columns and a share of the rows, and a thread keeps to one column.
-//   1. Each thread adds its items to its totals, which are in shared memory.
+//   1. Each thread adds its items to its totals, which are in shared memory. Those leave room for few threads, so a
+//      batch of items loads while the one before it is added.
 //   2. The threads of each column combine their totals (common/reduce_columns.cuh).
 //   3. The block writes them as its part of a row of partials.
 // A second launch reduces those rows (partials.cuh).
@@ -13,13 +14,11 @@
 
 namespace warpkit::detail {
 
-WARPKIT_MIRROR constexpr u32 FEW_GROUPS_BATCH = 8;  // The loads that a thread has in flight.
-
 // An item may have several fields, which are reduced side by side. They are those of a zipped expression, or
-// neighbouring numbers of a row. Each field of each group has totals of its own. It reads through index_of(row) and
-// fields_of(row, column).
-template <class Monoid, class Result, u32 FIELDS, u32 BATCH, class IndexOf, class FieldsOf>
-WARPKIT_FN void reduce_few_groups_of(const ScatterReduceArguments& a, IndexOf index_of, FieldsOf fields_of) {
+// neighbouring numbers of a row. Each field of each group has totals of its own. `indices` is a loader
+// (common/load_store.cuh), and `items` is like StoredFields below.
+template <class Monoid, class Result, u32 FIELDS, u32 BATCH, class Indices, class Items>
+WARPKIT_FN void reduce_few_groups_of(const ScatterReduceArguments& a, const Indices& indices, const Items& items) {
   using Total = typename Monoid::Total;
   constexpr u32 THREADS = SCATTER_REDUCE_THREADS;
   const Monoid monoid = {a.monoid};
@@ -36,24 +35,39 @@ WARPKIT_FN void reduce_few_groups_of(const ScatterReduceArguments& a, IndexOf in
   const u64 column = first_column + threadIdx.x % a.width, step = u64(shares) * height * BATCH;
   const bool has_items = column < a.columns && threadIdx.x < height * a.width;
   const u32 rows = has_items ? a.monoid.plan.shape.segment(0).length : 0, groups = a.groups;
-#pragma unroll 1
-  for (u64 first = u64(share) * height * BATCH + threadIdx.x / a.width; first < rows; first += step) {
-    const u32 last = rows - 1 - first;
-    Array<decltype(index_of(0)), BATCH> indices;
-    Array<Array<Total, FIELDS>, BATCH> loaded;
+  const auto row_of = [&](u32 first, u32 i) { return first + min(i * height, rows - 1 - first); };
+  Array<decltype(indices.template words<1>(0)), BATCH> fetched_indices;
+  Array<decltype(items.fetch(0, 0)), BATCH> fetched_items;
+  const auto fetch = [&](u32 first) {
 #pragma unroll
     for (u32 i = 0; i < BATCH; i++) {
-      const u32 row = u32(first) + min(i * height, last);
-      indices[i] = index_of(row), loaded[i] = fields_of(row, column);
+      const u32 row = row_of(first, i);
+      fetched_indices[i] = indices.template words<1>(row), fetched_items[i] = items.fetch(row, column);
     }
-    // Without a branch, the compiler cannot put a load off until its index is known. Items of no group add nothing.
+  };
+  u64 first = u64(share) * height * BATCH + threadIdx.x / a.width;
+  if (first < rows) fetch(first);
+#pragma unroll 1
+  for (; first < rows; first += step) {
+    // Items of no group add the identity to the first, which needs no branch.
+    Array<u32, BATCH> first_cells;
+    Array<Array<Total, FIELDS>, BATCH> terms;
 #pragma unroll
     for (u32 i = 0; i < BATCH; i++) {
-      const bool counts = i * height <= last && indices[i] < groups;
-      Total* const own = totals + (counts ? u32(indices[i]) : 0) * FIELDS * THREADS + threadIdx.x;
+      const u32 row = row_of(first, i);
+      const auto index = indices.template unpack<1>(fetched_indices[i], row)[0];
+      const auto fields = items.unpack(fetched_items[i], row, column);
+      const bool counts = i * height < rows - u32(first) && index < groups;
+      first_cells[i] = counts ? u32(index) * FIELDS : 0;
 #pragma unroll
-      for (u32 j = 0; j < FIELDS; j++)
-        own[j * THREADS] = monoid(own[j * THREADS], counts ? loaded[i][j] : monoid.identity());
+      for (u32 j = 0; j < FIELDS; j++) terms[i][j] = counts ? monoid.map(fields[j], 0) : monoid.identity();
+    }
+    if (first + step < rows) fetch(first + step);
+#pragma unroll
+    for (u32 i = 0; i < BATCH; i++) {
+      Total* const own = totals + first_cells[i] * THREADS + threadIdx.x;
+#pragma unroll
+      for (u32 j = 0; j < FIELDS; j++) own[j * THREADS] = monoid(own[j * THREADS], terms[i][j]);
     }
   }
 
@@ -73,21 +87,27 @@ WARPKIT_FN void reduce_few_groups_of(const ScatterReduceArguments& a, IndexOf in
   }
 }
 
-// A column is N numbers. It is so even if they are not ALIGNED for one load, so that sums round alike wherever they
-// lie.
-template <class Monoid, class Result, class Index, u32 N, bool ALIGNED>
+// Items in a buffer. A column is N numbers. It is so even if they are not ALIGNED for one load, so that sums round
+// alike wherever they lie.
+template <class Item, u32 N, bool ALIGNED>
+struct StoredFields {
+  const ScatterReduceArguments& a;
+
+  // Starts to load an item. The load can stay in flight until `unpack` gives the fields.
+  WARPKIT_FN Words<Item, N> fetch(u32 row, u64 column) const {
+    const Item* const from = static_cast<const Item*>(a.monoid.items) + column * N + row * a.stride;
+    return ALIGNED ? *reinterpret_cast<const Words<Item, N>*>(from) : load_words<N>(from);
+  }
+
+  WARPKIT_FN Array<Item, N> unpack(const Words<Item, N>& fetched, u32, u64) const {
+    return bit_cast<Array<Item, N>>(fetched);
+  }
+};
+
+template <class Monoid, class Result, class Index, u32 N, bool ALIGNED, u32 BATCH>
 WARPKIT_FN void reduce_few_groups(const ScatterReduceArguments& a) {
-  const auto items = static_cast<const typename Monoid::Item*>(a.monoid.items);
-  const auto fields_of = [&](u32 row, u64 column) {
-    const auto* const from = items + column * N + row * a.stride;
-    const auto loaded = ALIGNED ? load_aligned<N>(from) : load_items<N>(from);
-    Array<typename Monoid::Total, N> totals;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) totals[i] = Monoid{a.monoid}.map(loaded[i], 0);
-    return totals;
-  };
-  const Load<Index> index_of = {static_cast<const Index*>(a.monoid.indices)};
-  reduce_few_groups_of<Monoid, Result, N, FEW_GROUPS_BATCH>(a, index_of, fields_of);
+  const Load<Index> indices = {static_cast<const Index*>(a.monoid.indices)};
+  reduce_few_groups_of<Monoid, Result, N, BATCH>(a, indices, StoredFields<typename Monoid::Item, N, ALIGNED>{a});
 }
 
 }  // namespace warpkit::detail

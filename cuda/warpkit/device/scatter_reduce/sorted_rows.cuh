@@ -1,11 +1,14 @@
 // Scatter-reduce of rows that are sorted by group: a segmented reduction in levels, which no large group holds up.
 //
-// A thread walks down a chunk of the rows, in N neighbouring columns. A run of one group that lies inside the chunk is
-// complete, and goes to the results. The first run and the last may go on in other chunks, so they become two rows of
-// partials. Those are sorted too, and the next launch does the same to them, until a single chunk is left.
+// A block takes a tile of the rows, in a strip of the columns. A thread takes a chunk of that, in N columns.
+//   1. Each thread walks down its chunk. A run of one group that lies inside it is complete, and goes to the results.
+//   2. The block scans the totals of the chunks' last runs, by group.
+//   3. That completes the run that was under way when each chunk began.
+// A tile's first run and its last may go on in other tiles, so they become two rows of partials. Those are sorted too,
+// and the next launch does the same to them, until a single tile is left.
 //
 //   groups     | 0 0 1 2 | 2 2 2 2 | 2 3 3 5 |    complete: 1 and 3
-//   partials   | 0     2 | 2     2 | 2     5 |    a chunk of one run leaves its total and the identity
+//   partials   | 0     2 | 2     2 | 2     5 |    a tile of one run leaves its total and the identity
 #pragma once
 #include <warpkit/device/scatter_reduce/arguments.cuh>
 
@@ -13,111 +16,143 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 SORTED_CHUNK_ROWS = 16;
 
-// The rows from `begin` on, in N columns, and the places for the totals of their runs.
-template <class Monoid, class Result, class Index, u32 N>
-class SortedChunk {
-  using Total = typename Monoid::Total;
-
+// Reads the sorted rows, in N columns. In place of a row past the end it reads the last.
+template <class Index, u32 N>
+class SortedRows {
  public:
-  using Totals = Array<Total, N>;
+  WARPKIT_FN SortedRows(const ScatterReduceArguments& a, u64 column)
+      : a_(a), column_(column), rows_(a.monoid.plan.shape.segment(0).length) {}
 
-  WARPKIT_FN SortedChunk(const ScatterReduceArguments& a, u64 number, u64 begin, u64 column)
-      : a_(a), number_(number), column_(column), rows_(a.monoid.plan.shape.segment(0).length) {
-    first_group_ = group_of(begin);
+  template <u32 COUNT>
+  WARPKIT_FN Array<Index, COUNT> indices(u64 first) const {
+    return consecutive<COUNT>(static_cast<const Index*>(a_.monoid.indices), first);
   }
 
-  // Rows past the end are like those of no group, which the sort has put last.
-  WARPKIT_FN Index group_of(u64 row) const {
-    const Index none = a_.groups, index = static_cast<const Index*>(a_.monoid.indices)[nearest(row)];
-    return min(index | (row < rows_ ? 0 : none), none);
-  }
+  // The sort looks only at the bits that a group has, so an index that is out of range lies in some group's run.
+  WARPKIT_FN Index group_of(Index index) const { return index & Index(a_.sorted_bits); }
+  WARPKIT_FN Index group_at(u64 row) const { return group_of(indices<1>(row)[0]); }
+  WARPKIT_FN bool counts(u64 row, Index index) const { return row < rows_ && index < a_.groups; }
 
-  WARPKIT_FN Index first_group() const { return first_group_; }
-
-  // Calls `work` with two functions. The first loads a row, or some row if there is no such one, and the second makes
-  // a total of one of its numbers.
-  template <class Work>
-  WARPKIT_FN void with_rows(Work work) const {
-    const auto loader = [&](const auto* items) {
-      return [this, items](u64 row) {
-        const u32 source = a_.sources && rows_ > 0 ? a_.sources[nearest(row)] : nearest(row);
-        return load_aligned<N>(items + column_ + source * a_.stride);
-      };
-    };
-    using Item = typename Monoid::Item;
-    if (a_.reads_partials)
-      return work(loader(static_cast<const Total*>(a_.monoid.items)), [](Total total) { return total; });
-    work(loader(static_cast<const Item*>(a_.monoid.items)), [&](Item item) { return Monoid{a_.monoid}.map(item, 0); });
-  }
-
-  // For a run that ends before the chunk does.
-  WARPKIT_FN void end_run(Index group, const Totals& totals) const {
-    a_.partials&& group == first_group_ ? store_partial(2 * number_, group, totals) : store_result(group, totals);
-  }
-
-  WARPKIT_FN void end_last_run(Index group, Totals totals) const {
-    if (!a_.partials || group == first_group_) end_run(group, totals), totals = identity();
-    if (a_.partials) store_partial(2 * number_ + 1, group, totals);
-  }
-
-  WARPKIT_FN Totals identity() const {
-    Totals totals;
+  template <u32 COUNT, class T>
+  WARPKIT_FN Array<Array<T, N>, COUNT> load(u64 first) const {
+    const T* const items = static_cast<const T*>(a_.monoid.items) + column_;
+    Array<u32, COUNT> sources;
 #pragma unroll
-    for (u32 j = 0; j < N; j++) totals[j] = Monoid{a_.monoid}.identity();
-    return totals;
+    for (u32 i = 0; i < COUNT; i++) sources[i] = nearest(first + i);
+    if (a_.sources && rows_ > 0) sources = consecutive<COUNT>(a_.sources, first);
+    Array<Array<T, N>, COUNT> loaded;
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++) loaded[i] = load_once(items + sources[i] * a_.stride);
+    return loaded;
   }
 
  private:
-  // Loading some row in place of one that is missing needs no branch.
   WARPKIT_FN u32 nearest(u64 row) const { return min(row, u64(max(rows_, 1u) - 1)); }
 
-  WARPKIT_FN void store_result(u64 group, const Totals& totals) const {
-    Array<Result, N> results;
-#pragma unroll
-    for (u32 j = 0; j < N; j++) results[j] = Result(totals[j]);
-    if (group < a_.groups) store_items(static_cast<Result*>(a_.monoid.results) + group * a_.columns + column_, results);
+  // Rows leave the caches first, which spares the results that were just cleared.
+  template <class T>
+  WARPKIT_FN static Array<T, N> load_once(const T* from) {
+    if constexpr (N * sizeof(T) == 16) {
+      return bit_cast<Array<T, N>>(__ldcs(reinterpret_cast<const uint4*>(from)));
+    } else {
+      return load_aligned<N>(from);
+    }
   }
 
-  WARPKIT_FN void store_partial(u64 row, Index group, const Totals& totals) const {
-    if (column_ == 0) static_cast<Index*>(a_.partial_groups)[row] = group;
-    store_aligned(static_cast<Total*>(a_.partials) + row * a_.columns + column_, totals);
+  // Of an array in scratch that has an entry for each row. `first` is a multiple of COUNT.
+  template <u32 COUNT, class T>
+  WARPKIT_FN Array<T, COUNT> consecutive(const T* entries, u64 first) const {
+    if (first + COUNT <= rows_) return load_aligned<COUNT>(entries + first);
+    Array<T, COUNT> loaded;
+#pragma unroll
+    for (u32 i = 0; i < COUNT; i++) loaded[i] = entries[nearest(first + i)];
+    return loaded;
   }
 
   const ScatterReduceArguments& a_;
-  u64 number_, column_;
+  u64 column_;
   u32 rows_;
-  Index first_group_;
 };
 
 template <class Monoid, class Result, class Index, u32 N>
 WARPKIT_FN void reduce_sorted_rows(const ScatterReduceArguments& a) {
-  constexpr u32 BATCH = 8;
+  using Total = typename Monoid::Total;
+  using Totals = Array<Total, N>;
+  constexpr u32 THREADS = SCATTER_REDUCE_THREADS, BATCH = 4;
+  __shared__ Uninitialized<Totals, THREADS> last_totals;
+  __shared__ Index last_groups[THREADS];
   const Monoid monoid = {a.monoid};
-  const u64 thread = u64(blockIdx.x) * SCATTER_REDUCE_THREADS + threadIdx.x;
-  const u64 number = thread / (a.columns / N), begin = number * SORTED_CHUNK_ROWS;
+  const EachColumn<Monoid, N> each = {monoid};
+  const u32 strips = div_ceil<u64>(a.columns / N, a.width), tile = blockIdx.x / strips;
+  const u32 height = THREADS / a.width, turn = threadIdx.x / a.width;
+  const u64 column = (u64(blockIdx.x % strips) * a.width + threadIdx.x % a.width) * N;
+  const u64 tile_begin = u64(tile) * height * SORTED_CHUNK_ROWS, begin = tile_begin + turn * SORTED_CHUNK_ROWS;
+  const bool has_chunk = turn < height && column < a.columns;
   pdl_wait();
   pdl_launch_dependents();
-  if (begin >= a.monoid.plan.shape.longest) return;
 
-  const SortedChunk<Monoid, Result, Index, N> chunk(a, number, begin, thread % (a.columns / N) * N);
-  Index group = chunk.first_group();
-  auto totals = chunk.identity();
-  chunk.with_rows([&](auto load, auto map) {
+  const auto store_result = [&](u64 group, const Totals& totals) {
+    Array<Result, N> results;
+#pragma unroll
+    for (u32 j = 0; j < N; j++) results[j] = Result(totals[j]);
+    if (group < a.groups) store_items(static_cast<Result*>(a.monoid.results) + group * a.columns + column, results);
+  };
+  const auto store_partial = [&](u64 row, Index group, const Totals& totals) {
+    if (column == 0) static_cast<Index*>(a.partial_groups)[row] = group;
+    store_aligned(static_cast<Total*>(a.partials) + row * a.columns + column, totals);
+  };
+
+  // Step 1. The `head` is this chunk's part of the run that is under way when it begins.
+  const SortedRows<Index, N> rows(a, column);
+  const Index tile_group = rows.group_at(tile_begin), head_group = rows.group_at(begin - (turn > 0));
+  Index group = head_group;
+  Totals totals = each.identity(), head = totals;
+  const auto walk = [&](auto type, auto map) {
 #pragma unroll 1
     for (u64 first = begin; first < begin + SORTED_CHUNK_ROWS; first += BATCH) {
-      Array<Index, BATCH> groups;
-      Array<decltype(load(0)), BATCH> loaded;
-#pragma unroll
-      for (u32 i = 0; i < BATCH; i++) groups[i] = chunk.group_of(first + i), loaded[i] = load(first + i);
+      const auto indices = rows.template indices<BATCH>(first);
+      const auto loaded = rows.template load<BATCH, decltype(type)>(first);
 #pragma unroll
       for (u32 i = 0; i < BATCH; i++) {
-        if (groups[i] != group) chunk.end_run(group, totals), group = groups[i], totals = chunk.identity();
+        if (rows.group_of(indices[i]) != group) {
+          if (group == head_group) {
+            head = totals;
+          } else {
+            store_result(group, totals);
+          }
+          group = rows.group_of(indices[i]), totals = each.identity();
+        }
+        const bool counts = rows.counts(first + i, indices[i]);
 #pragma unroll
-        for (u32 j = 0; j < N; j++) totals[j] = monoid(totals[j], map(loaded[i][j]));
+        for (u32 j = 0; j < N; j++) totals[j] = monoid(totals[j], counts ? map(loaded[i][j]) : monoid.identity());
       }
     }
-  });
-  chunk.end_last_run(group, totals);
+  };
+  using Item = typename Monoid::Item;
+  if (has_chunk && a.reads_partials) walk(Total(), [](Total total) { return total; });
+  if (has_chunk && !a.reads_partials) walk(Item(), [&](Item item) { return monoid.map(item, 0); });
+
+  // Step 2. It ends as soon as no run reaches further back.
+  last_groups[threadIdx.x] = group;
+#pragma unroll 1
+  for (u32 back = a.width;; back *= 2) {
+    last_totals[threadIdx.x] = totals;
+    __syncthreads();
+    const bool joins = has_chunk && threadIdx.x >= back && last_groups[threadIdx.x - back] == group;
+    if (joins) totals = each(last_totals[threadIdx.x - back], totals);
+    if (!__syncthreads_or(joins)) break;
+  }
+  if (!has_chunk) return;
+
+  // Step 3.
+  const auto end_run = [&](Index group, const Totals& totals) {
+    if (a.partials && group == tile_group) return store_partial(2 * tile, group, totals);
+    store_result(group, totals);
+  };
+  if (group != head_group) end_run(head_group, turn > 0 ? each(last_totals[threadIdx.x - a.width], head) : head);
+  if (turn < height - 1) return;
+  if (!a.partials || group == tile_group) end_run(group, totals), totals = each.identity();
+  if (a.partials) store_partial(2 * tile + 1, group, totals);
 }
 
 }  // namespace warpkit::detail
