@@ -1,5 +1,6 @@
 // Scans along a middle axis. Names give the type of the items and of the total.
 #include <warpkit/device/common/neighbours.cuh>
+#include <warpkit/device/common/packed_bytes.cuh>
 #include <warpkit/device/scan/axis.cuh>
 
 using namespace warpkit;
@@ -24,6 +25,9 @@ WARPKIT_KERNEL(scan_axis_unaligned_f16, AxisScanArguments, (AXIS_SCAN_THREADS, 4
                scan_axis<NeighbourArithmetic<f16, 2, false>>)
 WARPKIT_KERNEL(scan_axis_unaligned_bf16, AxisScanArguments, (AXIS_SCAN_THREADS, 4),
                scan_axis<NeighbourArithmetic<bf16, 2, false>>)
+
+WARPKIT_KERNEL(scan_axis_bytes, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<PackedArithmetic>)
+WARPKIT_KERNEL(scan_axis_bytes_greatest, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<PackedGreatest>)
 
 WARPKIT_KERNEL(scan_axis_greatest_u8, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Greatest<u8>>)
 WARPKIT_KERNEL(scan_axis_greatest_u16, AxisScanArguments, (AXIS_SCAN_THREADS, 4), scan_axis<Greatest<u16>>)

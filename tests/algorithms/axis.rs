@@ -93,6 +93,16 @@ fn check_totals<T: Item, R: Item + Holds<T>>(gpu: &Gpu, array: Array, op: Op, sc
     assert_same_bits(&gpu.download(&running).unwrap(), &expected, (array, scan));
 }
 
+/// Of an aligned buffer, by every operator.
+fn check_scans<T: Item + Holds<T>>(gpu: &Gpu, array: Array, initial: T) {
+    let host = Pattern::Bits.items::<T>(array.len(), 3);
+    let items = gpu.upload(&host).unwrap();
+    for scan in operators::<T>().iter().flat_map(|&op| [op.into(), Scan::exclusive(op).initial(initial)]) {
+        let running = gpu.download(&gpu.scan(array.of(&items), scan).unwrap()).unwrap();
+        assert_same_bits(&running, &array.map(&host, |line| reference::scan(line, scan)), (array, scan));
+    }
+}
+
 fn check_operators<T: Item>(gpu: &Gpu) {
     for &op in operators::<T>() {
         check_totals::<T, T>(gpu, SMALL, op, op.into());
@@ -258,6 +268,14 @@ kernel_tests! {
     fn sums_of_short_lines_in_narrow_rows() {
         for array in [Array(700, 8, 8), Array(90, 13, 4), Array(5, 16, 8), Array(300, 5, 4)] {
             check_totals::<f32, f32>(&gpu(), array, Op::Sum, Op::Sum.into());
+        }
+    }
+
+    fn smoke_bytes_are_scanned_four_at_a_time() {
+        let gpu = gpu();
+        for array in [Array(2, 37, 12), Array(1, 7000, 4), Array(3, 5, 160)] {
+            check_scans::<u8>(&gpu, array, 200);
+            check_scans::<i8>(&gpu, array, -7);
         }
     }
 

@@ -70,7 +70,7 @@ pub(crate) fn plan_axis(call: &mut Call, axis: Axis, total_bytes: usize) -> Resu
 }
 
 fn plan(call: &mut Call, axis: Axis, total_bytes: usize, reading: Reading) -> Result<(Launch, AxisArguments)> {
-    let ([_, length, inner], Reading { loads, threads, numbers, is_vector }) = (axis.sizes(), reading);
+    let ([outer, length, inner], Reading { loads, threads, numbers, is_vector }) = (axis.sizes(), reading);
     // If a row is only a vector or two, a share for each batch of rows would leave a warp's loads scattered.
     let is_narrow = is_vector && inner <= 2 && length <= u64::from(2 * loads);
     let has_short_lines = is_narrow || length <= u64::from(loads / 2);
@@ -81,16 +81,19 @@ fn plan(call: &mut Call, axis: Axis, total_bytes: usize, reading: Reading) -> Re
     let narrowest = even_piece(inner, COALESCED_COLUMNS / numbers);
     let together = if has_short_lines && !is_narrow { SECTOR_ITEMS } else { WARP_SIZE.into() };
     let coalescing = length.div_ceil(batch).min(together / numbers / narrowest);
-    let share_rows = SHARE_BATCHES * batch;
-    let depth = length.div_ceil(share_rows).max(coalescing).clamp(1, shares / narrowest);
+    // Too few items to fill the card get shorter shares.
+    let multiprocessors = u64::from(call.device().multiprocessors);
+    let batches_to_fill = (outer * length * inner).div_ceil(multiprocessors * shares * batch);
+    let share_batches = 1 << batches_to_fill.clamp(1, SHARE_BATCHES).ilog2();
+    let depth = length.div_ceil(share_batches * batch).max(coalescing).clamp(1, shares / narrowest);
     let width = even_piece(inner, shares / depth);
     let whole_lines = BoxSize { slabs: shares / (depth * width), rows: length.max(1), width };
     let (mut launch, mut grid) = axis.grid(whole_lines, threads);
 
     // Long lines are split until the card is full. Then a box is one slab, and each thread has at most one column.
     let stacks = launch.blocks;
-    let parts = (FULL_BLOCKS * u64::from(call.device().multiprocessors) / stacks).min(length / (depth * batch));
-    let parts = if length > 2 * depth * share_rows { parts.max(length.div_ceil(MAX_BOX_ROWS)) } else { 1 };
+    let parts = (FULL_BLOCKS * multiprocessors / stacks).min(length / (depth * batch));
+    let parts = if length > 2 * depth * SHARE_BATCHES * batch { parts.max(length.div_ceil(MAX_BOX_ROWS)) } else { 1 };
     let (mut partials, mut tickets) = (0, 0);
     if parts > 1 {
         (launch, grid) = axis.grid(BoxSize { slabs: 1, rows: length.div_ceil(parts), width }, threads);
@@ -99,6 +102,7 @@ fn plan(call: &mut Call, axis: Axis, total_bytes: usize, reading: Reading) -> Re
         partials = call.scratch((launch.blocks * width) as usize * total_bytes)?;
         tickets = call.state("axis tickets", grid.stacks as usize * size_of::<u32>())?;
     }
-    let (depth, has_short_lines) = (divisor(depth), has_short_lines.into());
-    Ok((launch, AxisArguments { grid, depth, has_short_lines, partials, tickets, ..Default::default() }))
+    let folds_warps = !has_short_lines && depth * width == shares && width < WARP_SIZE.into();
+    let (depth, has_short_lines, folds_warps) = (divisor(depth), has_short_lines.into(), folds_warps.into());
+    Ok((launch, AxisArguments { grid, depth, has_short_lines, folds_warps, partials, tickets, ..Default::default() }))
 }

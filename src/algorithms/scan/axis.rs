@@ -6,10 +6,10 @@ use std::iter::successors;
 use crate::algorithms::common::axis::{BoxSize, Neighbours, divisor, even_piece};
 use crate::algorithms::common::look_back::with_look_back;
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::sizes::{VECTOR_BYTES, WARP_SIZE};
+use crate::algorithms::common::sizes::{VECTOR_BYTES, WARP_SIZE, Widths};
 use crate::call::Call;
-use crate::runtime::Launch;
 use crate::runtime::abi::{AXIS_SCAN_RUN, AXIS_SCAN_THREADS, AXIS_SCAN_WIDE_RUN, AxisScanArguments, MonoidArguments};
+use crate::runtime::{Entry, Launch};
 use crate::types::shape::Axis;
 use crate::{Result, kernels};
 
@@ -17,6 +17,8 @@ use crate::{Result, kernels};
 const WINDOW_ITEMS: u64 = 1 << 20;
 /// A share waits for its parts one after another, so more would cost what the wider window gains.
 const MOST_REACH: u64 = 2;
+/// A thread takes further short lines only until it has so many items.
+const ENOUGH_ROWS: u64 = 16;
 /// The fewest columns of a box, if there are so many.
 const NARROWEST: u64 = 8;
 /// What L2 reads and writes at once.
@@ -29,24 +31,41 @@ pub(crate) unsafe fn scan_axis(call: &mut Call, axis: Axis, monoid: Monoid, buff
     if axis.sizes().contains(&0) {
         return Ok(());
     }
-    let (entry, axis, buffers, numbers) =
-        match Neighbours::of(2, axis, monoid, buffers).filter(|_| monoid.item.bytes == 2) {
-            Some(Neighbours { axis, buffers, are_aligned }) => {
-                let family = if are_aligned { kernels::scan_axis_pairs } else { kernels::scan_axis_unaligned };
-                (family(monoid.item), axis, buffers, 2)
-            }
-            None => (monoid.scan_axis_kernel(), axis, buffers, 1),
-        };
+    let Widened { entry, axis, buffers, widths } = widen(axis, monoid, buffers);
     let kernel = call.kernel(entry)?;
-    let (mut launch, arguments) = plan(axis, monoid.item.bytes, buffers.result_bytes.into());
+    let (mut launch, arguments) = plan(axis, widths.item, buffers.result_bytes.into());
     let mut plan = buffers.plan;
     if arguments.grid.parts > 1 {
-        let tile_bytes = arguments.width.value as usize * numbers * monoid.total().bytes;
-        (launch, plan) = with_look_back(call, &kernel, launch, plan, tile_bytes)?;
+        (launch, plan) = with_look_back(call, &kernel, launch, plan, arguments.width.value as usize * widths.total)?;
     }
     let arguments = AxisScanArguments { monoid: MonoidArguments { plan, ..buffers }, ..arguments };
     // SAFETY: the caller vouches for the buffers, a block's runs cover its box, and each line of a part has its statuses.
     unsafe { call.launch(&kernel, launch, &arguments) }
+}
+
+/// A scan as its kernel sees it, whose items may be several neighbours.
+struct Widened {
+    entry: Entry<AxisScanArguments>,
+    axis: Axis,
+    buffers: MonoidArguments,
+    widths: Widths,
+}
+
+/// Takes narrow items a word at a time, where a kernel can.
+fn widen(axis: Axis, monoid: Monoid, buffers: MonoidArguments) -> Widened {
+    let widths = Widths { item: monoid.item.bytes, total: monoid.total().bytes };
+    let pairs = Neighbours::of(2, axis, monoid, buffers).filter(|_| widths.item == 2);
+    let has_whole_words = (buffers.items | buffers.results | axis.inner as u64).is_multiple_of(4);
+    if let Some(Neighbours { axis, buffers, are_aligned }) = pairs {
+        let family = if are_aligned { kernels::scan_axis_pairs } else { kernels::scan_axis_unaligned };
+        Widened { entry: family(monoid.item), axis, buffers, widths: Widths { item: 4, total: 2 * widths.total } }
+    } else if let Some(entry) = monoid.scan_axis_bytes_kernel().filter(|_| has_whole_words) {
+        let initial = u32::from_le_bytes([buffers.initial as u8; 4]).into();
+        let buffers = MonoidArguments { initial, result_bytes: 4, ..buffers };
+        Widened { entry, axis: Axis { inner: axis.inner / 4, ..axis }, buffers, widths: Widths { item: 4, total: 4 } }
+    } else {
+        Widened { entry: monoid.scan_axis_kernel(), axis, buffers, widths }
+    }
 }
 
 fn plan(axis: Axis, item_bytes: usize, result_bytes: u64) -> (Launch, AxisScanArguments) {
@@ -84,7 +103,7 @@ fn plan(axis: Axis, item_bytes: usize, result_bytes: u64) -> (Launch, AxisScanAr
     // A block that has threads to spare takes more columns, and then more slabs. So does a thread with rows to spare.
     let width = if parts > 1 { narrowest } else { even_piece(inner, narrowest.max(most_threads / depth)) };
     let slabs = if width == inner && parts == 1 { (most_threads / (depth * width)).clamp(1, outer) } else { 1 };
-    let lines = if depth == 1 { most_rows / rows } else { 1 };
+    let lines = if depth == 1 { (most_rows / rows).min(ENOUGH_ROWS.div_ceil(rows)) } else { 1 };
     let (size, next_line, line_offset) = match width == inner {
         true => {
             (BoxSize { slabs: slabs * lines, rows: (depth * rows).min(length), width }, slabs, slabs * length * inner)

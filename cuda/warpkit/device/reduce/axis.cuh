@@ -2,7 +2,8 @@
 //
 //   1. A line's shares take turns at its rows, straight from global memory. If the lines are short, a thread has
 //      several shares, so that it still has many loads in flight.
-//   2. The block combines each line's shares in shared memory (common/reduce_columns.cuh).
+//   2. The block combines each line's shares in shared memory (common/reduce_columns.cuh), and those in one warp by
+//      shuffles if it can.
 //   3. If the lines are too few to fill the card, they come in parts. Each block writes its totals, and the last to end
 //      combines them, in an order that does not depend on which block that is.
 #pragma once
@@ -30,8 +31,10 @@ WARPKIT_MIRROR struct AxisArguments {
   AxisGrid grid;
   Divisor depth;
   u32 has_short_lines;
-  void* partials;  // If there are several parts, the total of each line in each: [stack][part][column].
-  void* tickets;   // And a zero for each stack.
+  u32 folds_warps;  // Whether a box is one slab with a share for each thread, and a warp has several whole rows of
+                    // those.
+  void* partials;   // If there are several parts, the total of each line in each: [stack][part][column].
+  void* tickets;    // And a zero for each stack.
 };
 
 // Items in a buffer, whose cursors are pointers. Those of an expression (jit/axis.cuh) are indices.
@@ -105,6 +108,20 @@ WARPKIT_FN void reduce_axis_shares(const AxisArguments& a, const AxisBox& box, c
   for (u32 i = 0; i < SHARES; i++) totals[threadIdx.x + i * blockDim.x] = mine[i];
 }
 
+// Step 2. It leaves the totals of each slab's lines in its first shares.
+template <class Monoid, class Total>
+WARPKIT_FN void combine_shares(const AxisArguments& a, const AxisBox& box, const Monoid& monoid, Total* totals) {
+  u32 rows = a.depth.value, columns = a.grid.width.value;
+  if (a.folds_warps) {
+    Total total = totals[threadIdx.x];
+#pragma unroll 1
+    for (u32 distance = columns; distance < WARP_SIZE; distance *= 2)
+      total = monoid(total, shuffle(total, lane_index() ^ distance));
+    totals[threadIdx.x] = total, rows = blockDim.x / WARP_SIZE, columns = WARP_SIZE;
+  }
+  reduce_columns(totals, box.slabs, rows * columns, rows, columns, monoid);
+}
+
 // Step 3. The shares take turns at the parts, whose totals for this box are at `partials`.
 template <class Monoid, class Total>
 WARPKIT_FN void reduce_axis_parts(const AxisArguments& a, const Monoid& monoid, const Total* partials, Total* totals) {
@@ -145,7 +162,6 @@ WARPKIT_FN void reduce_lines(const AxisArguments& a, const Lines& lines, const M
   __shared__ Uninitialized<Total, SHORT_SHARES * AXIS_SHORT_THREADS> totals;
   const AxisBox box(a.grid, blockIdx.x);
   const u32 width = a.grid.width.value, depth = a.depth.value;
-  const auto combine_shares = [&] { reduce_columns(totals.data(), box.slabs, depth * width, depth, width, monoid); };
   // The next kernel is not let in early: its blocks would take the places that are left, and load the card unevenly.
   pdl_wait();
 
@@ -154,13 +170,13 @@ WARPKIT_FN void reduce_lines(const AxisArguments& a, const Lines& lines, const M
   } else {
     reduce_axis_shares<1, LOADS>(a, box, lines, monoid, totals.data());
   }
-  combine_shares();
+  combine_shares(a, box, monoid, totals.data());
   if (a.grid.parts > 1) {
     Total* const partials = static_cast<Total*>(a.partials) + u64(box.stack) * a.grid.parts * width;
     if (threadIdx.x < width) partials[box.part * width + threadIdx.x] = totals[threadIdx.x];
     if (!is_last_block(static_cast<u32*>(a.tickets) + box.stack, a.grid.parts)) return;
     reduce_axis_parts(a, monoid, partials, totals.data());
-    combine_shares();
+    combine_shares(a, box, monoid, totals.data());
   }
 
 #pragma unroll 1
