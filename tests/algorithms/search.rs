@@ -52,8 +52,9 @@ kernel_tests! {
     fn queries_in_order() {
         let (gpu, items) = (gpu(), Vec::from_iter((0..300_001u32).map(|at| at / 3)));
         for spacing in [0.01, 1.0, 5.0, 40.0] {
-            let query = |at: u32| if at == 700 { u32::MAX } else { 100_003 - (f64::from(at) * spacing) as u32 };
-            check(&gpu, &items, items.len(), &Vec::from_iter((0..2001).map(query)), Order::ASCENDING);
+            let query = |at: u32| if at == 700 { u32::MAX } else { 100_003u32.saturating_sub((f64::from(at) * spacing) as u32) };
+            let many = if on_simulator() { 2100 } else { 70_000 };
+            check(&gpu, &items, items.len(), &Vec::from_iter((0..many).map(query)), Order::ASCENDING);
             check(&gpu, &items, 70_000, &Vec::from_iter((0..2001).map(query)), Order::DESCENDING);
         }
     }

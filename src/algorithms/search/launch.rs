@@ -1,6 +1,7 @@
 //! Checks and launches a search.
 
 use crate::algorithms::common::column::Column;
+use crate::algorithms::common::sizes::WARP_SIZE;
 use crate::algorithms::jit::{AnyColumn, Declaration, Items, Named};
 use crate::call::Call;
 use crate::runtime::abi::{
@@ -14,6 +15,8 @@ use crate::{Element, Error, Gpu, Index, Order, Result, Writable, kernels};
 const MOST_TREE_BYTES: u32 = 32 << 10;
 /// For each multiprocessor. Fewer do not make up for the time that the grid waits for an index.
 const LEAST_INDEXED_QUERIES: u64 = 2048;
+/// For each multiprocessor. More would have the L1 cache, not the trips to memory, as their limit.
+const MOST_SINGLE_QUERIES: u64 = 768;
 
 pub(super) fn search<T: Element, I: Index>(
     gpu: &Gpu,
@@ -50,8 +53,8 @@ pub(super) fn search<T: Element, I: Index>(
         Items::Computed(formula) => {
             let queries = formula.bind(&mut call, &query_shape)?;
             let declaration = Declaration { name: "search", header: "jit/search", max_threads: SEARCH_MAX_THREADS };
-            // The kernel has two searches and a sample.
-            let formula = Named { name: "Formula", formula, copies: 2 * SEARCH_BATCH as usize + 2 };
+            // The kernel has two searches, another for single queries, and a sample.
+            let formula = Named { name: "Formula", formula, copies: 2 * SEARCH_BATCH as usize + 3 };
             let body = format_args!("fused_search<Formula, {}, {}>", T::TYPE.unsigned(), search.order.float_sign != 0);
             let kernel = call.fused_kernel(declaration, &[Some(formula)], body)?;
             let launch = plan(&mut call, &kernel, size_of::<T>(), &mut search)?;
@@ -64,11 +67,15 @@ pub(super) fn search<T: Element, I: Index>(
 /// Also sets the levels of the tree, and any room for an index.
 fn plan<A>(call: &mut Call, kernel: &Kernel<A>, item_bytes: usize, search: &mut SearchArguments) -> Result<Launch> {
     let (sorted, queries) = (search.sorted_shape.longest, search.query_shape.longest);
-    // Few queries get small blocks, to spread over the card. A tree has no more nodes than its block has queries.
-    let (batches, key_bytes) = (queries.div_ceil(SEARCH_BATCH.into()), item_bytes.max(4) as u64);
-    let multiprocessors = u64::from(call.device().multiprocessors);
-    let threads = (batches / multiprocessors).next_power_of_two().clamp(64, SEARCH_MAX_THREADS.into());
-    let block_queries = (queries / multiprocessors).max(threads * u64::from(SEARCH_BATCH));
+    // Few queries get a thread each, in small blocks, to spread over the card. Their tree is soon filled, and any other
+    // has no more nodes than its block has queries.
+    let (multiprocessors, key_bytes) = (u64::from(call.device().multiprocessors), item_bytes.max(4) as u64);
+    let are_few = queries <= MOST_SINGLE_QUERIES * multiprocessors;
+    let batches = if are_few { queries } else { queries.div_ceil(SEARCH_BATCH.into()) };
+    // Every multiprocessor gets a block, and each of those about as many rounds.
+    let rounds = batches.div_ceil(multiprocessors * u64::from(SEARCH_MAX_THREADS)).max(1);
+    let threads = batches.div_ceil(multiprocessors * rounds).next_multiple_of(WARP_SIZE.into()).max(64);
+    let block_queries = if are_few { 64 } else { (queries / multiprocessors).max(threads * u64::from(SEARCH_BATCH)) };
     let most_nodes = u64::from(MOST_TREE_BYTES.min(kernel.max_shared())) / key_bytes;
     search.levels = block_queries.min(2 * sorted + 1).min(most_nodes).ilog2();
 

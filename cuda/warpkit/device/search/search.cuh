@@ -1,7 +1,8 @@
 // Lower and upper bounds of many queries, by binary search without branches.
 //
 // Every query takes as many steps, so a thread takes several at once. A query walks down a tree in shared memory
-// (tree.cuh), and then searches the items of its leaf in global memory. Two kinds of queries take other ways:
+// (tree.cuh), and then searches the items of its leaf in global memory. Three kinds of queries take other ways:
+//   - If they are so few that each has a thread, only trips to memory count, and so a step cuts the range in three.
 //   - A warp whose queries lie close together, as sorted ones do, skips the tree. It narrows the range for all of them.
 //   - If they are many, and a sample shows them to be scattered, the grid builds an index first (sample_index.cuh).
 #pragma once
@@ -13,7 +14,7 @@
 namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 SEARCH_MAX_THREADS = 1024;
-// The queries that a thread takes at once.
+// The queries that a thread takes at once, if there are more than threads.
 WARPKIT_MIRROR constexpr u32 SEARCH_BATCH = 4;
 
 // An index pays if it saves some steps, and the queries are not far fewer than the items, all of which it reads.
@@ -73,7 +74,8 @@ class DirectSearch {
     const BoundRange common =
         common_range(length_, warp_reduce(thread_reduce(limits, Min{}), Min{}),
                      warp_reduce(thread_reduce(limits, Max{}), Max{}), [&](u64 at) { return key_of_(sorted_[at]); });
-    const bool skips_tree = common.width <= leaf_width_;
+    // The warp's probes of a narrow range share cache lines, so a few more of them cost less than the whole tree.
+    const bool skips_tree = common.width <= leaf_width_ << tree_.levels / 3;
     Array<const T*, N> starts;
     if (skips_tree) {
 #pragma unroll
@@ -101,6 +103,18 @@ class DirectSearch {
     return bounds;
   }
 
+  // The same for a single limit. Of the three parts of a range, the last may overlap the one before.
+  WARPKIT_FN Array<u64, 1> bounds_of(const Array<K, 1>& limit) const {
+    const T* start = sorted_ + start_of(tree_.leaves_of(limit)[0]);
+#pragma unroll 1
+    for (u32 left = leaf_width_, part; left > 1; left = part) {
+      part = (left - 1) / 3 + 1;
+      const K first = key_of_(start[part - 1]), second = key_of_(start[left - part - 1]);
+      start += second < limit[0] ? left - part : first < limit[0] ? part : 0;
+    }
+    return {u64(start - sorted_)};
+  }
+
  private:
   // The leaves share the length + 1 possible bounds. The last ones overlap, so that none reaches past the end.
   WARPKIT_FN u64 start_of(u32 leaf) const { return min(u64(leaf) * leaf_width_, length_ + 1 - leaf_width_); }
@@ -120,10 +134,9 @@ WARPKIT_FN bool are_scattered(u64 count, KeyAt key_at) {
   return min(__syncthreads_count(first < second), __syncthreads_count(second < first)) > blockDim.x / 16;
 }
 
-// Writes the bounds of this block's share of the queries.
-template <class KeyAt, class Search>
+// Writes the bounds of this block's share of the queries. A thread takes BATCH at once.
+template <u32 BATCH, class KeyAt, class Search>
 WARPKIT_FN void answer_queries(const SearchArguments& a, u64 length, u64 count, KeyAt key_at, const Search& search) {
-  constexpr u32 BATCH = SEARCH_BATCH;
 #pragma unroll 1
   for (u64 first = (u64(blockIdx.x) * blockDim.x + warp_index() * WARP_SIZE) * BATCH; first < count;
        first += u64(gridDim.x) * blockDim.x * BATCH) {
@@ -151,10 +164,11 @@ WARPKIT_FN void search_by(const SearchArguments& a, QueriesOf queries_of, KeyOf 
   if (a.index && can_pay && are_scattered(count, key_at)) {
     const SampleIndex<T, KeyOf> index(sorted, length, key_of, a.index, a.levels);
     index.build(a.barrier);
-    answer_queries(a, length, count, key_at, index);
-  } else {
-    answer_queries(a, length, count, key_at, DirectSearch<T, KeyOf>(sorted, length, key_of, a.levels));
+    return answer_queries<SEARCH_BATCH>(a, length, count, key_at, index);
   }
+  const DirectSearch<T, KeyOf> direct(sorted, length, key_of, a.levels);
+  if (count <= gridDim.x * blockDim.x) return answer_queries<1>(a, length, count, key_at, direct);
+  answer_queries<SEARCH_BATCH>(a, length, count, key_at, direct);
 }
 
 // `queries_of()` gives a pointer to T, or an iterator like one. Integers have keys that take fewer instructions.
