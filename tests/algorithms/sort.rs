@@ -251,6 +251,16 @@ kernel_tests! {
         }
     }
 
+    fn tied_keys_of_a_local_sort_that_share_their_low_bytes() {
+        let (gpu, layout) = (gpu(), Layout::rows(3, 700));
+        for (shift, form) in (0..64).step_by(7).zip(FORMS.into_iter().cycle()) {
+            let mut keys = Vec::from_iter((0..layout.len as u64).map(|at| ((at % 5) << 60) ^ ((at % 3) << shift) ^ 9));
+            check_keys::<u64, u32>(&gpu, &keys, &layout, &Order::ASCENDING, form);
+            keys[1] += 1;
+            check_keys::<u64, u32>(&gpu, &keys, &Layout::whole(layout.len), &Order::DESCENDING, form);
+        }
+    }
+
     fn lengths_around_a_tile() {
         let gpu = gpu();
         for (turn, len) in [0, 1, 2, 31, 32, 33, 511, 512, 513, 5119, 5120, 5121, 7167, 7168, 7169].into_iter().enumerate() {

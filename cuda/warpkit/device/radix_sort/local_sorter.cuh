@@ -305,13 +305,18 @@ class LocalSorter {
     LocalSortStorage<K>& s = storage();
 #pragma unroll
     for (u32 i = 0; i < ITEMS; i++) permutation_[i] = tile_.position(i);
+    const auto distance_of = [&](u32 i) { return (a_.key(s.ranking.keys[permutation_[i]]) - least) >> a_.lowest_bit; };
+
+    // Floats that are small whole numbers, or were narrower once, end in bytes that they all share.
+    Key<K> differing = 0;
+    if (key_digits > 2) tile_.each([&](u32 i) { differing |= distance_of(i); });
+    u32 digit = 0;
+    while (digit + 2 < key_digits && !__syncthreads_or(u8(differing >> digit * DIGIT_BITS))) digit++;
 #pragma unroll 1
-    for (u32 digit = 0; digit < key_digits + (has_segments_ && key_digits ? 2 : 0); digit++) {
+    for (; digit < key_digits + (has_segments_ && key_digits ? 2 : 0); digit++) {
       Array<u32, ITEMS> ranks = zeros<u32, ITEMS>();
       if (digit < key_digits) {
-        tile_.each([&](u32 i) {
-          ranks[i] = u8((a_.key(s.ranking.keys[permutation_[i]]) - least) >> (a_.lowest_bit + digit * DIGIT_BITS));
-        });
+        tile_.each([&](u32 i) { ranks[i] = u8(distance_of(i) >> digit * DIGIT_BITS); });
       } else {
         tile_.each(
             [&](u32 i) { ranks[i] = u8(s.segments.begin_of(permutation_[i]) >> (digit - key_digits) * DIGIT_BITS); });
