@@ -22,8 +22,8 @@ type Work<'a, T> = &'a mut dyn FnMut(&Gpu, Shaped<&CudaView<T>>, &mut Results<T>
 struct Rivals {
     /// CUB's export and its parameter, if it has this algorithm for this type and shape.
     cub: Option<(String, usize)>,
-    /// Whether an argsort gives the answer too.
-    argsort: bool,
+    /// The order of an argsort that gives the answer too.
+    argsort: Option<Order>,
 }
 
 /// Times `work`, which writes `lengths` of values and indices. Rows are also timed as segments from offsets.
@@ -45,10 +45,10 @@ fn time<T: Element>(
             case.other_way("segments", |gpu| work(gpu, input.cut(&view, true), &mut results))?;
         }
         let mut room = (case.gpu.uninit::<T>(draw.len().max(lengths[0]))?, case.gpu.uninit::<u32>(draw.len())?);
-        if rivals.argsort {
+        if let Some(order) = &rivals.argsort {
             let mut keys = case.gpu.uninit::<T>(draw.len())?;
             case.other_way("argsort", |gpu| {
-                gpu.argsort_into(input.cut(&view, false), Order::DESCENDING, &mut keys, &mut room.1)
+                gpu.argsort_into(input.cut(&view, false), order.clone(), &mut keys, &mut room.1)
             })?;
         }
         let Some((function, parameter)) = &rivals.cub else { return Ok(()) };
@@ -64,7 +64,7 @@ pub fn general_case<T: Element + Holds<T>>(race: &Race, rng: &mut StdRng) -> Res
     let k =
         log_uniform(rng, 1..(draw.length() * if draw.is_rows() { 1 } else { 4 }).min(MOST_RESULTS / count).max(1) + 1);
     let cub =
-        |has: bool, function: String, parameter| Rivals { cub: has.then_some((function, parameter)), argsort: false };
+        |has: bool, function: String, parameter| Rivals { cub: has.then_some((function, parameter)), argsort: None };
     let run = |algorithm: &str, lengths, rivals, work: Work<T>| {
         time(race, format!("{algorithm}/{draw}"), &draw, lengths, rivals, work)
     };
@@ -74,7 +74,7 @@ pub fn general_case<T: Element + Holds<T>>(race: &Race, rng: &mut StdRng) -> Res
             format!("{algorithm}/{draw}/k{k}"),
             &draw,
             [values, count * k],
-            Rivals { argsort: true, ..rivals },
+            Rivals { argsort: Some(Order::DESCENDING), ..rivals },
             work,
         )
     };
@@ -110,15 +110,18 @@ pub fn general_case<T: Element + Holds<T>>(race: &Race, rng: &mut StdRng) -> Res
                 format!("sort::keys_{item}"),
                 8 * size_of::<T>(),
             );
-            let rivals = Rivals { argsort: true, ..rivals };
+            let rivals = Rivals { argsort: Some(Order::ASCENDING), ..rivals };
             run("sort", [len, 0], rivals, &mut |gpu, input, to| gpu.sort_into(input, Order::ASCENDING, &mut to.0))
         }
         4 => run("argsort", [len, len], Rivals::default(), &mut |gpu, input, to| {
             gpu.argsort_into(input, Order::ASCENDING, &mut to.0, &mut to.1)
         }),
-        5 => run("median", [count, count], Rivals { argsort: true, cub: None }, &mut |gpu, input, to| {
-            gpu.kth_value_into(input, &[Rank::MEDIAN], &mut to.0, &mut to.1)
-        }),
+        5 => run(
+            "median",
+            [count, count],
+            Rivals { argsort: Some(Order::DESCENDING), cub: None },
+            &mut |gpu, input, to| gpu.kth_value_into(input, &[Rank::MEDIAN], &mut to.0, &mut to.1),
+        ),
         6 => select("top_k_indices", 0, Rivals::default(), &mut |gpu, input, to| {
             gpu.top_k_indices_into(input, k, &mut to.1)
         }),
