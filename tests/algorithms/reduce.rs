@@ -3,9 +3,9 @@
 use rand::Rng;
 use warpkit::{Error, Gpu, Holds, Index, Op, bf16, f16, reference, rows, segments};
 
-use crate::support::gpu;
 use crate::support::inputs::{Item, Layout, Pattern, assert_same_bits, rng, tuned};
 use crate::support::reductions::*;
+use crate::support::{gpu, on_simulator};
 
 fn check<T: Item, R: Holds<T>>(gpu: &Gpu, items: &[T], layout: &Layout, op: Op, shift: usize) {
     let buffer = shifted(gpu, items, shift);
@@ -96,12 +96,38 @@ kernel_tests! {
         }
     }
 
-    fn smoke_few_segments_of_a_short_buffer_go_as_rows() {
+    fn smoke_blocks_take_whole_segments() {
         let gpu = gpu();
         for_each_type!(extremes(&gpu));
-        for lengths in [&[0, 3, 700, 0, 1, 40][..], &[2, 30_000, 0, 5], &[3; 200]] {
+        for lengths in [&[0, 3, 700, 0, 1, 40][..], &[2, 9000, 0, 5], &[3; 200]] {
             check_exact::<f32, f32>(&gpu, &Layout::ragged(&gpu, lengths, 3), Op::Sum, 1);
         }
+    }
+
+    fn segments_that_fit_their_blocks_and_that_do_not() {
+        let gpu = gpu();
+        for (i, layout) in batches(&gpu).iter().enumerate() {
+            check_exact::<f32, f32>(&gpu, layout, Op::Sum, i % 4);
+            check_exact::<u8, u64>(&gpu, layout, Op::Sum, i % 16);
+            check_exact::<i64, i64>(&gpu, layout, Op::Min, 0);
+        }
+    }
+
+    fn smoke_very_short_rows() {
+        let gpu = gpu();
+        for (rows, columns, stride) in [(1, 1, 1), (9, 32, 33), (20, 11, 11), (700, 7, 9)] {
+            let layout = Layout::strided(rows, columns, stride);
+            [Op::Sum, Op::Max].into_iter().for_each(|op| check_exact::<f32, f32>(&gpu, &layout, op, 1));
+        }
+        check_exact::<u8, u32>(&gpu, &Layout::rows(if on_simulator() { 17_001 } else { 1_000_001 }, 2), Op::Sum, 3);
+    }
+
+    fn many_very_short_rows() {
+        let (gpu, rows) = (gpu(), if on_simulator() { 25_003 } else { 3_000_003 });
+        check_exact::<f32, f32>(&gpu, &Layout::rows(rows, 3), Op::Min, 0);
+        check_exact::<bf16, f32>(&gpu, &Layout::strided(rows, 5, 6), Op::Sum, 1);
+        check_exact::<u8, u8>(&gpu, &Layout::rows(rows, 15), Op::Max, 0);
+        check_exact::<u64, u64>(&gpu, &Layout::rows(rows, 1), Op::Product, 0);
     }
 
     fn smoke_a_segment_spans_more_than_a_window_of_tiles() {

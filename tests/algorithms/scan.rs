@@ -80,6 +80,22 @@ kernel_tests! {
         check::<u8, u8>(&gpu, &Layout::ragged(&gpu, &[1, 0, 2, 8000, 3, 0, 0, 9], 2), Op::Sum, 1);
     }
 
+    fn smoke_blocks_take_whole_segments() {
+        let gpu = gpu();
+        let layout = Layout::ragged(&gpu, &[3, 0, 4500, 1, 40, 0], 5);
+        check::<f32, f32>(&gpu, &layout, Op::Sum, 0);
+        check_in_place::<i64>(&gpu, &exact_items(Op::Min, layout.len, 1), &layout, Scan::exclusive(Op::Min));
+    }
+
+    fn segments_that_fit_their_blocks_and_that_do_not() {
+        let gpu = gpu();
+        for (i, layout) in batches(&gpu).iter().enumerate() {
+            check::<f32, f32>(&gpu, layout, Scan::exclusive(Op::Sum).initial(5.0), i % 4);
+            check::<u8, u64>(&gpu, layout, Op::Sum, i % 16);
+            check_in_place::<i16>(&gpu, &exact_items(Op::Max, layout.len, 1), layout, Op::Max.into());
+        }
+    }
+
     fn nans_and_zeros_keep_their_bits() {
         for_each_type!(extremes(&gpu()));
         for_each_type!(extremes(&small_tiles(&gpu())));

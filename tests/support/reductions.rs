@@ -9,7 +9,8 @@ use super::inputs::{Item, Layout, Pattern, rng};
 pub const TILE: usize = 256;
 
 /// Offsets that overlap, run backward and leave the buffer.
-pub const BAD_OFFSETS: [&[u64]; 4] = [
+pub const BAD_OFFSETS: [&[u64]; 5] = [
+    &[0, 900, 20, 20, u64::MAX, 5, 1000, 990, 1000, 1500, 0, 1600, 1 << 32, 2000, 1999, 2999, 3000],
     &[7, u64::MAX, 0, 2900, 3, 3, 1 << 40, 2000],
     &[0, 3000, 0, 3000, 0, 3000],
     &[3000, 2000, 1000, 0],
@@ -84,6 +85,20 @@ pub fn edges(gpu: &Gpu) -> Vec<Layout> {
     // So many rows that summing their lengths takes several blocks, and nearly all of them empty.
     layouts.push(Layout::ragged_rows(gpu, 2, &[&[2, 1][..], &[0; 7 * TILE], &[1, 2]].concat()));
     layouts
+}
+
+/// Segments for blocks that try to take whole ones: seeded lengths of every scale, and then a giant among tiny ones, in
+/// the first batch or the last, that is just short enough for a scan or a reduction, or too long.
+pub fn batches(gpu: &Gpu) -> Vec<Layout> {
+    let (mut rng, items) = (rng(5), if super::on_simulator() { 20_000 } else { 1_500_000 });
+    let mut all = Vec::from_iter(
+        [0, 1, 9, 70, 600, 5000]
+            .map(|longest| Vec::from_iter((0..items / (longest / 2 + 16)).map(|_| rng.random_range(0..=longest)))),
+    );
+    for (giant, at) in [(11_500, 0), (13_000, 300), (31_000, 150), (34_000, 300)] {
+        all.push(Vec::from_iter((0..=300).map(|i| if i == at { giant } else { i % 4 })));
+    }
+    Vec::from_iter(all.iter().enumerate().map(|(margin, lengths)| Layout::ragged(gpu, lengths, margin)))
 }
 
 /// The items on the device after `shift` others, so that a view of them is not aligned.

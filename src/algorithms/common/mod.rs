@@ -8,5 +8,6 @@ pub(super) mod mapping;
 pub(super) mod monoid;
 mod results;
 pub(super) mod row_group;
+pub(super) mod segment_batch;
 pub(super) mod sizes;
 pub(super) mod tiles;

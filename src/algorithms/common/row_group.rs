@@ -1,8 +1,8 @@
 //! Plans for kernels that give each row a group of threads, as `device/common/row_group.cuh` does.
 
 use super::sizes::WARP_SIZE;
+use crate::runtime::Launch;
 use crate::runtime::abi::{Shape, WorkPlan};
-use crate::runtime::{Device, Launch};
 
 /// A launch that gives each row `wanted` threads or a few more: lanes of a warp, or one block of at most `threads`.
 pub(crate) fn plan_short_rows(shape: Shape, wanted: u64, threads: u32) -> (Launch, WorkPlan) {
@@ -20,14 +20,4 @@ pub(crate) const RESIDENT_THREADS: u64 = 2048;
 /// Gives each row up to `most` threads, in blocks small enough to spread a few short rows over the card.
 pub(crate) fn plan_spread_rows(shape: Shape, wanted: u64, most: u32) -> (Launch, WorkPlan) {
     plan_short_rows(shape, wanted, if wanted <= WARP_SIZE.into() { 128 } else { most })
-}
-
-/// Gives each segment a group whose threads take `at_once` items in a step, if that is quick whatever the offsets are:
-/// all the groups run together, and one would need only a few steps for the whole buffer.
-pub(crate) fn plan_few_segments(device: &Device, shape: Shape, at_once: u64) -> Option<(Launch, WorkPlan)> {
-    const MOST_STEPS: u64 = 8;
-    let wanted = shape.longest.div_ceil(at_once * shape.count.clamp(1, MOST_STEPS));
-    let (launch, plan) = plan_spread_rows(shape, wanted, 1024);
-    let fits = launch.blocks * u64::from(launch.threads) <= u64::from(device.multiprocessors) * RESIDENT_THREADS;
-    (fits && shape.longest <= 1024 * at_once * MOST_STEPS).then_some((launch, plan))
 }

@@ -24,6 +24,18 @@ pub(crate) fn plan_tiles<A>(
     widths: Widths,
     work: Tiled,
 ) -> Result<(Launch, WorkPlan)> {
+    let (launch, plan) = divide_into_tiles(call, kernel, shape, widths, work)?;
+    with_look_back(call, kernel, launch, plan, widths.segmented_pair())
+}
+
+/// The same, but as yet without the look-back.
+pub(crate) fn divide_into_tiles<A>(
+    call: &mut Call,
+    kernel: &Kernel<A>,
+    shape: Shape,
+    widths: Widths,
+    work: Tiled,
+) -> Result<(Launch, WorkPlan)> {
     let (per_slot, items) = (items_at_once(widths.item), most_items(&shape));
     let slot_bytes = (per_slot * widths.item as u64).next_multiple_of(VECTOR_BYTES);
     let default = default_tiles(call, &shape, items.div_ceil(per_slot) * slot_bytes);
@@ -48,13 +60,7 @@ pub(crate) fn plan_tiles<A>(
     let launch = Launch { shared: shared(slots) as u32, ..Launch::new(blocks, threads) };
     let ahead = tiles_in(prefetch_mib, tile * widths.item as u64);
     let segments = shape.count.div_ceil(blocks.max(1)) as u32;
-    with_look_back(
-        call,
-        kernel,
-        launch,
-        WorkPlan { shape, slots, segments, ahead, ..Default::default() },
-        widths.segmented_pair(),
-    )
+    Ok((launch, WorkPlan { shape, slots, segments, ahead, ..Default::default() }))
 }
 
 /// Small inputs get small tiles, so that every multiprocessor has some. So do short segments, whose offsets add waits

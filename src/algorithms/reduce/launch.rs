@@ -1,7 +1,8 @@
 //! Checks and launches a reduction by a built-in operator.
 
 use super::axis::reduce_axis;
-use super::strategy::{Strategy, plan_segments_as_rows};
+use super::built_in::plan_built_in;
+use super::strategy::Strategy;
 use crate::algorithms::common::monoid::Monoid;
 use crate::algorithms::common::sizes::Widths;
 use crate::call::Call;
@@ -46,11 +47,6 @@ pub(super) fn reduce(
         // SAFETY: the axis fits the items, and the output holds one for each line.
         return unsafe { reduce_axis(&mut call, axis, monoid, arguments) };
     }
-    if let Some((launch, plan)) = plan_segments_as_rows(&call, shape, item.bytes) {
-        let kernel = call.kernel(monoid.reduce_rows_kernel())?;
-        // SAFETY: the shape fits the items, and the output holds one for each segment.
-        return unsafe { call.launch(&kernel, launch, &MonoidArguments { plan, ..arguments }) };
-    }
     let kernel = call.kernel(match Strategy::commutative(&shape) {
         Strategy::Rows => monoid.reduce_rows_kernel(),
         _ => monoid.reduce_segments_kernel(),
@@ -61,8 +57,8 @@ pub(super) fn reduce(
 
 /// # Safety
 ///
-/// The kernel must follow [`Strategy::commutative`] for this shape and have these widths. The arguments must fit the
-/// shape.
+/// The kernel must be built in, follow [`Strategy::commutative`] for this shape and have these widths. The arguments
+/// must fit the shape.
 pub(crate) unsafe fn launch_reduction(
     call: &mut Call,
     kernel: &Kernel<MonoidArguments>,
@@ -73,7 +69,7 @@ pub(crate) unsafe fn launch_reduction(
     if shape.count == 0 {
         return Ok(());
     }
-    let (launch, plan) = Strategy::commutative(&shape).plan(call, kernel, shape, widths)?;
+    let (launch, plan) = plan_built_in(call, kernel, shape, widths)?;
     // SAFETY: the caller vouches for the arguments, and the plan brings its own memory.
     unsafe { call.launch(kernel, launch, &MonoidArguments { plan, ..arguments }) }
 }

@@ -2,5 +2,6 @@
 
 mod api;
 pub(super) mod axis;
+mod built_in;
 pub(super) mod launch;
 pub(super) mod strategy;

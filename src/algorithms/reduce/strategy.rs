@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::algorithms::common::look_back::with_look_back;
-use crate::algorithms::common::row_group::{plan_few_segments, plan_short_rows};
+use crate::algorithms::common::row_group::plan_short_rows;
 use crate::algorithms::common::sizes::{WARP_SIZE, Widths, items_at_once, vectors_in_row};
 use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::call::Call;
@@ -47,7 +47,10 @@ impl Strategy {
     ) -> Result<(Launch, WorkPlan)> {
         match self {
             Self::Rows => plan_rows(call, kernel, shape, widths),
-            Self::Segments => plan_segments(call, kernel, shape, widths),
+            Self::Segments => {
+                let (launch, plan) = divide_path(call, kernel, shape, widths)?;
+                with_look_back(call, kernel, launch, plan, widths.segmented_pair())
+            }
             Self::Tiles => plan_tiles(call, kernel, shape, widths, Tiled::Reduce),
         }
     }
@@ -59,11 +62,13 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
     let multiprocessors = u64::from(call.device().multiprocessors);
     // Once there is work for every thread of the card, fewer threads with more each spend less on combining.
     let is_large = shape.count * vectors > multiprocessors << 13;
-    // So they do once there are enough rows to go round, and each would need more than a warp.
-    let are_many = shape.count >= 4 * multiprocessors && vectors > 64;
+    // So they do once there are enough rows to go round.
+    let are_many = shape.count >= 4 * multiprocessors && vectors > 32;
     let each = if is_large || (are_many && shape.count * vectors > multiprocessors << 10) {
         8
-    } else if are_many {
+    } else if (are_many && vectors > 64)
+        || (vectors > 16 && vectors <= 64 && shape.count * vectors > multiprocessors << 9)
+    {
         4
     } else {
         2
@@ -71,6 +76,8 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
     let fills_a_block = vectors > 32 * u64::from(each) && (vectors <= 1024 || shape.count * vectors > 1 << 16);
     // One warp, which needs no barrier, is quicker over such a row than a block of two.
     let each = if is_large && (257..=512).contains(&vectors) { 16 } else { each };
+    // Fewer than eight lanes waste the L1 cache's time on unaligned rows, and a narrow total is soon combined.
+    let each = if is_large && vectors <= 32 && widths.total <= 8 { 4 } else { each };
     // Under PDL, small blocks would crowd onto the multiprocessors that the previous kernel has left. Blocks that each
     // fill one are spread evenly.
     let is_few_and_long = is_large && shape.count <= 4;
@@ -101,16 +108,13 @@ fn plan_rows<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Width
     Ok((launch, plan))
 }
 
-/// For a kernel that runs `reduce_rows`, if the shape is segments of so small a buffer that they need no balancing.
-pub(super) fn plan_segments_as_rows(call: &Call, shape: Shape, item_bytes: usize) -> Option<(Launch, WorkPlan)> {
-    if shape.kind != SHAPE_SEGMENTS || call.is_tuned::<SegmentsPolicy>(Size::of(&shape, item_bytes)) {
-        return None;
-    }
-    plan_few_segments(call.device(), shape, 2 * items_at_once(item_bytes))
-}
-
-/// For a kernel that runs `reduce_segments`.
-fn plan_segments<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: Widths) -> Result<(Launch, WorkPlan)> {
+/// For a kernel that runs `reduce_segments`, as yet without its look-back.
+pub(super) fn divide_path<A>(
+    call: &Call,
+    kernel: &Kernel<A>,
+    shape: Shape,
+    widths: Widths,
+) -> Result<(Launch, WorkPlan)> {
     // Few blocks suffice, since each spends microseconds on finding its segments and on waiting for its neighbour.
     let default = SegmentsPolicy { threads: abi::TILE_MAX_THREADS, waves: 1, vectors: 1 };
     let SegmentsPolicy { threads, waves, vectors } = call.policy(Size::of(&shape, widths.item), default);
@@ -125,5 +129,5 @@ fn plan_segments<A>(call: &mut Call, kernel: &Kernel<A>, shape: Shape, widths: W
     let (l2_bytes, warps) = (u64::from(call.device().l2_bytes), launch.blocks.max(1) * u64::from(threads / WARP_SIZE));
     let is_large = shape.longest * widths.item as u64 > l2_bytes;
     let ahead = if is_large { (l2_bytes / warps).min(SEGMENTS_PREFETCH_BYTES) as u32 / widths.item as u32 } else { 0 };
-    with_look_back(call, kernel, launch, WorkPlan { shape, ahead, ..Default::default() }, widths.segmented_pair())
+    Ok((launch, WorkPlan { shape, ahead, ..Default::default() }))
 }

@@ -3,11 +3,11 @@
 use super::axis::scan_axis;
 use super::rows::plan_scan_rows;
 use super::running_sum::plan_running_sum;
+use super::tiles::plan_scan_tiles;
 use crate::algorithms::common::column::Column;
 use crate::algorithms::common::flat_segments::{launch_row_offsets, rows_of_lengths};
 use crate::algorithms::common::mapping::Mapping;
 use crate::algorithms::common::monoid::Monoid;
-use crate::algorithms::common::tiles::{Tiled, plan_tiles};
 use crate::runtime::abi::{MonoidArguments, RowOffsetsArguments, SHAPE_ROWS};
 use crate::types::buffer::Write;
 use crate::types::element::Type;
@@ -31,7 +31,7 @@ pub(super) fn scan((mapping, axis): (Mapping, Option<Axis>), item: Type, result:
         (call.kernel(monoid.scan_rows_kernel())?, launch, plan)
     } else {
         let kernel = call.kernel(monoid.scan_kernel())?;
-        let (launch, plan) = plan_tiles(&mut call, &kernel, shape, monoid.scan_widths(), Tiled::Scan)?;
+        let (launch, plan) = plan_scan_tiles(&mut call, &kernel, shape, monoid.scan_widths())?;
         (kernel, launch, plan)
     };
     // SAFETY: the shape fits the items, and the results are as many.

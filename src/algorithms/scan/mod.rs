@@ -5,3 +5,4 @@ pub(super) mod axis;
 mod launch;
 mod rows;
 pub(super) mod running_sum;
+mod tiles;

@@ -1,6 +1,6 @@
 //! Plans the scan that gives each row a group of threads, for the shapes on which it beats the scan by tiles.
 
-use crate::algorithms::common::row_group::{RESIDENT_THREADS, plan_few_segments, plan_spread_rows};
+use crate::algorithms::common::row_group::{RESIDENT_THREADS, plan_spread_rows};
 use crate::algorithms::common::sizes::most_items;
 use crate::call::Call;
 use crate::runtime::Launch;
@@ -15,18 +15,21 @@ const STEPS: u64 = 4;
 
 pub(super) fn plan_scan_rows(call: &Call, shape: Shape, result_bytes: usize) -> Option<(Launch, WorkPlan)> {
     let (device, at_once) = (call.device(), u64::from(SCAN_ROWS_ITEMS));
-    if shape.longest > MOST_ROW_BYTES / result_bytes.max(4) as u64
+    if shape.kind == SHAPE_SEGMENTS
+        || shape.longest > MOST_ROW_BYTES / result_bytes.max(4) as u64
         || call.is_tuned::<ScanPolicy>(Size::of(&shape, result_bytes))
     {
         return None;
     }
-    if shape.kind == SHAPE_SEGMENTS {
-        return plan_few_segments(device, shape, at_once);
-    }
-    let threads = shape.longest.div_ceil(at_once);
-    if most_items(&shape) <= u64::from(device.multiprocessors) * RESIDENT_THREADS * at_once {
+    let (threads, multiprocessors) = (shape.longest.div_ceil(at_once), u64::from(device.multiprocessors));
+    let is_small = most_items(&shape) <= multiprocessors * RESIDENT_THREADS * at_once;
+    // Enough rows to go round need fewer threads each, and so fewer warps to meet at a barrier.
+    let are_many = shape.count >= 4 * multiprocessors;
+    if is_small && !(are_many && threads > 64) {
         return Some(plan_spread_rows(shape, threads, 1024));
     }
     // Narrow items, or fewer than four lanes to a row, would use memory badly.
-    (result_bytes >= 4 && threads >= 4 * STEPS).then(|| plan_spread_rows(shape, threads.div_ceil(STEPS), 256))
+    let most = if are_many { 128 } else { 256 };
+    (is_small || (result_bytes >= 4 && threads >= 4 * STEPS))
+        .then(|| plan_spread_rows(shape, threads.div_ceil(STEPS), most))
 }

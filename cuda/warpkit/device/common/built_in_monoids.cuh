@@ -130,7 +130,9 @@ struct ArgGreatest {
   WARPKIT_FN Total map(T item, u64 at) const { return {a.order.key(mirrored(item)), u32(at), u32(at >> 32)}; }
 
   WARPKIT_FN Total operator()(Total x, Total y) const {
-    return x.key < y.key || (x.key == y.key && y.index() < x.index()) ? y : x;
+    // Written so, it compiles to selections, not branches.
+    const bool is_y = (x.key < y.key) | ((x.key == y.key) & (y.index() < x.index()));
+    return {is_y ? y.key : x.key, is_y ? y.index_low : x.index_low, is_y ? y.index_high : x.index_high};
   }
 
   WARPKIT_FN Total accumulate(Total total, Vector<T> items, u64 at) const {
@@ -141,8 +143,13 @@ struct ArgGreatest {
   }
 
   WARPKIT_FN Total across_lanes(Total total, u32 lanes) const {
-    const Key<T> key = warp_reduce(total.key, Max{}, lanes);
-    const u64 index = ~warp_reduce(total.key == key ? ~total.index() : 0, Max{}, lanes);
+    if (lanes < WARP_SIZE) {
+      for (u32 distance = 1; distance < lanes; distance *= 2) total = (*this)(total, shuffle_xor(total, distance));
+      return total;
+    }
+    // A whole warp has an instruction for a maximum.
+    const Key<T> key = warp_reduce(total.key, Max{});
+    const u64 index = ~warp_reduce(total.key == key ? ~total.index() : 0, Max{});
     return {key, u32(index), u32(index >> 32)};
   }
 

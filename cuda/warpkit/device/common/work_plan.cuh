@@ -14,6 +14,8 @@ WARPKIT_MIRROR struct WorkPlan {
   u32 slots;       // By tiles: each thread's 16-byte slots. Odd, so that threads read different banks.
   u32 ahead;       // By tiles: how many tiles ahead to prefetch, or 0.
   u32 resident;    // By tiles: whether the launch keeps all blocks resident.
+  u32 batch;       // How many segments a block first tries, or short rows a group takes. 0 asks for neither.
+  u32 most_items;  // By batches: the most that a block may have.
 };
 
 }  // namespace warpkit::detail

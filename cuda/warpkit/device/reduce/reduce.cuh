@@ -1,8 +1,11 @@
 // Reduction: one total for each segment. The host chooses among three strategies by the shape and the monoid.
+// The built-in kernels also have a quicker way for very short rows, and one for segments of even lengths.
 #pragma once
 #include <warpkit/device/common/built_in_monoids.cuh>
+#include <warpkit/device/reduce/batches.cuh>
 #include <warpkit/device/reduce/rows.cuh>
 #include <warpkit/device/reduce/segments.cuh>
+#include <warpkit/device/reduce/short_rows.cuh>
 #include <warpkit/device/reduce/tiles.cuh>
 
 namespace warpkit::detail {
@@ -20,12 +23,15 @@ WARPKIT_FN void reduce(const WorkPlan& plan, const Loader& load, const Monoid& m
 
 template <class Monoid>
 WARPKIT_FN void built_in_reduce_rows(const MonoidArguments& a) {
+  if (a.plan.batch) return reduce_short_rows<Monoid>(a);
   reduce_rows(a.plan, items_of<Monoid>(a), Monoid{a}, OwnStore<Monoid>{{a}});
 }
 
 template <class Monoid>
 WARPKIT_FN void built_in_reduce_segments(const MonoidArguments& a) {
-  reduce_segments(a.plan, items_of<Monoid>(a), Monoid{a}, OwnStore<Monoid>{{a}});
+  const OwnStore<Monoid> store = {{a}};
+  if (a.plan.batch && reduce_batches(a.plan, items_of<Monoid>(a), Monoid{a}, store)) return;
+  reduce_segments(a.plan, items_of<Monoid>(a), Monoid{a}, store);
 }
 
 }  // namespace warpkit::detail

@@ -15,7 +15,8 @@ template <class Loader, class Monoid, class Storer>
 WARPKIT_FN void reduce_rows(const WorkPlan& plan, const Loader& load, const Monoid& monoid, const Storer& store) {
   using Total = typename Monoid::Total;
   __shared__ BlockStorage<Total, DYNAMIC> storage;
-  pdl_launch_dependents();
+  // The next kernel's blocks would crowd onto the multiprocessors that have room, and many short rows keep those busy.
+  if (!plan.lanes || gridDim.x <= 128) pdl_launch_dependents();
 
   // Locating a plain row reads no memory, so it can overlap the kernel before.
   if (plan.shape.kind != SHAPE_ROWS) pdl_wait();

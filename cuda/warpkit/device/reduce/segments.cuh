@@ -15,22 +15,28 @@ namespace warpkit::detail {
 
 WARPKIT_MIRROR constexpr u32 SEGMENT_END_COST = 8;
 
-// The total of `count` items from `begin`, for each group of `lanes` lanes. The vectors are aligned by index, not by
-// address, so that a sum's rounding does not depend on where the buffer lies.
+// The total of the share of `count` items from `begin` that falls to thread `rank` of `lanes`. The vectors are aligned
+// by index, not by address, so that a sum's rounding does not depend on where the buffer lies. The first is aligned to
+// `alignment` items, if that is more.
 template <class Loader, class Monoid>
-WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin, u32 count, u32 lanes) {
+WARPKIT_FN auto reduce_share(const Loader& load, const Monoid& monoid, u64 begin, u32 count, u32 rank, u32 lanes,
+                             u32 alignment) {
   constexpr u32 N = REDUCED_AT_ONCE<typename Monoid::Item>, BATCH = 3;
-  const u32 rank = lane_index() & (lanes - 1);
-  const u32 head = min((0 - u32(begin)) & (max(N, lanes) - 1), count), body = (count - head) / N * N;
+  const u32 head = min((0 - u32(begin)) & (max(N, alignment) - 1), count), body = (count - head) / N * N;
   const u32 scalars = count - body;
   const auto scalar_at = [&](u32 i) { return begin + (i < head ? i : i + body); };
 
+  // Most threads have at most one item of the unaligned head and tail, and it travels with the vectors.
+  Uninitialized<typename Monoid::Item> scalar;
+  if (rank < scalars) scalar[0] = load(scalar_at(rank));
+
   // Reduce the whole vectors. A lone lane comes back to each cache line, but a group reads it once, and so streams.
-  auto total = reduce_vectors(load, monoid, begin + head, body, rank, lanes, lanes > 1);
+  auto total = reduce_vectors(load, monoid, begin + head, body, rank, lanes, alignment > 1);
 
   // Reduce the unaligned head and tail, item by item.
+  if (rank < scalars) total = monoid(total, monoid.map(scalar[0], scalar_at(rank)));
 #pragma unroll 1
-  for (u32 first = rank; first < scalars; first += BATCH * lanes) {
+  for (u32 first = rank + lanes; first < scalars; first += BATCH * lanes) {
     Uninitialized<typename Monoid::Item, BATCH> items;
 #pragma unroll
     for (u32 j = 0, i = first; j < BATCH; j++, i += lanes) items[j] = load(scalar_at(i < scalars ? i : first));
@@ -39,6 +45,13 @@ WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin
       if (i < scalars) total = monoid(total, monoid.map(items[j], scalar_at(i)));
     }
   }
+  return total;
+}
+
+// The total of `count` items from `begin`, for each group of `lanes` lanes.
+template <class Loader, class Monoid>
+WARPKIT_FN auto reduce_piece(const Loader& load, const Monoid& monoid, u64 begin, u32 count, u32 lanes) {
+  const auto total = reduce_share(load, monoid, begin, count, lane_index() & (lanes - 1), lanes, lanes);
   // With a constant, the shuffles unroll.
   return lanes == WARP_SIZE ? monoid.across_lanes(total, WARP_SIZE) : monoid.across_lanes(total, lanes);
 }

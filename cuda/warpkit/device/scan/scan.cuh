@@ -3,10 +3,12 @@
 //   1. A block stages its tile in shared memory, and flags the heads of its segments.
 //   2. Each thread reduces its consecutive items. The block scans those totals, and looks back for the earlier tiles'.
 //   3. Each thread scans its items in place, from the total before them, and the block writes them out.
+// The built-in kernels first try to give each block whole segments (batches.cuh).
 #pragma once
 #include <warpkit/detail/pdl.cuh>
 #include <warpkit/device/common/built_in_monoids.cuh>
 #include <warpkit/device/common/tile.cuh>
+#include <warpkit/device/scan/batches.cuh>
 
 namespace warpkit::detail {
 
@@ -53,6 +55,7 @@ WARPKIT_FN void scan(const WorkPlan& plan, const Loader& load, const Monoid& mon
 
 template <class Monoid, class Result>
 WARPKIT_FN void built_in_scan(const MonoidArguments& a) {
+  if (a.plan.batch && scan_batches<Monoid, Result>(a)) return;
   const Store<Result> store = {static_cast<Result*>(a.results), a.plan.ahead > 0};
   scan(a.plan, items_of<Monoid>(a), Monoid{a}, store, from_bits<typename Monoid::Total>(a.initial), a.exclusive);
 }
