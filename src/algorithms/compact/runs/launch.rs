@@ -90,17 +90,22 @@ impl<'a> Runs<'a> {
         let (entry, share, threads) = match monoid.small_reduce_by_key_kernel() {
             _ if !is_reduction => (monoid.scan_by_key_kernel(), COMPACT_FULL_SHARE, 256),
             Some(entry) if self.is_small() => (entry, COMPACT_FULL_SHARE / 4, 512),
+            // Some multiprocessors would get a second large tile, and most would idle meanwhile.
+            _ if self.threads_each() <= 384 => (monoid.reduce_by_key_kernel(), COMPACT_FULL_SHARE, 128),
             _ => (monoid.reduce_by_key_kernel(), COMPACT_FULL_SHARE, 256),
         };
         let bytes = footprint(share, threads);
         self.launch(entry, keys, bytes)
     }
 
-    /// Whether the input is so short that, with the full share of items for each thread, a multiprocessor would get
-    /// eight warps at most.
+    /// The threads that a multiprocessor would get, with the full share of items for each.
+    fn threads_each(&self) -> u64 {
+        let each = self.call.device().multiprocessors * COMPACT_FULL_SHARE;
+        self.arguments.monoid.plan.shape.longest.div_ceil(each.into())
+    }
+
     fn is_small(&self) -> bool {
-        self.arguments.monoid.plan.shape.longest
-            <= u64::from(self.call.device().multiprocessors * 256 * COMPACT_FULL_SHARE)
+        self.threads_each() <= 256
     }
 
     fn fused(self) -> FusedRuns<'a> {
