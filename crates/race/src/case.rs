@@ -135,7 +135,12 @@ impl Case<'_> {
     }
 
     pub fn upload<T: Element>(&self, items: &[T]) -> Result<Input<T>> {
-        self.copies(|| Ok(self.gpu.upload(items)?))
+        let uploaded = self.gpu.upload(items)?;
+        self.copies(|| {
+            let mut copy = self.gpu.uninit(items.len())?;
+            self.gpu.stream().memcpy_dtod(&uploaded, &mut copy)?;
+            Ok(copy)
+        })
     }
 
     fn copies<T>(&self, make: impl Fn() -> Result<Buffer<T>>) -> Result<Input<T>> {
