@@ -33,10 +33,10 @@ template <u32 N, class T>
 WARPKIT_FN void store_live(T* to, const Array<T, N>& items, u32 live) {
   if (live == (1 << N) - 1 && is_word_aligned<N>(to)) {
     // nvcc would break up a plain store, to share its parts with the other branch.
+    using Piece = Word<N * sizeof(T)>;
     const auto words = bit_cast<Words<T, N>>(items);
 #pragma unroll
-    for (u32 i = 0; i < sizeof(words) / sizeof(words[0]); i++)
-      __stwb(reinterpret_cast<Word<sizeof(items)>*>(to) + i, words[i]);
+    for (u32 i = 0; i < sizeof(words) / sizeof(Piece); i++) __stwb(reinterpret_cast<Piece*>(to) + i, words[i]);
   } else if (live) {
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
