@@ -197,10 +197,7 @@ impl Monoid {
 impl Monoid {
     /// The C++ type. Its kernels are all compiled by NVRTC, so a sum of any width can be a plain one.
     pub fn scatter_type(self) -> impl Display {
-        fmt::from_fn(move |f| match self.op == Op::Sum && self.item == self.total() {
-            true => write!(f, "PlainSum<{}>", self.item.arithmetic()),
-            false => self.scan_type().fmt(f),
-        })
+        self.plain_sum_or_scan_type(self.op == Op::Sum && self.item == self.total())
     }
 
     /// The C++ type that a total of the [`scatter_type`](Self::scatter_type) converts to.
@@ -235,7 +232,11 @@ impl Monoid {
 
     /// The C++ type, for a kernel that NVRTC compiles.
     pub fn by_key_type(self, is_reduction: bool) -> impl Display {
-        fmt::from_fn(move |f| match is_reduction && self.is_plain_sum() {
+        self.plain_sum_or_scan_type(is_reduction && self.is_plain_sum())
+    }
+
+    fn plain_sum_or_scan_type(self, is_plain: bool) -> impl Display {
+        fmt::from_fn(move |f| match is_plain {
             true => write!(f, "PlainSum<{}>", self.item.arithmetic()),
             false => self.scan_type().fmt(f),
         })
